@@ -1,0 +1,1 @@
+"""Trains a grid of models and writes it as a PGDL task."""

@@ -1,0 +1,46 @@
+"""The three families of network, as lists of layers in config.json's form."""
+
+from typing import Any
+
+from pgdl.zoo.spec import Recipe
+
+Layer = dict[str, Any]
+
+
+def describe_layers(recipe: Recipe, class_count: int) -> list[Layer]:
+    layers: list[Layer] = []
+    for block in range(recipe.blocks):
+        layers += _block(recipe, block)
+        if recipe.dropout:
+            layers.append({"layer_name": "Dropout", "rate": recipe.dropout})
+    return layers + _head(recipe, class_count)
+
+
+def _block(recipe: Recipe, block: int) -> list[Layer]:
+    """Halves the image. Except in network-in-network, the width doubles up to `width` in the last block."""
+    growing = max(recipe.width // 2 ** (recipe.blocks - 1 - block), 1)
+    if recipe.architecture == "vgg":
+        pool = {"layer_name": "MaxPool2D", "pool_size": 2, "padding": "same"}
+        return [*_convolution(recipe, growing, 3), *_convolution(recipe, growing, 3), pool]
+    if recipe.architecture == "nin":
+        pointwise = _convolution(recipe, recipe.width, 1)
+        return [*_convolution(recipe, recipe.width, 3, stride=2), *pointwise, *pointwise]
+    return [*_convolution(recipe, growing, 3, stride=2), *_convolution(recipe, growing, 3)]
+
+
+def _convolution(recipe: Recipe, filters: int, size: int, stride: int = 1) -> list[Layer]:
+    layer = {"layer_name": "Conv2D", "filters": filters, "kernel_size": size, "strides": stride, "padding": "same"}
+    if not recipe.batch_norm:
+        return [{**layer, "activation": "relu", "kernel_initializer": "he_normal"}]
+    # Keras's momentum of 0.99 would leave the moving statistics stale after a short training.
+    normalise = {"layer_name": "BatchNormalization", "momentum": 0.9}
+    return [{**layer, "use_bias": False}, normalise, {"layer_name": "Activation", "activation": "relu"}]
+
+
+def _head(recipe: Recipe, class_count: int) -> list[Layer]:
+    if recipe.head == "average":
+        scores = {"layer_name": "Conv2D", "filters": class_count, "kernel_size": 1}
+        return [scores, {"layer_name": "GlobalAveragePooling2D"}]
+    hidden = [{"layer_name": "Dense", "units": recipe.dense_width, "activation": "relu"}]
+    logits = {"layer_name": "Dense", "units": class_count}
+    return [{"layer_name": "Flatten"}, *(hidden if recipe.head == "dense" else []), logits]
