@@ -10,10 +10,14 @@ from filelock import FileLock, Timeout
 from pgdl_ingestion.files import InputError
 
 
+def workshop_folder(data: Path, task: str) -> Path:
+    return data / ".partial" / task
+
+
 @contextmanager
 def workshop(data: Path, task: str) -> Iterator[Path]:
     """A hidden folder for the task's `input_data` and `reference_data`. It outlasts an interruption."""
-    folder = data / ".partial" / task
+    folder = workshop_folder(data, task)
     folder.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder.parent / f".{task}.lock", timeout=0):

@@ -112,7 +112,9 @@ def _cifar10(path: Path) -> tuple[Split, Split]:
 
     def split(stem: str, wanted: str) -> Split:
         # A folder may hold several published versions of the same batches: take each batch once.
-        files = {Path(name).stem: (name, data) for name, data in _members(path, stem + r"(\.bin|\.mat)?", wanted).items()}
+        files = {
+            Path(name).stem: (name, data) for name, data in _members(path, stem + r"(\.bin|\.mat)?", wanted).items()
+        }
         images, labels = zip(*(batch(*file) for file in files.values()), strict=True)
         return Split(np.concatenate(images), np.concatenate(labels))
 

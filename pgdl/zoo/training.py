@@ -17,7 +17,9 @@ def train(model: tf.keras.Model, recipe: Recipe, examples: Split) -> int:
     batch_size = min(recipe.batch_size, len(labels))
     steps = len(labels) // batch_size
     optimizer = _optimizer(recipe, steps * recipe.epochs)
-    optimizer.exclude_from_weight_decay(var_list=[weight for weight in model.trainable_weights if len(weight.shape) < 2])
+    optimizer.exclude_from_weight_decay(
+        var_list=[weight for weight in model.trainable_weights if len(weight.shape) < 2]
+    )
     optimizer.build(model.trainable_weights)
 
     @tf.function

@@ -1,0 +1,12 @@
+# The image that a Codabench worker runs both programs in. It holds no part of pgdl: the bundle brings the programs.
+#   docker build -t NAME .                                  with CUDA libraries
+#   docker build -t NAME --build-arg TENSORFLOW=tensorflow .   without
+FROM python:3.11-slim
+
+ARG TENSORFLOW="tensorflow[and-cuda]"
+
+# scikit-learn is for 2020 entries, many of which import it.
+RUN pip install --no-cache-dir "${TENSORFLOW}==2.22.0" tf-keras==2.22.0 numpy==2.4.6 scipy==1.17.1 \
+    h5py tqdm pandas jinja2 matplotlib scikit-learn
+
+ENV MPLCONFIGDIR=/tmp/matplotlib

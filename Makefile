@@ -1,0 +1,88 @@
+# Every target sets up .venv if it has to, and then calls pgdl. `make help` lists them.
+
+PYTHON ?= python3
+VENV ?= .venv
+GPU ?= $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo 1)
+
+PGDL = $(VENV)/bin/pgdl
+READY = $(VENV)/.ready$(if $(filter 1,$(GPU)),-gpu)
+
+# A value reaches pgdl as one word of plain text, whatever spaces, quotes or dollars it has.
+unexport SUBMISSION SUBMISSIONS DATA TASK SET OUT FROM ZIP COMPETITION
+quote = '$(subst ','\'',$1)'
+option = $(if $(value $2),$1=$(call quote,$(value $2)))
+each = $(foreach word,$(value $2),$1$(call quote,$(word)))
+
+submission = $(if $(value SUBMISSION),$(call quote,$(value SUBMISSION)))
+tasks = $(call option,--data,DATA) $(call each,--task=,TASK)
+settings = $(call each,--set=,SET)
+scoring = $(tasks) $(settings) $(call option,--out,OUT) $(ARGS)
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help setup data score compare paper zip upload bundle test lint compat bench lock
+
+help: ## list the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@echo "Variables: SUBMISSION, DATA, TASK, SET (KEY=VALUE ...), OUT, and ARGS for any other flag of pgdl"
+
+setup: $(READY) ## create .venv, with CUDA libraries if there is an NVIDIA GPU or GPU=1
+
+$(VENV)/.ready: pyproject.toml requirements.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pgdl needs Python 3.11 or later: give PYTHON=...")'
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r requirements.txt
+	$(VENV)/bin/pip install --quiet --no-deps -e .
+	@touch $@
+
+$(VENV)/.ready-gpu: $(VENV)/.ready
+	$(VENV)/bin/pip install --quiet -c requirements.txt -e '.[gpu]'
+	@touch $@
+
+data: $(READY) ## fetch the competition's Tasks 1 and 2, 8.8 GB [TASK=...] [FROM=url or zip]
+	@$(PGDL) data fetch $(tasks) $(call option,--from,FROM)
+
+score: $(READY) ## score a submission and the baseline [SUBMISSION=...] [DATA=...]
+	@$(PGDL) score $(submission) $(scoring)
+
+compare: $(READY) ## rank every measure, or [SUBMISSIONS="a b"], and write a report
+	@$(PGDL) compare $(submission) $(call each,,SUBMISSIONS) $(scoring)
+
+paper: $(READY) ## lay out the fractal paper's Table 1 on the tasks present
+	@$(PGDL) paper $(scoring)
+
+zip: $(READY) ## check a submission, then write submission.zip [ZIP=...]
+	@$(PGDL) pack --check $(submission) $(tasks) $(settings) $(call option,--output,ZIP) $(ARGS)
+
+upload: $(READY) ## check a submission, then send it to Codabench: COMPETITION=id
+	@$(PGDL) upload $(submission) $(call option,--competition,COMPETITION) $(tasks) $(settings) $(ARGS)
+
+bundle: $(READY) ## write competition.zip, to host on Codabench [ZIP=...]
+	@$(PGDL) bundle $(tasks) $(call option,--output,ZIP) $(ARGS)
+
+test: $(READY) ## run the tests
+	$(VENV)/bin/pytest -n 2 --dist worksteal $(ARGS)
+
+lint: $(READY) ## run ruff and mypy
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+PYTHON37 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.7*/bin/python) python3.7)
+VENV_2020 ?= .venv-2020
+
+$(VENV_2020)/.ready:
+	$(PYTHON37) -m venv $(VENV_2020)
+	$(VENV_2020)/bin/pip install --quiet --upgrade pip
+	$(VENV_2020)/bin/pip install --quiet tensorflow==2.2.0 'protobuf<3.21' 'numpy<1.19'
+	@touch $@
+
+compat: $(READY) $(VENV_2020)/.ready ## check the zips under Keras 2, Keras 3 and TensorFlow 2.2 [PYTHON37=...]
+	PGDL_PYTHON_2020=$(VENV_2020)/bin/python $(VENV)/bin/pytest -n 2 -m compat $(ARGS)
+
+bench: $(READY) ## measure speed and memory [DATA=...] [TASK=...]
+	$(VENV)/bin/python -m benchmarks $(tasks) $(ARGS)
+
+lock: $(READY) ## write requirements.txt from pyproject.toml
+	$(VENV)/bin/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra cluster \
+		--custom-compile-command 'make lock' --no-annotate pyproject.toml -o requirements.txt

@@ -1,0 +1,43 @@
+"""The kit's ingestion command line."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+
+from .cache import Cache
+from .environment import Runtime
+from .options import add_run_options, exit_status, parse_settings
+from .pool import LocalPool
+from .runner import Limits, Runner
+from .submission import mark_output, read_submission
+from .summary import describe_run
+from .tasks import find_tasks, select_tasks
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(description="Runs a submission on every model and writes OUTPUT/<task>.predict.")
+    parser.add_argument("input", type=Path, metavar="INPUT", help="input_data, or its parent")
+    parser.add_argument("output", type=Path, metavar="OUTPUT")
+    parser.add_argument("program", metavar="INGESTION_DIR", help="part of the kit's command line; not read")
+    parser.add_argument("submission", type=Path, metavar="SUBMISSION_DIR", help="a folder or a zip")
+    add_run_options(parser)
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="for finished values (default: OUTPUT/.cache)")
+    options = parser.parse_args(arguments)
+    return exit_status(lambda: _ingest(options))
+
+
+def _ingest(options: argparse.Namespace) -> int:
+    tasks = select_tasks(find_tasks(options.input), options.task)
+    submission = read_submission(options.submission, parse_settings(options.set))
+    mark_output(options.output)
+    log = options.output / "ingestion.log"
+    cache = Cache(options.cache or options.output / ".cache")
+    with closing(LocalPool(submission, Runtime(options.python, options.keras), log, options.jobs)) as pool:
+        runs = Runner(submission, pool, cache, options.output, Limits(options.budget, options.timeout)).run(tasks)
+    for run in runs:
+        print(describe_run(submission.name, run))
+    print(f"Predictions and the log are in {options.output}")
+    return 0 if all(run.complete for run in runs) else 1

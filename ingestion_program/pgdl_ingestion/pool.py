@@ -1,0 +1,56 @@
+"""Runs jobs on this machine, several at a time if asked."""
+
+from __future__ import annotations
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any, Protocol
+
+from .environment import Runtime, visible_gpus
+from .outcome import Job, Outcome
+from .session import Session
+from .submission import Submission
+
+
+class Pool(Protocol):
+    """Fresh workers for one submission."""
+
+    def slots(self) -> int: ...
+    def fingerprint(self) -> Any: ...
+    def submit(self, job: Job) -> Future[Outcome]: ...
+    def close(self) -> None: ...
+
+
+class LocalPool:
+    def __init__(self, submission: Submission, runtime: Runtime, log: Path, jobs: int = 1) -> None:
+        self._runtime = runtime
+        gpus = list(visible_gpus()) if jobs > 1 else []
+        self._sessions = [Session(submission, runtime, log, gpus[i % len(gpus)] if gpus else None) for i in range(jobs)]
+        self._idle: LifoQueue[Session] = LifoQueue()
+        for session in reversed(self._sessions):
+            self._idle.put(session)
+        self._threads = ThreadPoolExecutor(jobs)
+
+    def slots(self) -> int:
+        return len(self._sessions)
+
+    def fingerprint(self) -> Any:
+        return [self._runtime.fingerprint()]
+
+    def submit(self, job: Job) -> Future[Outcome]:
+        return self._threads.submit(self._run, job)
+
+    def close(self) -> None:
+        for session in self._sessions:
+            session.cancel()
+        self._threads.shutdown(cancel_futures=True)
+        for session in self._sessions:
+            session.close()
+
+    def _run(self, job: Job) -> Outcome:
+        session = self._idle.get()
+        try:
+            return session.run(job)
+        finally:
+            self._idle.put(session)

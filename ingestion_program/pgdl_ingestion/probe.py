@@ -1,0 +1,28 @@
+"""Prints what, in this interpreter and on this machine, can change a measure's value. It imports no TensorFlow."""
+
+import json
+import os
+import platform
+import re
+import sys
+
+_PACKAGES = re.compile(r"(tensorflow|tf[-_]keras|tf[-_]nightly|keras|numpy|scipy|nvidia).*-info$", re.IGNORECASE)
+_SWITCHES = ("TF_ENABLE_ONEDNN_OPTS", "NVIDIA_TF32_OVERRIDE", "ONEDNN_MAX_CPU_ISA", "TF_XLA_FLAGS")
+
+
+def processor() -> str:
+    if not os.path.exists("/proc/cpuinfo"):
+        return platform.processor()
+    with open("/proc/cpuinfo") as info:
+        return next((line.split(":")[1].strip() for line in info if line.startswith("model name")), platform.machine())
+
+
+if __name__ == "__main__":
+    installed = {name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)}
+    facts = {
+        "python": sys.version_info[:2],
+        "packages": sorted(filter(_PACKAGES.match, installed)),
+        "processor": processor(),
+        "switches": {name: os.environ[name] for name in _SWITCHES if name in os.environ},
+    }
+    print(json.dumps(facts))

@@ -1,0 +1,95 @@
+"""One worker process, seen from outside: ask it something, and survive its death or silence."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+_WORKER_SCRIPT = Path(__file__).parent / "worker" / "launch.py"
+_POLL_SECONDS = 0.1
+
+
+class NoAnswer(Exception):
+    def __init__(self, cause: str, traceback: str, timed_out: bool = False) -> None:
+        super().__init__(cause)
+        self.traceback = traceback
+        self.timed_out = timed_out
+
+
+class WorkerProcess:
+    def __init__(self, python: str, variables: Mapping[str, str], log: Path, isolated: bool) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="pgdl-worker-"))
+        requests, self._requests = os.pipe()
+        self._replies, replies = os.pipe()
+        lifeline, self._lifeline = os.pipe()
+        ends = (requests, replies, lifeline)
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [python, "-u", str(_WORKER_SCRIPT), str(self.folder), *map(str, ends)],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env={**os.environ, **variables, **({"PYTHONPATH": ""} if isolated else {})},
+                cwd=self.folder if isolated else None,
+                pass_fds=ends,
+                start_new_session=True,  # one group to kill, the submission's own children included
+            )
+        for end in ends:
+            os.close(end)
+
+    def ask(self, limit: float, **request: Any) -> dict[str, Any]:
+        deadline = time.monotonic() + limit
+        with contextlib.suppress(BrokenPipeError):  # its death is reported below
+            os.write(self._requests, json.dumps(request, default=str).encode() + b"\n")
+        reply = b""
+        while not reply.endswith(b"\n"):
+            left = deadline - time.monotonic()
+            if select.select([self._replies], [], [], max(0, min(left, _POLL_SECONDS)))[0]:
+                if chunk := os.read(self._replies, 2**16):
+                    reply += chunk
+                    continue
+                time.sleep(_POLL_SECONDS / 10)
+            if self._process.poll() is not None:
+                raise NoAnswer(_describe_exit(self._process.returncode), self._stack())
+            if left <= 0:
+                self._process.send_signal(signal.SIGUSR1)  # the worker writes down where it is
+                time.sleep(_POLL_SECONDS)
+                raise NoAnswer(f"stopped after {limit:.3g} s", self._stack(), timed_out=True)
+        return json.loads(reply)
+
+    def kill(self) -> None:
+        """Safe from another thread: a waiting `ask` then raises."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        self.kill()
+        self._process.wait()
+        for end in (self._requests, self._replies, self._lifeline):
+            os.close(end)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _stack(self) -> str:
+        path = self.folder / "stack"
+        lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+        ours = (str(_WORKER_SCRIPT.parent), "Extension modules")
+        return "\n".join(line for line in lines if line and not any(text in line for text in ours))
+
+
+def _describe_exit(code: int) -> str:
+    if code == -signal.SIGKILL:
+        return "the worker was killed (SIGKILL), most often because memory ran out"
+    if code < 0:
+        return f"the worker crashed: {signal.strsignal(-code)} (signal {-code})"
+    return f"the worker exited with status {code}"

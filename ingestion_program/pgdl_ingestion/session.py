@@ -1,0 +1,113 @@
+"""Keeps a submission's worker ready from model to model, and replaces it when it dies, hangs or leaks."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from pathlib import Path
+from typing import Any
+
+from .environment import Runtime
+from .files import InputError
+from .outcome import Job, Outcome, Status
+from .process import NoAnswer, WorkerProcess
+from .submission import Submission
+
+# Growth since a task's first model that counts as a leak: the larger of the two.
+LEAK_BYTES = 256 * 2**20
+LEAK_SHARE = 0.25
+
+_START_SECONDS = 600
+_LEAST_IMPORT_SECONDS = 30
+
+
+class SubmissionError(InputError):
+    """The submission cannot be imported or called, so no model is worth trying."""
+
+
+class Session:
+    def __init__(self, submission: Submission, runtime: Runtime, log: Path, gpu: str | None = None) -> None:
+        self._submission, self._runtime, self._log = submission, runtime, log
+        self._variables = {
+            "TF_USE_LEGACY_KERAS": "1" if runtime.keras == 2 else "0",
+            "KERAS_BACKEND": "tensorflow",
+            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+            "PYTHONIOENCODING": "utf-8:backslashreplace",
+            "MPLBACKEND": "Agg",
+            **({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}),
+        }
+        self._worker: WorkerProcess | None = None
+        self._lifetime = threading.Lock()
+        self._cancelled = False
+        self._device = ""
+        self._shards: tuple[Path, ...] | None = None
+        self._first_memory: int | None = None
+
+    def start(self, limit: float = math.inf) -> WorkerProcess:
+        """Starts TensorFlow and imports the submission, unless that is done."""
+        with self._lifetime:
+            if self._cancelled:
+                raise SubmissionError("The run was cancelled.")
+            if self._worker is not None:
+                return self._worker
+            runtime = self._runtime
+            worker = self._worker = WorkerProcess(runtime.executable, self._variables, self._log, runtime.isolated)
+        self._shards = None
+        self._submission.write_to(worker.folder / "submission")
+        reply = self._ask(worker, _START_SECONDS, do="start", keras=runtime.keras)
+        if "error" in reply:
+            self.close()
+            raise InputError(f"{runtime.executable}: {reply['error']} (log: {self._log})")
+        self._device = reply["device"]
+        reply = self._ask(worker, max(limit, _LEAST_IMPORT_SECONDS), do="import", settings=self._submission.settings)
+        if "error" in reply:
+            self.close()
+            raise SubmissionError(f"{self._submission.name}: {reply['error']}\n{reply['traceback']}".strip())
+        return worker
+
+    def run(self, job: Job) -> Outcome:
+        worker = self.start(job.limit)
+        if job.shards != self._shards:
+            reply = self._ask(worker, math.inf, do="task", shards=job.shards)
+            if "error" in reply:
+                self.close()
+                return Outcome(Status.BAD_DATA, device=self._device, message=reply["error"])
+            self._shards, self._first_memory = job.shards, None
+
+        started = time.monotonic()
+        reply = self._ask(worker, job.limit, do="model", folder=job.model)
+        seconds = time.monotonic() - started
+        if reply.get("spent") or self._has_leaked(reply["memory"]):
+            self.close()
+        if "error" in reply:
+            status = Status.EXCEEDED if reply.get("timed_out") else Status.FAILED
+            return Outcome(status, None, seconds, self._device, reply["error"], reply["traceback"])
+        return Outcome(Status.DONE, reply["value"], seconds, self._device, reply["warning"])
+
+    def cancel(self) -> None:
+        """Ends the current job from another thread, and refuses further ones."""
+        with self._lifetime:
+            self._cancelled = True
+            if self._worker is not None:
+                self._worker.kill()
+
+    def close(self) -> None:
+        with self._lifetime:
+            if self._worker is not None:
+                self._worker.close()
+                self._worker = None
+
+    def _ask(self, worker: WorkerProcess, limit: float, **request: Any) -> dict[str, Any]:
+        try:
+            reply = worker.ask(limit, **request)
+        except NoAnswer as error:
+            reply = {"error": str(error), "traceback": error.traceback, "timed_out": error.timed_out, "spent": True}
+        # The user knows the files by their names in the submission, not in this copy.
+        staged = f"{worker.folder / 'submission'}/"
+        return {key: value.replace(staged, "") if isinstance(value, str) else value for key, value in reply.items()}
+
+    def _has_leaked(self, memory: int) -> bool:
+        if self._first_memory is None:
+            self._first_memory = memory
+        return memory - self._first_memory > max(LEAK_BYTES, LEAK_SHARE * self._first_memory)

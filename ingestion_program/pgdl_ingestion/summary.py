@@ -1,0 +1,44 @@
+"""What the console says about a run."""
+
+from __future__ import annotations
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Sequence
+
+from .outcome import Outcome, Status
+from .runner import TaskRun
+
+_NAMES_SHOWN = 8
+
+
+def describe_run(name: str, run: TaskRun) -> str:
+    """One line of counts, then each distinct cause once, with its models and the submission's traceback."""
+    done = [outcome for outcome in run.outcomes.values() if outcome.status is Status.DONE]
+    devices = "; ".join(sorted({outcome.device for outcome in run.outcomes.values() if outcome.device}))
+    cached = sum(outcome.cached for outcome in done)
+    lines = [
+        f"{name} on {run.task.name}: {len(done)} of {len(run.task.models)} models ({cached} cached), "
+        f"{run.seconds:.1f} s" + (f" on {devices}" if devices else "")
+    ]
+    groups: dict[tuple[Status, str], list[tuple[str, Outcome]]] = defaultdict(list)
+    for model in run.task.models:
+        if (outcome := run.outcomes.get(model)) and outcome.message:
+            groups[outcome.status, outcome.message].append((model, outcome))
+    for (status, message), members in groups.items():
+        label = {Status.DONE: "warning", Status.EXCEEDED: "EXCEEDED"}.get(status, "failed")
+        lines.append(f"  {_some([model for model, _ in members])}: {label}: {message}")
+        if trace := members[0][1].traceback:
+            lines.append(textwrap.indent(trace.rstrip(), "    "))
+    if any(status is Status.EXCEEDED for status, _ in groups):
+        lines.append("  A task with an EXCEEDED model scores 0. To allow more time, raise --budget or --timeout.")
+    elif run.seconds > run.budget:
+        lines.append(
+            f"  warning: these models took more than the budget of {run.budget:g} s; the platform would give 0."
+        )
+    return "\n".join(lines)
+
+
+def _some(models: Sequence[str]) -> str:
+    more = len(models) - _NAMES_SHOWN
+    return ", ".join(models[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")

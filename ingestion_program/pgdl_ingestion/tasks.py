@@ -1,0 +1,62 @@
+"""Finds tasks, with their shards and models in natural order."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .files import InputError, children
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    folder: Path
+    shards: tuple[Path, ...]
+    models: tuple[str, ...]
+
+    def require_parts(self) -> None:
+        if not self.shards:
+            raise InputError(f"{self.folder}: has no dataset_1/train/shard_*.tfrecord. Restore the training data.")
+        if not self.models:
+            raise InputError(f"{self.folder}: has no model_<id> folders. Restore the models.")
+
+
+def find_tasks(data: Path) -> list[Task]:
+    """`data` is an input_data folder, its parent, or one task's folder."""
+    if not data.is_dir():
+        cause = "is a file. Unpack it, and give the folder" if data.exists() else "no such folder. Check the path"
+        raise InputError(f"{data}: {cause}.")
+    root = (data / "input_data" if (data / "input_data").is_dir() else data).resolve()
+    folders = [root] if _is_task(root) else [folder for folder in children(root) if _is_task(folder)]
+    if not folders:
+        raise InputError(f"{data}: holds no tasks. Give the folder that has input_data/<task>/model_<id>/.")
+    return [Task(folder.name, folder, find_shards(folder, "train"), _models(folder)) for folder in folders]
+
+
+def select_tasks(tasks: Sequence[Task], names: Sequence[str]) -> list[Task]:
+    """The named tasks, or all if there are no names."""
+    chosen = {match_name(name, [task.name for task in tasks]) for name in names}
+    return [task for task in tasks if task.name in chosen or not names]
+
+
+def match_name(name: str, known: Sequence[str]) -> str:
+    """The official tasks also answer to their numbers: 1 and task1 mean task1_v4."""
+    matches = [name] if name in known else [task for task in known if task.split("_v")[0] in (name, f"task{name}")]
+    if len(matches) != 1:
+        raise InputError(f"There is no task {name!r}. Choose from: {', '.join(known)}.")
+    return matches[0]
+
+
+def find_shards(task_folder: Path, split: str) -> tuple[Path, ...]:
+    folder = task_folder / "dataset_1" / split
+    return tuple(path for path in children(folder) if path.match("shard_*.tfrecord")) if folder.is_dir() else ()
+
+
+def _models(folder: Path) -> tuple[str, ...]:
+    return tuple(path.name for path in children(folder) if path.name.startswith("model_") and path.is_dir())
+
+
+def _is_task(folder: Path) -> bool:
+    return folder.is_dir() and ((folder / "dataset_1").is_dir() or bool(_models(folder)))

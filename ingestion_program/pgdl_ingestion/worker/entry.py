@@ -1,0 +1,96 @@
+"""Loads a submission's `complexity`, with its own code and no other of ours in reach."""
+
+from __future__ import annotations
+
+import functools
+import importlib.machinery
+import importlib.util
+import inspect
+import math
+import sys
+from pathlib import Path
+from typing import Any, Callable
+
+from ..files import InputError
+
+_NOT_ON_THE_PLATFORM = ("pgdl", "pgdl_measures", "pgdl_scoring")
+
+
+class _OwnCopiesOnly:
+    """An import hook. An installed pgdl_measures would hide that the submission lacks its own."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if name not in _NOT_ON_THE_PLATFORM:
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, [str(self._folder)])
+        if spec is None:
+            raise ModuleNotFoundError(f"No module named {name!r} in the submission; put a copy there", name=name)
+        return spec
+
+
+def load_complexity(folder: Path, settings: dict[str, Any]) -> Callable[[Any, Any], Any]:
+    from . import kit_api
+
+    # An editable install puts the project's folders on the path, with the sample's complexity.py among them.
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if not _is_project_folder(Path(entry)))]
+    sys.meta_path.insert(0, _OwnCopiesOnly(folder))
+    if not (folder / "model_utils.py").exists():
+        sys.modules["model_utils"] = kit_api
+
+    spec = importlib.util.spec_from_file_location("complexity", str(folder / "complexity.py"))
+    assert spec is not None and spec.loader is not None
+    module = sys.modules["complexity"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    complexity = getattr(module, "complexity", None)
+    if not callable(complexity):
+        raise InputError("complexity.py has no function `complexity`. Define complexity(model, dataset).")
+    return bind_settings(complexity, settings, folder)
+
+
+def _is_project_folder(folder: Path) -> bool:
+    marks = ("scoring_program/score.py", "pgdl_scoring/../score.py", "pgdl_measures/../complexity.py")
+    return any((folder / mark).exists() for mark in marks)
+
+
+def bind_settings(complexity: Callable[..., Any], settings: dict[str, Any], folder: Path) -> Callable[[Any, Any], Any]:
+    signature = inspect.signature(complexity)
+    parameters = list(signature.parameters.values())
+    known = {p.name: p.default for p in parameters[2:] if p.default is not p.empty and p.name != "program_dir"}
+    open_ended = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+    for key, value in settings.items():
+        if key not in known and not open_ended:
+            raise InputError(f"there is no setting {key!r}. The settings are: {', '.join(known) or 'none'}.")
+        if isinstance(known.get(key), (int, float)) and isinstance(value, str):
+            raise InputError(f"the setting {key} needs a value like {known[key]!r}, not the text {value!r}.")
+    keywords = {**settings, **({"program_dir": str(folder)} if "program_dir" in signature.parameters else {})}
+    try:
+        signature.bind(None, None, **keywords)
+    except TypeError as error:
+        raise InputError(
+            f"complexity.py has the wrong signature, complexity{signature}: {error}. "
+            "Take (model, dataset), and give any other argument a default."
+        ) from None
+    return functools.partial(complexity, **keywords)
+
+
+def as_number(result: Any) -> float:
+    """Python, NumPy and TensorFlow scalars pass. So does an array of one entry, as in the kit."""
+    import numpy as np
+
+    try:
+        array = np.asarray(result.numpy() if hasattr(result, "numpy") else result)
+        if array.size != 1:
+            raise InputError(f"complexity returned a non-scalar, of shape {array.shape}. Return one number.")
+        if array.dtype.kind in "SUc":
+            raise TypeError
+        value = float(array.reshape(()))
+    except InputError:
+        raise
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(f"complexity returned {repr(result)[:60]}, a non-scalar. Return one number.") from None
+    if not math.isfinite(value):
+        raise InputError(f"complexity returned {'NaN' if math.isnan(value) else value}. Return a finite number.")
+    return value

@@ -1,0 +1,53 @@
+"""The worker's entry script: FOLDER REQUEST_FD REPLY_FD LIFELINE_FD."""
+
+import contextlib
+import faulthandler
+import importlib.util
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+
+def fork_guardian(folder: Path, lifeline: int, others: "list[int]") -> None:
+    """A second process ends the whole group when the parent goes, even if the submission hangs inside C code."""
+    if os.fork() == 0:
+        for end in others:
+            os.close(end)
+        os.read(lifeline, 1)  # returns when the parent's end closes, however the parent died
+        shutil.rmtree(folder, ignore_errors=True)
+        os.killpg(0, signal.SIGKILL)
+    os.close(lifeline)
+
+
+def import_own_package() -> None:
+    """By path: the folder that holds the package may be another interpreter's site-packages."""
+    spec = importlib.util.spec_from_file_location("pgdl_ingestion", Path(__file__).parents[1] / "__init__.py")
+    assert spec is not None and spec.loader is not None
+    sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[spec.name])
+
+
+def main() -> None:
+    folder = Path(sys.argv[1])
+    requests, replies, lifeline = map(int, sys.argv[2:])
+    del sys.argv[1:]
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
+    fork_guardian(folder, lifeline, [requests, replies])
+    with contextlib.suppress(OSError):  # Linux only: when memory runs out, this process goes first
+        Path("/proc/self/oom_score_adj").write_text("1000")
+
+    stack = os.open(str(folder / "stack"), os.O_WRONLY | os.O_CREAT)
+    faulthandler.enable(stack, all_threads=False)
+    faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
+
+    import_own_package()
+    from pgdl_ingestion.worker.server import Server
+
+    with open(requests) as reader, open(replies, "w") as writer:
+        Server(folder / "submission").serve(reader, writer)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,90 @@
+"""Answers the parent's requests, one line of JSON each: start, import, task, model."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import traceback
+from pathlib import Path
+from typing import IO, Any, Callable
+
+from ..files import InputError
+from .entry import as_number, load_complexity
+
+_MAX_CAUSE = 300
+_MAX_TRACEBACK = 8000
+
+
+class Server:
+    """TensorFlow is imported inside the requests, so that its absence is an answer and not a crash."""
+
+    def __init__(self, submission: Path) -> None:
+        self._submission = submission
+        self._complexity: Callable[[Any, Any], Any]
+        self._dataset: Any = None
+
+    def serve(self, requests: IO[str], replies: IO[str]) -> None:
+        steps: dict[str, Callable[..., dict[str, Any]]]
+        steps = {"start": self._start, "import": self._import, "task": self._task, "model": self._model}
+        own_process = os.getpid()
+        for line in requests:
+            request = json.loads(line)
+            name = request.pop("do")
+            try:
+                reply = steps[name](**request)
+            except BaseException as error:  # sys.exit() in a submission costs one model too
+                reply = _failure(error, "cannot be imported: " if name == "import" else "")
+            if os.getpid() != own_process:  # a child that the submission forked must not answer
+                os._exit(0)
+            if name == "model":
+                from .memory import release_memory
+
+                reply["memory"] = release_memory()
+            print(json.dumps(reply), file=replies, flush=True)
+
+    def _start(self, keras: int) -> dict[str, Any]:
+        try:
+            from .device import describe_device
+
+            return {"device": describe_device(keras)}
+        except ImportError as error:
+            needed = "tensorflow and tf-keras" if keras == 2 else "tensorflow"
+            raise InputError(f"cannot load TensorFlow ({_first_line(error)}). Install {needed} there.") from None
+
+    def _import(self, settings: dict[str, Any]) -> dict[str, Any]:
+        self._complexity = load_complexity(self._submission, settings)
+        gc.freeze()  # later collections then skip TensorFlow's millions of objects
+        return {}
+
+    def _task(self, shards: list[str]) -> dict[str, Any]:
+        from .dataset import load_dataset
+
+        self._dataset = load_dataset([Path(shard) for shard in shards])
+        return {}
+
+    def _model(self, folder: str) -> dict[str, Any]:
+        from .models import load_model
+
+        print(f"--- {folder}")
+        model, warning = load_model(Path(folder))
+        return {"value": as_number(self._complexity(model, self._dataset)), "warning": warning}
+
+
+def _failure(error: BaseException, prefix: str) -> dict[str, Any]:
+    if isinstance(error, InputError):
+        return {"error": str(error), "traceback": ""}
+    frames = error.__traceback__
+    while frames is not None and frames.tb_frame.f_code.co_filename.startswith((str(Path(__file__).parent), "<frozen")):
+        frames = frames.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames))
+    if len(trace) > _MAX_TRACEBACK:
+        trace = trace[: _MAX_TRACEBACK // 2] + "\n[...]\n" + trace[-_MAX_TRACEBACK // 2 :]
+    kind = type(error).__name__
+    # After these the process may be short of memory or half shut down.
+    spent = kind in ("MemoryError", "ResourceExhaustedError", "InternalError") or not isinstance(error, Exception)
+    return {"error": f"{prefix}{kind}: {_first_line(error)}", "traceback": trace, "spent": spent}
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:_MAX_CAUSE]

@@ -1,0 +1,5 @@
+import sys
+
+from pgdl.cli import main
+
+sys.exit(main())

@@ -1,0 +1,106 @@
+"""The Python API, for notebooks. Importing it starts no TensorFlow."""
+
+from __future__ import annotations
+
+import importlib.util
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgdl.catalogue import MEASURES, measure_file
+from pgdl.evaluation import Contender, Predictions, evaluate, find_contender
+from pgdl.running import RunOptions
+from pgdl.selection import scored_tasks
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.runner import KIT_BUDGET, Limits
+from pgdl_ingestion.submission import Submission
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def measure(name: str, model: Any, dataset: Any, **settings: Any) -> float:
+    """A built-in measure of a Keras model that returns logits, computed in this process.
+
+    `dataset` is the training data: an unbatched tf.data.Dataset of (input, integer label), or a pair of arrays.
+    """
+    import tensorflow as tf
+
+    if isinstance(dataset, tuple | list):
+        inputs, labels = np.asarray(dataset[0], np.float32), np.asarray(dataset[1])
+        dataset = tf.data.Dataset.from_tensor_slices((inputs, labels))
+    if np.size(next(iter(dataset))[1]) != 1:
+        raise InputError("Each example needs one integer label. Unbatch the dataset, or take argmax of one-hot labels.")
+    return float(measure_module(name).complexity(model, dataset, **settings))
+
+
+def score(values: Mapping[Any, float], task: str | None = None, data: str | Path | None = None) -> float:
+    """The official score, from 0 to 1, of one value per model id. `task` may be left out if there is only one."""
+    tasks = scored_tasks(_path(data), [task] if task else [], models_needed=False)
+    if len(tasks) > 1:
+        raise InputError(f"Name a task: {', '.join(found.reference.task for found in tasks)}.")
+    own = Predictions("values", {tasks[0].reference.task: values})
+    with tempfile.TemporaryDirectory() as out:
+        return evaluate([own], tasks, Path(out), RunOptions(), baseline=own.name).comparisons[0].rows[0].score
+
+
+def compare(
+    submissions: Iterable[str | Path] | Mapping[str, Any],
+    data: str | Path | None = None,
+    tasks: Sequence[str] = (),
+    *,
+    baseline: str | None = None,
+    test_size: int | None = None,
+    budget: float | None = KIT_BUDGET,
+    jobs: int = 1,
+) -> pd.DataFrame:
+    """The rows of comparison.csv.
+
+    A submission is a measure's name, a folder, a zip or a folder of .predict files. In a mapping from labels to
+    submissions it may also be the values themselves, as {task: {model id: value}}.
+    """
+    from pgdl_scoring.tables import comparison_frame
+
+    contenders: list[Contender]
+    if isinstance(submissions, Mapping):
+        contenders = [
+            Predictions(label, item) if isinstance(item, Mapping) else replace(find_contender(item, {}), name=label)
+            for label, item in submissions.items()
+        ]
+    else:
+        contenders = [find_contender(item, {}) for item in _several(submissions)]
+    models_needed = any(isinstance(contender, Submission) for contender in contenders)
+    chosen = scored_tasks(_path(data), _several(tasks), test_size, models_needed)
+    options = RunOptions(limits=Limits(budget or np.inf), jobs=jobs)
+    with tempfile.TemporaryDirectory() as out:
+        evaluation = evaluate(contenders, chosen, Path(out), options, baseline)
+    if evaluation.unscored:
+        name, task = evaluation.unscored[0]
+        raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")
+    return comparison_frame(evaluation.comparisons)
+
+
+@cache
+def measure_module(name: str) -> ModuleType:
+    """By path, since the sample's module is named complexity, like every user's own."""
+    if name not in MEASURES:
+        raise InputError(f"There is no measure {name!r}. The measures are: {', '.join(MEASURES)}.")
+    spec = importlib.util.spec_from_file_location(name, measure_file(name))
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _path(data: str | Path | None) -> Path | None:
+    return None if data is None else Path(data).expanduser()
+
+
+def _several(items: Any) -> list[Any]:
+    return [items] if isinstance(items, str | Path) else list(items)

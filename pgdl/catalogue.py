@@ -1,0 +1,36 @@
+"""The built-in measures."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from pgdl.resources import MEASURES_PACKAGE, SAMPLE_SUBMISSION
+
+SAMPLE = "fractal"
+BASELINE = "jacobian"
+
+
+class Measure(NamedTuple):
+    cost: str  # per model, with C classes
+    needs: str
+    source: str
+
+
+_KIT = "the 2020 kit (Jiang et al., arXiv 2012.07976)"
+_WINNER = "Natekar and Sharma, arXiv 2012.02775"
+
+MEASURES = {
+    "fractal": Measure("12,800 forward", "", "Alexiev, 2020"),
+    "jacobian": Measure("528 forward, 528 C backward", "", _KIT),
+    "distance_from_init": Measure("weights only", "initial weights", _KIT),
+    "weight_norm": Measure("weights only", "", _KIT),
+    "vc_dimension": Measure("shapes only", "", _KIT),
+    "dbi_mixup": Measure("about 1,200 + 500 C forward", "", f"{_WINNER} (the winner)"),
+    "mixup_margin": Measure("500 forward and backward", "", _WINNER),
+    "augmentation": Measure("up to 102,912 forward", "images", "Aithal and Kashyap, 2020 (the runner-up)"),
+    "kv_margin": Measure("200 C forward and backward", "", "Chuang et al., arXiv 2106.03314"),
+    "train_error": Measure("a forward pass per example", "", "a control"),
+}
+
+
+def measure_file(name: str) -> Path:
+    return SAMPLE_SUBMISSION / "complexity.py" if name == SAMPLE else MEASURES_PACKAGE / f"{name}.py"

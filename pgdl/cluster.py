@@ -1,0 +1,108 @@
+"""Runs jobs on a Dask cluster. Dask schedules them, and reschedules those of a worker that dies."""
+
+import json
+import sys
+import tempfile
+import threading
+import uuid
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import distributed
+
+from pgdl_ingestion.environment import Runtime
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.outcome import Job, Outcome, Status
+from pgdl_ingestion.session import Session
+from pgdl_ingestion.submission import Submission
+
+_CONNECT_SECONDS = 20
+_IDLE_SECONDS = 600  # a client that was killed cannot say goodbye, and its process would hold the GPU
+
+
+class _SubmissionHost(distributed.WorkerPlugin):
+    """Ships the submission to each Dask worker, late ones too, and keeps its process there between models."""
+
+    def __init__(self, submission: Submission, runtime: Runtime) -> None:
+        self._submission, self._runtime = submission, runtime
+
+    def setup(self, worker: distributed.Worker) -> None:
+        self._log = Path(tempfile.mkdtemp(dir=worker.local_directory)) / "ingestion.log"
+        self._session = Session(self._submission, self._runtime, self._log)
+        self._turn = threading.Lock()  # one model at a time, however many threads the Dask worker has
+        self._idle: threading.Timer | None = None
+
+    def teardown(self, worker: distributed.Worker) -> None:
+        self._session.cancel()
+        with self._turn:
+            self._session.close()
+
+    def run(self, job: Job) -> tuple[Outcome, bytes]:
+        """The outcome, and what was printed on the way."""
+        if not job.model.is_dir():
+            raise InputError(f"{job.model}: a Dask worker cannot see it. Put the data on a shared file system.")
+        with self._turn:
+            if self._idle:
+                self._idle.cancel()
+            outcome = self._session.run(job)
+            printed = self._log.read_bytes()
+            self._log.write_bytes(b"")
+            self._idle = threading.Timer(_IDLE_SECONDS, self._session.close)
+            self._idle.daemon = True
+            self._idle.start()
+        return outcome, printed
+
+
+def _run_on_worker(host: str, job: Job) -> tuple[Outcome, bytes]:
+    plugin = distributed.get_worker().plugins[host]
+    assert isinstance(plugin, _SubmissionHost)
+    return plugin.run(job)
+
+
+class ClusterPool:
+    def __init__(self, submission: Submission, runtime: Runtime, log: Path, address: str) -> None:
+        self._runtime, self._log, self._host = runtime, log, f"pgdl-{uuid.uuid4().hex}"
+        try:
+            self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError):
+            raise InputError(f"{address}: no Dask scheduler answers there. Start one with `dask scheduler`.") from None
+        if not self._client.nthreads():
+            print(f"Waiting for a worker to join {address}", file=sys.stderr)
+            self._client.wait_for_workers(1)
+        self._executor = self._client.get_executor(pure=False)
+        self._client.register_plugin(_SubmissionHost(submission, runtime), name=self._host)
+
+    def slots(self) -> int:
+        return max(len(self._client.nthreads()), 1)
+
+    def fingerprint(self) -> Any:
+        """One per kind of worker. A cluster of machines like this one shares its cache with local runs."""
+        kinds = {json.dumps(facts, sort_keys=True) for facts in self._client.run(self._runtime.fingerprint).values()}
+        return [json.loads(kind) for kind in sorted(kinds)]
+
+    def submit(self, job: Job) -> Future[Outcome]:
+        result: Future[Outcome] = Future()
+
+        def relay(remote: Future[tuple[Outcome, bytes]]) -> None:
+            try:
+                outcome, printed = remote.result()
+                with self._log.open("ab") as log:
+                    log.write(printed)
+                result.set_result(outcome)
+            except distributed.KilledWorker:
+                result.set_result(Outcome(Status.FAILED, message="every Dask worker that tried this model died"))
+            except (InputError, OSError) as error:
+                result.set_exception(error)
+            except BaseException as error:
+                result.set_exception(InputError(f"The cluster failed ({error!r}). Run again; finished work is kept."))
+
+        self._executor.submit(_run_on_worker, self._host, job).add_done_callback(relay)
+        return result
+
+    def close(self) -> None:
+        try:
+            if self._client.status == "running":
+                self._client.unregister_worker_plugin(self._host)
+        finally:
+            self._client.close()

@@ -1,0 +1,1 @@
+"""Uploading to Codabench, and hosting a competition there."""

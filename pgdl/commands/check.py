@@ -1,0 +1,49 @@
+import argparse
+from pathlib import Path
+
+from pgdl.checking import MODELS_TRIED, check_zip
+from pgdl.commands.arguments import add_data, add_submission
+from pgdl.packing import pack
+from pgdl.selection import input_tasks
+from pgdl.staging import stage
+from pgdl_ingestion import options as shared
+from pgdl_ingestion.environment import Runtime
+from pgdl_ingestion.runner import Limits
+from pgdl_ingestion.submission import Submission
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_submission(parser)
+    shared.add_settings_option(parser)
+    add_data(parser)
+    shared.add_task_option(parser)
+    shared.add_runtime_options(parser)
+    shared.add_limit_options(parser)
+    text = f"models to try per task (default: {MODELS_TRIED})"
+    parser.add_argument("--models", type=shared.count, default=MODELS_TRIED, metavar="N", help=text)
+
+
+def run(options: argparse.Namespace) -> int:
+    submission = staged(options)
+    return 0 if passes(submission.name, zip_to_send(submission, options), options) else 1
+
+
+def staged(options: argparse.Namespace) -> Submission:
+    return stage(options.submission, shared.parse_settings(options.set))
+
+
+def zip_to_send(submission: Submission, options: argparse.Namespace) -> bytes:
+    """A zip is taken as it is, faults and all, unless there are settings to bake into it."""
+    given = Path(options.submission).expanduser()
+    if given.is_file() and not submission.settings:
+        return given.read_bytes()
+    return pack(submission, Runtime(options.python, options.keras))
+
+
+def passes(name: str, content: bytes, options: argparse.Namespace) -> bool:
+    runtime, limits = Runtime(options.python, options.keras), Limits(options.budget, options.timeout)
+    findings = check_zip(name, content, input_tasks(options.data, options.task), runtime, limits, options.models)
+    for line in [*findings.notes, *(f"problem: {problem}" for problem in findings.problems)]:
+        print(line)
+    print(f"{name}: {'NOT ready for the platform' if findings.problems else 'passed the check'}")
+    return not findings.problems

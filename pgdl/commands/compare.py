@@ -1,0 +1,36 @@
+import argparse
+
+from pgdl.catalogue import MEASURES
+from pgdl.commands.arguments import add_scoring_options, run_options
+from pgdl.console import describe_evaluation
+from pgdl.evaluation import evaluate, find_contender
+from pgdl.selection import scored_tasks
+from pgdl_ingestion.options import count, parse_settings
+from pgdl_ingestion.submission import Submission
+from pgdl_scoring.luck import SHUFFLES
+from pgdl_scoring.report import write_report
+from pgdl_scoring.tables import write_tables
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    text = "folders, zips, measures' names or folders of .predict files (default: every built-in measure)"
+    parser.add_argument("submissions", nargs="*", metavar="SUBMISSION", help=text)
+    add_scoring_options(parser)
+    parser.add_argument("--baseline", metavar="NAME", help="one of the submissions, in place of jacobian")
+    parser.add_argument("--shuffles", type=count, default=SHUFFLES, metavar="N", help=f"at least (default: {SHUFFLES})")
+
+
+def run(options: argparse.Namespace) -> int:
+    settings = parse_settings(options.set)
+    contenders = [find_contender(argument, settings) for argument in dict.fromkeys(options.submissions or MEASURES)]
+    models_needed = any(isinstance(contender, Submission) for contender in contenders)
+    tasks = scored_tasks(options.data, options.task, options.test_size, models_needed)
+    evaluation = evaluate(
+        contenders, tasks, options.out, run_options(options), options.baseline, options.shuffles, keep_going=True
+    )
+    print(describe_evaluation(evaluation))
+    if evaluation.comparisons:
+        write_tables(options.out, evaluation.comparisons)
+        write_report(options.out / "report.html", evaluation.comparisons, unscored=evaluation.unscored)
+        print(f"Wrote {options.out / 'comparison.csv'} and {options.out / 'report.html'}")
+    return 0 if evaluation.clean else 1

@@ -1,0 +1,29 @@
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from pgdl.commands import check
+from pgdl.commands.arguments import path
+from pgdl.packing import pack
+from pgdl_ingestion.environment import Runtime
+from pgdl_ingestion.files import replacing
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", type=path, default=Path("submission.zip"), metavar="FILE")
+    parser.add_argument("--check", action="store_true", help="run `pgdl check` first, and write nothing if it fails")
+    check.configure(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    submission, output = check.staged(options), options.output.resolve()
+    # An earlier zip inside the submission's folder must not end up in the new one.
+    root = path(options.submission).resolve()
+    submission = replace(submission, files={n: data for n, data in submission.files.items() if root / n != output})
+    content = pack(submission, Runtime(options.python, options.keras))
+    if options.check and not check.passes(submission.name, content, options):
+        return 1
+    with replacing(output) as temporary:
+        temporary.write_bytes(content)
+    print(f"Wrote {options.output} ({len(content):,} bytes)")
+    return 0

@@ -1,0 +1,36 @@
+"""Follows a submission's import statements without running it."""
+
+import ast
+from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
+
+from pgdl_ingestion.submission import ENTRY_FILE
+
+
+def imported_modules(name: str, source: bytes) -> Iterator[str]:
+    """Every dotted name that the file at `name` may import. A file that does not parse is left to the worker."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = PurePosixPath(name).parts[: -node.level] if node.level else ()
+            parts = [*package, *filter(None, [node.module])]
+            yield from (".".join([*parts, alias.name]) for alias in node.names)
+
+
+def needed_files(files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """complexity.py, and those of `files` that it imports, directly or not."""
+    needed, waiting = {}, [ENTRY_FILE]
+    while waiting:
+        name = waiting.pop()
+        if name in files and name not in needed:
+            needed[name] = files[name]
+            for module in imported_modules(name, files[name]):
+                path = PurePosixPath(*module.split("."))
+                for level in [path, *path.parents[:-1]]:
+                    waiting += [f"{level}.py", f"{level}/__init__.py"]
+    return needed

@@ -1,0 +1,77 @@
+"""The competition's winner (Natekar and Sharma, arXiv 2012.02775): class overlap times the error under mixup."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+import tensorflow as tf
+from scipy.spatial.distance import cdist
+
+from pgdl_measures.network import activations, first_linear_layer, flatten, map_batches
+from pgdl_measures.sampling import draw_batches, gather, per_task, require, training_labels
+
+
+def complexity(
+    model: tf.keras.Model,
+    dataset: tf.data.Dataset,
+    draws: int = 10,
+    draw_size: int = 120,
+    pool: int = 4,
+    mixup_batches: int = 10,
+    per_class: int = 10,
+    seed: int = 0,
+) -> float:
+    inputs, labels = _draws(dataset, draws, draw_size, seed)
+    layer = first_linear_layer(model)
+    features = map_batches(lambda x: _pooled(activations(model, x)[layer + 1], pool), np.concatenate(inputs)).numpy()
+    overlaps = [davies_bouldin(x, y) for x, y in zip(np.split(features, draws), labels)]
+
+    records, first, second, pair_labels, weights = _same_class_pairs(dataset, mixup_batches, per_class)
+
+    def predict_midpoints(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
+        return tf.argmax(model((tf.gather(records, first) + tf.gather(records, second)) / 2, training=False), 1)
+
+    wrong = map_batches(predict_midpoints, first, second).numpy() != pair_labels
+    return float(np.mean(overlaps) * np.average(wrong, weights=weights))
+
+
+def davies_bouldin(features: np.ndarray, labels: np.ndarray) -> float:
+    """The mean, over the classes, of the worst ratio of spread to separation against any other class."""
+    groups = [features[labels == label].astype(np.float64) for label in np.unique(labels)]
+    centres = np.stack([group.mean(0) for group in groups])
+    spreads = np.array([np.linalg.norm(group - centre, axis=1).mean() for group, centre in zip(groups, centres)])
+    separations = cdist(centres, centres)
+    ratios = (spreads[:, None] + spreads) / np.where(separations > 0, separations, np.inf)
+    return float(ratios.max(1).mean())
+
+
+def _pooled(features: tf.Tensor, pool: int) -> tf.Tensor:
+    if len(features.shape) == 4:
+        window = [min(pool, side) for side in features.shape[1:3]]
+        features = tf.nn.max_pool2d(features, window, window, "VALID")
+    return flatten(features)
+
+
+@per_task
+def _draws(dataset: tf.data.Dataset, draws: int, size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    return gather(dataset, draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), draws, size))
+
+
+@per_task
+def _same_class_pairs(dataset: tf.data.Dataset, batches: int, per_class: int) -> tuple[tf.Tensor, ...]:
+    """The first records, and within each batch of them the same-class pairs, weighted by batch, then by class."""
+    all_labels = training_labels(dataset)
+    size = per_class * (all_labels.max() + 1)
+    records, labels = gather(dataset, np.arange(batches * size) % len(all_labels))  # a short dataset repeats
+    pairs, weights = [], []
+    for label in np.unique(labels):
+        members = np.flatnonzero(labels == label)
+        by_batch = [list(itertools.combinations(members[members // size == batch], 2)) for batch in range(batches)]
+        by_batch = [found for found in by_batch if found]
+        for found in by_batch:
+            pairs += found
+            weights += [1 / (len(found) * len(by_batch))] * len(found)
+    require(pairs, "dbi_mixup needs two examples of one class in a batch. Raise per_class")
+    first, second = np.array(pairs).T
+    return tf.constant(records), first, second, labels[first], np.array(weights)

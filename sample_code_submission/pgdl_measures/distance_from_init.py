@@ -1,0 +1,16 @@
+"""A baseline of the 2020 kit (Jiang et al., arXiv 2012.07976): how far training moved the weights."""
+
+import numpy as np
+import tensorflow as tf
+
+from pgdl_measures.sampling import require
+
+
+def complexity(model: tf.keras.Model, dataset: tf.data.Dataset, seed: int = 0) -> float:
+    require(
+        hasattr(model, "initial_weights"),
+        "distance_from_init needs the initial weights: put weights_init.hdf5 in the model's folder, "
+        "or set model.initial_weights",
+    )
+    pairs = zip(model.get_weights(), model.initial_weights)
+    return float(sum(np.sum((trained.astype(np.float64) - initial) ** 2) for trained, initial in pairs))

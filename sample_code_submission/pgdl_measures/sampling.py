@@ -1,0 +1,88 @@
+"""Draws training examples, once per task."""
+
+from __future__ import annotations
+
+import functools
+import weakref
+from typing import Any, Callable, TypeVar
+
+import numpy as np
+import tensorflow as tf
+
+Result = TypeVar("Result")
+
+_READ_BATCH = 512
+
+
+def require(condition: Any, message: str) -> None:
+    if not condition:
+        raise ValueError(message)
+
+
+def per_task(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Keeps the latest result of `function(dataset, ...)` for as long as that dataset object lives.
+
+    The harness passes one dataset object to all of a task's models. The result must not refer to the dataset.
+    """
+    kept: weakref.WeakKeyDictionary[Any, tuple[Any, Result]] = weakref.WeakKeyDictionary()
+
+    @functools.wraps(function)
+    def remembering(dataset: tf.data.Dataset, *args: Any, **kwargs: Any) -> Result:
+        if dataset not in kept or kept[dataset][0] != (args, kwargs):
+            kept.pop(dataset, None)  # frees the old result before the new one is built
+            kept[dataset] = ((args, kwargs), function(dataset, *args, **kwargs))
+        return kept[dataset][1]
+
+    return remembering
+
+
+@per_task
+def training_labels(dataset: tf.data.Dataset) -> np.ndarray:
+    """Every label, in the dataset's order."""
+    batches = [labels.numpy().ravel() for labels in dataset.map(lambda _, label: label).batch(_READ_BATCH)]
+    require(batches, "the training set is empty")
+    return np.concatenate(batches).astype(np.int64)
+
+
+def gather(dataset: tf.data.Dataset, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs and labels at `indices`, which may have any shape. One pass, holding only what is asked for."""
+    wanted, start = indices.ravel(), 0
+    for batch_inputs, batch_labels in dataset.take(int(wanted.max()) + 1).batch(_READ_BATCH):
+        if start == 0:
+            inputs = np.empty((len(wanted), *batch_inputs.shape[1:]), np.float32)
+            labels = np.empty(len(wanted), np.int64)
+        here = np.flatnonzero((wanted >= start) & (wanted < start + len(batch_labels)))
+        inputs[here] = batch_inputs.numpy()[wanted[here] - start]
+        labels[here] = batch_labels.numpy().ravel()[wanted[here] - start]
+        start += len(batch_labels)
+    require(start > wanted.max(), f"the training set has {start} examples, and number {wanted.max() + 1} was asked for")
+    return inputs.reshape(indices.shape + inputs.shape[1:]), labels.reshape(indices.shape)
+
+
+def draw_batches(rng: np.random.RandomState, examples: int, batches: int, batch_size: int) -> np.ndarray:
+    """[batches, batch size] indices, distinct within a batch. A smaller training set makes a smaller batch."""
+    return np.stack([rng.choice(examples, min(batch_size, examples), replace=False) for _ in range(batches)])
+
+
+@per_task
+def sample(dataset: tf.data.Dataset, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs and labels of `count` distinct examples from the whole training set, or of all if it has fewer."""
+    require(count >= 1, "the number of examples must be 1 or more")
+    return gather(dataset, draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), 1, count)[0])
+
+
+@per_task
+def first_examples(dataset: tf.data.Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs and labels of the first `count` records, or of all if there are fewer."""
+    require(count >= 1, "the number of examples must be 1 or more")
+    inputs, labels = zip(*dataset.take(count).batch(_READ_BATCH).as_numpy_iterator())
+    return np.concatenate(inputs).astype(np.float32), np.concatenate(labels).ravel().astype(np.int64)
+
+
+def same_class_partners(rng: np.random.RandomState, labels: np.ndarray) -> np.ndarray:
+    """For each example, the index of another with its label. One that is alone in its class gets itself."""
+    partners = np.arange(len(labels))
+    for label in np.unique(labels):
+        members = rng.permutation(np.flatnonzero(labels == label))
+        partners[members] = np.roll(members, 1)
+    return partners

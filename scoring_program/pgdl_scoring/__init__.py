@@ -1,0 +1,1 @@
+"""Scores predictions against reference gaps, and says how much of a score is luck."""

@@ -1,0 +1,18 @@
+"""Numbers as the console and the report show them. What cannot be known is left empty."""
+
+
+def points(score: float | None, digits: int = 2) -> str:
+    """A score times 100, as papers quote it."""
+    return "" if score is None else f"{100 * score:.{digits}f}"
+
+
+def number(value: float | None, digits: int = 2) -> str:
+    return "" if value is None else f"{value:.{digits}f}"
+
+
+def probability(p: float | None) -> str:
+    return number(p, 4 if p is not None and p < 0.01 else 2)
+
+
+def span(low: float | None, high: float | None) -> str:
+    return "" if low is None else f"{points(low, 1)} to {points(high, 1)}"

@@ -1,0 +1,83 @@
+"""What a task's score comes to by luck, and what the noise in its gaps leaves to be had."""
+
+from functools import cached_property
+
+import numpy as np
+
+from .accuracy import normal_quantile, standard_error
+from .reference import Reference
+
+SHUFFLES = 5000
+SHUFFLES_PER_LOOK = 200  # keeps the smallest corrected p-value at 0.005 or less
+GRID_DRAWS = 5000
+NOISE_DRAWS = 500
+_GRID_NOISE = 0.1
+
+
+class Luck:
+    """A task's simulations, each seeded and run once for all the measures that can share it."""
+
+    def __init__(self, reference: Reference, shuffles: int = SHUFFLES, looks: int = 1, seed: int = 0) -> None:
+        self._reference, self._seed = reference, seed
+        self.shuffles = max(shuffles, SHUFFLES_PER_LOOK * looks)
+        self._by_ties: dict[bytes, np.ndarray] = {}
+
+    def shuffled_scores(self, values: np.ndarray) -> np.ndarray:
+        """The scores of `values` dealt to the models at random. Only their ties matter, not their size."""
+        ranks = np.sort(np.unique(values, return_inverse=True)[1])
+        if ranks.tobytes() not in self._by_ties:
+            shuffled = self._rng(0).permuted(np.tile(ranks, (self.shuffles, 1)), axis=1)
+            self._by_ties[ranks.tobytes()] = self._reference.grid.scores(self._reference.gaps, shuffled)
+        return self._by_ties[ranks.tobytes()]
+
+    @cached_property
+    def grid_scores(self) -> np.ndarray:
+        """The scores of measures that move with the hyperparameters at random and know nothing of the gaps."""
+        rng, codes = self._rng(1), self._reference.codes
+        values = _GRID_NOISE * rng.standard_normal((GRID_DRAWS, len(codes)))
+        for column in codes.T:
+            values += rng.standard_normal((GRID_DRAWS, column.max() + 1))[:, column]
+        return self._reference.grid.scores(self._reference.gaps, values)
+
+    @cached_property
+    def perturbed_gaps(self) -> np.ndarray | None:
+        """[draws, models]: the gaps as other test sets of this size might have measured them."""
+        reference = self._reference
+        if reference.test_size is None:
+            return None
+        errors = standard_error(reference.test_accuracy, reference.test_size)
+        return reference.gaps + errors * self._rng(2).standard_normal((NOISE_DRAWS, len(errors)))
+
+    @cached_property
+    def noise_ceiling(self) -> float | None:
+        if self.perturbed_gaps is None:
+            return None
+        return float(self._reference.grid.scores(self._reference.gaps, self.perturbed_gaps).mean())
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, stream])
+
+
+def level(null_scores: np.ndarray) -> float:
+    return float(np.quantile(null_scores, 0.95))
+
+
+def p_value(score: float, null_scores: np.ndarray) -> float:
+    """Counts the observed score among the draws, so it is never 0."""
+    return float(1 + np.sum(null_scores >= score - 1e-12)) / (1 + len(null_scores))
+
+
+def best_of(p: float, looks: int) -> float:
+    """The chance that the best of this many independent tries does as well."""
+    return 1 - (1 - p) ** looks
+
+
+def sampling_interval(observed: float, redrawn: np.ndarray) -> tuple[float, float]:
+    """A 95% interval for a statistic's value on the true gaps, from its values on perturbed gaps.
+
+    Noise pulls a score towards 0. The recorded gaps carry it once and the perturbed ones twice, so the true value
+    lies on the far side of the observed one from the draws. The interval is stretched that way by their bias.
+    """
+    radius = normal_quantile() * redrawn.std(ddof=1)
+    bias = observed - redrawn.mean()
+    return float(observed - radius + min(bias, 0)), float(observed + radius + max(bias, 0))

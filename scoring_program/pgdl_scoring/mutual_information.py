@@ -1,0 +1,70 @@
+"""The official score: the conditional mutual information between the order of gaps and the order of a measure."""
+
+import itertools
+
+import numpy as np
+
+_PAIRS_PER_CHUNK = 2**20
+
+
+class Grid:
+    """Sorts the ordered pairs of a task's models into cells, once for each choice of two hyperparameters."""
+
+    def __init__(self, codes: np.ndarray) -> None:
+        """`codes` is [models, hyperparameters], each entry the index of the model's value."""
+        sizes = codes.max(axis=0) + 1
+        # All single-valued hyperparameters split the models alike, so two of them give every choice there is.
+        distinct = sorted([*np.flatnonzero(sizes > 1), *np.flatnonzero(sizes == 1)[:2]])
+        self.choices = [(int(first), int(second)) for first, second in itertools.combinations(distinct, 2)]
+        groups = [codes[:, first] * sizes[second] + codes[:, second] for first, second in self.choices]
+        self._members = [(np.unique(group)[:, None] == group).astype(np.float32) for group in groups]
+        self._all_members = np.concatenate(self._members)
+        self._first_cells = np.cumsum([0] + [len(members) ** 2 for members in self._members[:-1]])
+        self._pairs = self._count(np.ones((len(codes), len(codes), 1), dtype=bool))
+        counts = np.arange(self._pairs.max() + 1)
+        self._n_log_n = counts * np.log(np.maximum(counts, 1))
+
+    def scores(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The task's score. Either argument is [models] or [draws, models]; the result is [] or [draws]."""
+        return self.scores_by_choice(gaps, values).min(axis=-1)
+
+    def scores_by_choice(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """As `scores`, before the minimum: [choices] or [draws, choices]."""
+        if gaps.ndim == values.ndim == 1:
+            return self._ratios(gaps[None], values[None])[0]
+        draws, models = np.broadcast_shapes(gaps.shape, values.shape)
+        step = max(1, _PAIRS_PER_CHUNK // models**2)
+
+        def chunk(array: np.ndarray, start: int) -> np.ndarray:
+            return array[None] if array.ndim == 1 else array[start : start + step]
+
+        return np.concatenate([self._ratios(chunk(gaps, i), chunk(values, i)) for i in range(0, draws, step)])
+
+    def _ratios(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
+        gap_greater, measure_greater = _greater(gaps), _greater(values)
+        g, m, both = map(self._count, (gap_greater, measure_greater, gap_greater & measure_greater))
+        gap_entropy = self._entropy(g, self._pairs - g)
+        joint_entropy = self._entropy(both, g - both, m - both, self._pairs - g - m + both)
+        information = gap_entropy + self._entropy(m, self._pairs - m) - joint_entropy
+        with np.errstate(invalid="ignore", divide="ignore"):
+            ratios = np.where(gap_entropy > 0, information / gap_entropy, np.nan)
+        return np.clip(ratios, 0, 1).round(14).T  # rounding: a measure that says nothing scores exactly 0
+
+    def _count(self, holds: np.ndarray) -> np.ndarray:
+        """For a [models, models, draws] relation, the number of pairs in it in each cell: [cells, draws]."""
+        models, _, draws = holds.shape
+        by_first = (self._all_members @ holds.reshape(models, -1).astype(np.float32)).reshape(-1, models, draws)
+        blocks = np.split(by_first, np.cumsum([len(members) for members in self._members[:-1]]))
+        cells = [(members @ block).reshape(-1, draws) for members, block in zip(self._members, blocks, strict=True)]
+        return np.concatenate(cells).astype(np.intp)
+
+    def _entropy(self, *counts: np.ndarray) -> np.ndarray:
+        """The entropy of the outcomes with these counts, summed over each choice's cells: [choices, draws]."""
+        per_cell = (self._n_log_n[self._pairs] - sum(self._n_log_n[count] for count in counts)) / self._pairs
+        return np.add.reduceat(per_cell, self._first_cells)
+
+
+def _greater(values: np.ndarray) -> np.ndarray:
+    """[draws, models] -> [models, models, draws], strict."""
+    columns = np.ascontiguousarray(values.T)
+    return columns[:, None] > columns[None, :]

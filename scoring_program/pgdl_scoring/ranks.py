@@ -1,0 +1,37 @@
+"""Companions to the official score that can tell a measure from its negation. Arrays are [models]."""
+
+import numpy as np
+
+
+def kendall_tau(gaps: np.ndarray, values: np.ndarray) -> float | None:
+    """Tau-b. None for a constant measure."""
+    gap_signs, measure_signs = _signs(gaps), _signs(values)
+    untied = np.count_nonzero(gap_signs) * np.count_nonzero(measure_signs)
+    return float((gap_signs * measure_signs).sum() / np.sqrt(untied)) if untied else None
+
+
+def neighbours(codes: np.ndarray, hyperparameter: int) -> np.ndarray:
+    """[models, models]: the pairs that differ in this hyperparameter alone."""
+    differ = codes[:, None] != codes[None, :]
+    return differ[..., hyperparameter] & (differ.sum(axis=-1) == 1)
+
+
+def granulated_kendall(gaps: np.ndarray, values: np.ndarray, pairs: np.ndarray) -> float:
+    """The mean tau within groups of neighbours (Jiang et al., arXiv 1912.02178). A tied pair counts 0."""
+    return float((_signs(gaps) * _signs(values))[pairs].mean())  # on a complete grid, the groups are equal in size
+
+
+def weighted_sign_error(gaps: np.ndarray, values: np.ndarray, pairs: np.ndarray, test_size: int) -> float | None:
+    """The share of neighbours ordered wrongly, weighted by how surely their gaps differ. A tie is half wrong.
+
+    After Dziugaite et al., arXiv 2010.11924. None if no pair's gaps differ surely enough to count.
+    """
+    differences = (gaps[:, None] - gaps)[pairs]
+    confidence = np.maximum(0, 1 - 2 * np.exp(-test_size * differences**2 / 2)) ** 2
+    weights = np.maximum(0, confidence - 0.5)
+    wrong = (1 - np.sign(differences) * _signs(values)[pairs]) / 2
+    return float(np.average(wrong, weights=weights)) if weights.any() else None
+
+
+def _signs(values: np.ndarray) -> np.ndarray:
+    return (values[:, None] > values).astype(int) - (values[:, None] < values)

@@ -1,0 +1,153 @@
+"""A task's grid of hyperparameters and its true gaps, from model_configs.json."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .files import ScoringError, finite_number, in_natural_order, is_litter, list_names, read_models
+from .mutual_information import Grid
+from .sample_size import find_test_size
+
+MAX_MODELS = 4096
+MAX_HYPERPARAMETERS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    task: str
+    models: list[str]
+    hyperparameters: dict[str, list[str]]  # each one's possible values, as text
+    codes: np.ndarray  # [models, hyperparameters]: the position of the model's value among the possible ones
+    train_accuracy: np.ndarray
+    test_accuracy: np.ndarray
+    test_size: int | None
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        return self.train_accuracy - self.test_accuracy
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.codes)
+
+    @cached_property
+    def digest(self) -> str:
+        """The same for any copy of the task, whatever its name or place."""
+        return hashlib.sha256(json.dumps([self.models, self.gaps.tolist()]).encode()).hexdigest()
+
+
+def find_references(data: Path) -> dict[str, Path]:
+    """Each task's model_configs.json. `data` is a reference_data folder, its parent, or one task's folder."""
+    if not data.is_dir():
+        raise ScoringError(f"{data}: not a folder. Give the folder that has reference_data/<task>/model_configs.json.")
+    root = next(folder for folder in (data / "reference_data", data / "input_data", data) if folder.is_dir())
+    paths = [*root.glob("*/model_configs.json"), *root.resolve().glob("model_configs.json")]
+    found = {path.parent.name: path for path in paths if not is_litter(path.parent.name)}
+    if not found:
+        raise ScoringError(f"{data}: holds no <task>/model_configs.json. Give the reference_data folder or its parent.")
+    return {task: found[task] for task in in_natural_order(found)}
+
+
+def read_reference(path: Path, test_size: int | None = None) -> Reference:
+    entries = read_models(path)
+    task, models = path.parent.name, in_natural_order(entries)
+    try:
+        if not 0 < len(models) <= MAX_MODELS:
+            raise ScoringError(f"it lists {len(models)} models, and must list 1 to {MAX_MODELS}")
+        hyperparameters, codes = _read_grid({model: _part(entries[model], "hparams", model) for model in models})
+        metrics = {model: _part(entries[model], "metrics", model) for model in models}
+        train, test = (np.array([_accuracy(metrics[m], key, m) for m in models]) for key in ("train_acc", "test_acc"))
+        size = test_size or _recorded_test_size(metrics) or find_test_size(path.parent)
+        reference = Reference(task, models, hyperparameters, codes, train, test, size)
+        _require_defined_score(reference)
+    except ScoringError as error:
+        raise ScoringError(f"{path}: task {task}: {error}.") from None
+    return reference
+
+
+def _part(entry: Any, key: str, model: str) -> dict[str, Any]:
+    if not isinstance(entry, dict) or not isinstance(entry.get(key), dict):
+        raise ScoringError(f'{model} has no "{key}" object. Add it')
+    return entry[key]
+
+
+def _accuracy(metrics: dict[str, Any], key: str, model: str) -> float:
+    value = finite_number(metrics.get(key))
+    if value is None or not 0 <= value <= 1:
+        raise ScoringError(f"{model} has {key} = {metrics.get(key)!r:.40}. Give a number from 0 to 1")
+    return value
+
+
+def _recorded_test_size(metrics: dict[str, dict[str, Any]]) -> int | None:
+    sizes = {model: finite_number(entry["test_size"]) for model, entry in metrics.items() if "test_size" in entry}
+    if bad := [model for model, size in sizes.items() if size is None or size < 1]:
+        raise ScoringError(f"test_size is not a positive number for {list_names(bad)}. Correct it")
+    return min((int(size) for size in sizes.values() if size), default=None)
+
+
+def _label(value: Any) -> str:
+    """One spelling per value: 256, 256.0 and "256" are the same width."""
+    if isinstance(value, str):
+        with contextlib.suppress(ValueError):
+            value = float(value) if math.isfinite(float(value)) else value
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _read_grid(hparams: dict[str, dict[str, Any]]) -> tuple[dict[str, list[str]], np.ndarray]:
+    names = list(dict.fromkeys(name for entry in hparams.values() for name in entry))
+    if len(names) > MAX_HYPERPARAMETERS:
+        raise ScoringError(f"it has {len(names)} hyperparameters, above the limit of {MAX_HYPERPARAMETERS}")
+    possible: dict[str, dict[str, int]] = {name: {} for name in names}
+    cells: dict[tuple[int, ...], list[str]] = defaultdict(list)
+    codes = []
+    for model, entry in hparams.items():
+        cell = []
+        for name in names:
+            item = _part(entry, name, model)
+            if not isinstance(item.get("possible_values"), list) or "current_value" not in item:
+                raise ScoringError(f'{name} of {model} needs "possible_values" and "current_value". Add them')
+            labels, current = list(map(_label, item["possible_values"])), _label(item["current_value"])
+            if current not in labels:
+                raise ScoringError(
+                    f"{model} has {name} = {current}, which is not among its possible values. Correct it"
+                )
+            for label in labels:
+                possible[name].setdefault(label, len(possible[name]))
+            cell.append(possible[name][current])
+        cells[tuple(cell)].append(model)
+        codes.append(cell)
+    values = {name: list(labels) for name, labels in possible.items()}
+    _require_complete(values, cells)
+    return values, np.array(codes, dtype=int)
+
+
+def _require_complete(values: dict[str, list[str]], cells: dict[tuple[int, ...], list[str]]) -> None:
+    for models in cells.values():
+        if len(models) > 1:
+            raise ScoringError(f"{list_names(models)} share one cell of the grid. Keep one model per cell")
+    size = math.prod(map(len, values.values()))
+    if len(cells) < size:
+        empty = next(cell for cell in itertools.product(*(range(len(v)) for v in values.values())) if cell not in cells)
+        where = ", ".join(f"{name}={labels[code]}" for (name, labels), code in zip(values.items(), empty, strict=True))
+        raise ScoringError(f"the grid is incomplete, with {len(cells)} of {size} models: none has {where}. Add it")
+
+
+def _require_defined_score(reference: Reference) -> None:
+    varying = sum(len(values) > 1 for values in reference.hyperparameters.values())
+    if varying < 3:
+        raise ScoringError(f"the score is undefined with {varying} varying hyperparameters. It needs three or more")
+    if np.ptp(reference.gaps) == 0:
+        raise ScoringError("the score is undefined, since all gaps are equal. Check the accuracies")
+    if np.isnan(reference.grid.scores(reference.gaps, reference.gaps)):
+        raise ScoringError("the score is undefined, since two hyperparameters fix every gap. Check the accuracies")

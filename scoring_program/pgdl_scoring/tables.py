@@ -1,0 +1,56 @@
+"""A comparison as DataFrames and CSV files."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import pandas as pd
+
+from .accuracy import clt_radius, hoeffding_radius, interval
+from .assessment import Assessment, TaskComparison
+from .score_files import write_text
+
+
+def comparison_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
+    """A row per submission and task."""
+    columns = [item.name for item in fields(Assessment) if item.name not in ("breakdown", "values")] + ["backwards"]
+    rows = [[getattr(row, column) for column in columns] for comparison in comparisons for row in comparison.rows]
+    frame = pd.DataFrame(rows, columns=columns)
+    return frame.astype({item.name: float for item in fields(Assessment) if item.type == float | None})
+
+
+def breakdown_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
+    """A row per submission, task and varying hyperparameter."""
+    rows = (row for comparison in comparisons for row in comparison.rows)
+    return pd.DataFrame(
+        {"submission": row.submission, "task": row.task, **asdict(part)} for row in rows for part in row.breakdown
+    )
+
+
+def accuracy_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
+    """A row per model, with 95% intervals on its test accuracy where the test set's size is known."""
+    frames = []
+    for comparison in comparisons:
+        reference = comparison.reference
+        accuracy, size = reference.test_accuracy, reference.test_size
+        frame = pd.DataFrame({"task": reference.task, "model": reference.models, "gap": reference.gaps})
+        frame["test_acc"], frame["test_size"] = accuracy, size
+        frame["clt_low"], frame["clt_high"] = interval(accuracy, clt_radius(accuracy, size or float("nan")))
+        frame["hoeffding_low"], frame["hoeffding_high"] = interval(accuracy, hoeffding_radius(size or float("nan")))
+        frames.append(frame)
+    return pd.concat(frames, ignore_index=True)
+
+
+def write_tables(folder: Path, comparisons: Sequence[TaskComparison]) -> None:
+    write_csv(folder / "comparison.csv", comparison_frame(comparisons))
+    write_csv(folder / "hyperparameters.csv", breakdown_frame(comparisons))
+    write_csv(folder / "accuracies.csv", accuracy_frame(comparisons))
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    write_text(path, frame.astype(object).map(_as_text).to_csv(index=False))
+
+
+def _as_text(cell: object) -> object:
+    """A spreadsheet would run a name such as =1+1 as a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,0 +1,71 @@
+"""A comparison in words, for the console and the report alike."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from .assessment import Assessment, TaskComparison
+from .score_files import average_score
+
+
+@dataclass(frozen=True)
+class Standing:
+    submission: str
+    rows: list[Assessment]
+    average: float  # times 100, as on the leaderboard
+
+    @property
+    def informative_tasks(self) -> int:
+        return sum(row.clears == "both" and not row.backwards for row in self.rows)
+
+
+def standings(comparisons: Sequence[TaskComparison]) -> list[Standing]:
+    """Best first. A submission that lacks a task comes after those with all, since its mean is not comparable."""
+    rows: dict[str, list[Assessment]] = defaultdict(list)
+    for comparison in comparisons:
+        for row in comparison.rows:
+            rows[row.submission].append(row)
+    found = [
+        Standing(name, own, average_score([None if row.exceeded else row.score for row in own]))
+        for name, own in rows.items()
+    ]
+    return sorted(found, key=lambda standing: (-len(standing.rows), -standing.average))
+
+
+def describe(standing: Standing) -> str:
+    """The rest of a sentence that starts with the submission's name."""
+    rows = standing.rows
+    if late := [row.task for row in rows if row.exceeded]:
+        return f"ran out of time on {', '.join(late)}, so its average is 0."
+    where = f"on {rows[0].task}" if len(rows) == 1 else f"on average over {len(rows)} tasks"
+    sentences = [f"scores {standing.average:.2f} {where}."]
+    if standing.informative_tasks:
+        sentences.append(f"It clears both the chance level and the grid level{_on(standing.informative_tasks, rows)}.")
+    elif any(row.clears == "both" for row in rows):
+        sentences.append("It clears the luck levels only where it runs backwards.")
+    else:
+        sentences.append("That could be luck: nowhere does it clear both the chance level and the grid level.")
+    counts = {word: sum(row.verdict == word for row in rows) for word in ("better", "worse", "cannot tell")}
+    if against := [word + _on(count, rows) for word, count in counts.items() if count]:
+        sentences.append(f"Against the baseline: {', '.join(against)}.")
+    return " ".join(sentences)
+
+
+def warnings(comparisons: Sequence[TaskComparison]) -> list[str]:
+    found = [
+        f"{row.submission} runs backwards on {row.task} (Kendall's tau {row.kendall_tau:.2f}): "
+        "it falls as the gap rises, which the score hides."
+        for comparison in comparisons
+        for row in comparison.rows
+        if row.backwards
+    ]
+    return found + [
+        f"The test set's size is not known for {comparison.reference.task}, so it has no intervals and no ceiling. "
+        "Give --test-size."
+        for comparison in comparisons
+        if comparison.reference.test_size is None
+    ]
+
+
+def _on(count: int, rows: Sequence[Assessment]) -> str:
+    return f" on {count} of {len(rows)} tasks" if len(rows) > 1 else ""
