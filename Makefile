@@ -20,10 +20,10 @@ scoring = $(tasks) $(settings) $(call option,--out,OUT) $(ARGS)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup data score compare paper zip upload bundle test lint compat bench lock
+.PHONY: help setup data score compare paper zip upload bundle test test-installed lint compat bench lock
 
 help: ## list the targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: SUBMISSION, DATA, TASK, SET (KEY=VALUE ...), OUT, and ARGS for any other flag of pgdl"
 
 setup: $(READY) ## create .venv, with CUDA libraries if there is an NVIDIA GPU or GPU=1
@@ -62,6 +62,9 @@ bundle: $(READY) ## write competition.zip, to host on Codabench [ZIP=...]
 
 test: $(READY) ## run the tests
 	$(VENV)/bin/pytest -n 2 --dist worksteal $(ARGS)
+
+test-installed: $(READY) ## install the wheel and the git checkout elsewhere, and use them
+	$(VENV)/bin/pytest -m installed $(ARGS)
 
 lint: $(READY) ## run ruff and mypy
 	$(VENV)/bin/ruff check .

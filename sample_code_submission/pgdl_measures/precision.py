@@ -1,7 +1,63 @@
+"""Predicted labels, in half precision if asked. Only the argmax matters, so near-ties alone need float32."""
+
+from __future__ import annotations
+
+import os
+
 import tensorflow as tf
 
-from pgdl_measures.network import predict_logits
+from pgdl_measures.network import map_batches, predict_logits
+from pgdl_measures.sampling import require
+
+_CALIBRATION_EXAMPLES = 128
+_SAFETY = 1.5  # times the largest error seen on those
+
+_CPU_FLAGS = {"bfloat16": {"avx512_bf16", "amx_bf16"}, "float16": {"avx512_fp16", "amx_fp16"}}
+_GPU_CAPABILITY = {"bfloat16": (8, 0), "float16": (7, 0)}
 
 
-def predict_labels(model, inputs, precision):
-    return tf.argmax(predict_logits(model, inputs), 1)
+def predict_labels(model: tf.keras.Model, inputs: tf.Tensor, precision: str = "float32") -> tf.Tensor:
+    """Where the hardware lacks the precision, this is float32 throughout."""
+    require(precision in ("float32", *_CPU_FLAGS), "precision must be float32, bfloat16 or float16")
+    if precision == "float32" or not hardware_has(precision):
+        return tf.argmax(predict_logits(model, inputs), 1)
+
+    rough = half_precision_logits(model, inputs, precision)
+    errors = rough[:_CALIBRATION_EXAMPLES] - predict_logits(model, inputs[:_CALIBRATION_EXAMPLES])
+    doubt = _SAFETY * tf.reduce_max(tf.reduce_max(errors, 1) - tf.reduce_min(errors, 1))
+    best, second = tf.unstack(tf.math.top_k(rough, 2).values, axis=1)
+    near_ties = tf.where(~((best - second > doubt) & tf.math.is_finite(best)))  # an overflow is redone too
+    labels = tf.argmax(rough, 1)
+    if not len(near_ties):
+        return labels
+    exact = tf.argmax(predict_logits(model, tf.gather_nd(inputs, near_ties)), 1)
+    return tf.tensor_scatter_nd_update(labels, near_ties, exact)
+
+
+def half_precision_logits(model: tf.keras.Model, inputs: tf.Tensor, precision: str) -> tf.Tensor:
+    """From a copy of the model, whose last layer with weights and all after it stay in float32."""
+    weighted = [layer for layer in model.layers if layer.weights]
+    head = model.layers[model.layers.index(weighted[-1]) :] if weighted else model.layers
+
+    def copy_layer(layer: tf.keras.layers.Layer) -> tf.keras.layers.Layer:
+        policy = "float32" if layer in head else f"mixed_{precision}"
+        return type(layer).from_config({**layer.get_config(), "dtype": policy})
+
+    copy = tf.keras.models.clone_model(model, clone_function=copy_layer)
+    if not copy.built:
+        copy.build((None, *inputs.shape[1:]))
+    copy.set_weights(model.get_weights())
+    return map_batches(lambda batch: tf.cast(copy(batch, training=False), tf.float32), inputs)
+
+
+def hardware_has(precision: str) -> bool:
+    if not hasattr(tf.config.experimental, "get_memory_info"):  # a TensorFlow before 2.5 lacks the kernels
+        return False
+    gpus = tf.config.list_physical_devices("GPU")
+    if gpus:
+        capability = tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0, 0))
+        return capability >= _GPU_CAPABILITY[precision]
+    if not os.path.exists("/proc/cpuinfo"):
+        return False
+    with open("/proc/cpuinfo") as info:
+        return bool(_CPU_FLAGS[precision] & set(info.read().split()))

@@ -76,8 +76,9 @@ def sampling_interval(observed: float, redrawn: np.ndarray) -> tuple[float, floa
     """A 95% interval for a statistic's value on the true gaps, from its values on perturbed gaps.
 
     Noise pulls a score towards 0. The recorded gaps carry it once and the perturbed ones twice, so the true value
-    lies on the far side of the observed one from the draws. The interval is stretched that way by their bias.
+    lies on the far side of the observed one from the draws. For a near-perfect measure the loss grows like the
+    noise's standard deviation, and the second dose costs only sqrt(2) - 1 of the first. The interval allows for that.
     """
     radius = normal_quantile() * redrawn.std(ddof=1)
-    bias = observed - redrawn.mean()
+    bias = (observed - redrawn.mean()) / (np.sqrt(2) - 1)
     return float(observed - radius + min(bias, 0)), float(observed + radius + max(bias, 0))

@@ -1,0 +1,63 @@
+"""Usage: python -m benchmarks [--data DIR] [--task TASK] [--only PART ...]. Run nothing else meanwhile."""
+
+import argparse
+import gc
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import scoring
+from pgdl.commands.arguments import add_data
+from pgdl.in_process import start_tensorflow
+from pgdl.selection import input_tasks, scored_tasks
+from pgdl_ingestion.options import add_task_option, exit_status
+from pgdl_ingestion.probe import processor
+
+PARTS = ("score", "models", "runs", "full-size", "memory", "growth")
+_MODELS_TIMED = 12
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_data(parser)
+    add_task_option(parser)
+    parser.add_argument("--only", nargs="+", choices=(*PARTS, "levels"), default=PARTS)
+    options = parser.parse_args()
+    start_tensorflow()
+    gc.freeze()  # as in the worker
+    print(processor())
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in options.only:
+            for title, lines in _benchmarks(part, options, Path(scratch)):
+                for line in lines:
+                    print(f"[{title}] {line}", flush=True)
+    return 0
+
+
+def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Iterator[str]]]:
+    from benchmarks import measures, whole_runs
+    from benchmarks.synthetic import synthetic_task
+
+    per_model = (measures.fractal_against_forward_passes, measures.jacobian_against_the_kit)
+    if part == "score":
+        yield part, scoring.score_against_loops()
+    elif part == "levels":
+        for scored in scored_tasks(options.data, options.task, models_needed=False):
+            yield scored.reference.task, scoring.levels(scored.reference)
+    elif part == "models":
+        for task in input_tasks(options.data, options.task):
+            models = task.models[:: max(len(task.models) // _MODELS_TIMED, 1)]
+            yield from ((task.name, benchmark(task, models)) for benchmark in per_model)
+    elif part == "runs":
+        for task in input_tasks(options.data, options.task):
+            yield task.name, whole_runs.whole_run_against_the_plain_version(task)
+            yield task.name, whole_runs.rerun_against_the_first_run(task)
+    elif part == "full-size":
+        for architecture in ("Task 1", "Task 2"):
+            task = synthetic_task(scratch, architecture, models=1)
+            yield from ((architecture, benchmark(task, task.models)) for benchmark in per_model)
+    else:
+        yield part, (whole_runs.memory_at_full_size if part == "memory" else whole_runs.growth_with_the_job)(scratch)
+
+
+raise SystemExit(exit_status(main))

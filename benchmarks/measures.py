@@ -1,0 +1,64 @@
+"""The measures' speed on single models, in this process."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from benchmarks.plain_measures import jacobian_like_the_kit
+from pgdl.api import measure_module
+from pgdl_ingestion.tasks import Task
+from pgdl_ingestion.worker.dataset import load_dataset
+from pgdl_ingestion.worker.memory import release_memory
+from pgdl_ingestion.worker.models import load_model
+from pgdl_measures import jacobian, precision
+
+_BATCH = 128
+
+
+def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
+    started = time.perf_counter()
+    result = function(*arguments)
+    return time.perf_counter() - started, result
+
+
+def fractal_against_forward_passes(task: Task, models: Sequence[str]) -> Iterator[str]:
+    fractal, dataset = measure_module("fractal"), load_dataset(list(task.shards))
+    mixed = fractal.prepare(dataset, 100, _BATCH, (0.01, 0.3, 10, "log", "dataset"), "euclidean", 1.0, 0).mixed
+    ours = bare = tracing = half = 0.0
+    unchanged = []
+    for model in _loaded(task, models):
+        forward = tf.function(partial(model, training=False), autograph=False)
+        tracing += timed(forward, mixed[:_BATCH])[0]
+        seconds, logits = timed(list, map(forward, tf.split(mixed, len(mixed) // _BATCH)))
+        bare += seconds
+        ours += timed(fractal.complexity, model, dataset)[0]
+        if precision.hardware_has("bfloat16"):
+            seconds, labels = timed(precision.predict_labels, model, mixed, "bfloat16")
+            half += seconds
+            unchanged.append(np.mean(labels.numpy() == np.concatenate(logits).argmax(1)))
+    yield (
+        f"fractal per model: {ours / len(models):.2f} s, {ours / bare:.2f}x its bare forward passes "
+        f"({ours / (bare + tracing):.2f}x with their first call, which traces)"
+    )
+    if unchanged:
+        yield f"bfloat16: {ours / half:.2f}x faster, with {100 * min(unchanged):.3f}% or more of labels unchanged"
+
+
+def jacobian_against_the_kit(task: Task, models: Sequence[str]) -> Iterator[str]:
+    dataset, ours, kits = load_dataset(list(task.shards)), 0.0, 0.0
+    for model in _loaded(task, models):
+        (seconds, value), (kit_seconds, kit_value) = (timed(f, model, dataset) for f in (jacobian.complexity, jacobian_like_the_kit))
+        assert math.isclose(value, kit_value, rel_tol=1e-4)
+        ours, kits = ours + seconds, kits + kit_seconds
+    yield f"jacobian per model: {ours / len(models):.2f} s, {kits / ours:.1f}x faster than the kit's way"
+
+
+def _loaded(task: Task, models: Sequence[str]) -> Iterator[tf.keras.Model]:
+    for name in models:
+        release_memory()  # as the worker does between models
+        yield load_model(task.folder / name)[0]

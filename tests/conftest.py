@@ -1,0 +1,78 @@
+import os
+import shutil
+import zipfile
+
+import hypothesis
+import pytest
+
+os.environ["TF_USE_LEGACY_KERAS"] = "1"
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+from tests import support
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path, monkeypatch):
+    """No test sees the user's cache, history or credentials, or can reach the live platform by default."""
+    monkeypatch.setenv("PGDL_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("PGDL_STATE_DIR", str(tmp_path / "state"))
+    monkeypatch.setenv("CODABENCH_URL", "not-an-address")
+    for name in ("CODABENCH_TOKEN", "CODABENCH_USERNAME", "CODABENCH_PASSWORD"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def tiny_original(tmp_path_factory):
+    data = tmp_path_factory.mktemp("tiny")
+    support.write_task(data, "tiny")
+    return data
+
+
+@pytest.fixture
+def data(tiny_original, tmp_path):
+    """A data folder of the test's own, with the task `tiny`."""
+    return shutil.copytree(tiny_original, tmp_path / "data")
+
+
+@pytest.fixture
+def probe(tmp_path, monkeypatch):
+    return support.Probe(tmp_path, monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (support.SHARED / "golden").is_dir():
+        pytest.skip("needs the real tasks and expected values in ../shared")
+    return support.SHARED
+
+
+@pytest.fixture(scope="session")
+def cifar(shared, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cifar")
+    with zipfile.ZipFile(shared / "cifar_tasks.zip") as archive:
+        archive.extractall(folder)
+    return folder
+
+
+@pytest.fixture
+def pgdl(capfd):
+    """Runs the pgdl command in this process."""
+    from pgdl.cli import main
+
+    def run(*arguments):
+        capfd.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return support.Result(status, "".join(capfd.readouterr()))
+
+    return run

@@ -1,0 +1,149 @@
+"""Small tasks and submissions, made on the spot."""
+
+import itertools
+import json
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+SHARED = ROOT.parent / "shared"
+INGESTION = ROOT / "ingestion_program" / "ingestion.py"
+SCORING = ROOT / "scoring_program" / "score.py"
+
+TINY_IDS = [0, 1, 2, 3, 4, 5, 10, 11]
+TINY_VALUES = {f"model_{number}": float(number) for number in TINY_IDS}
+
+
+class Result(NamedTuple):
+    status: int
+    text: str
+
+
+def run(*command, **options):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=500, **options)
+    return Result(done.returncode, done.stdout + done.stderr)
+
+
+def ingestion_command(data, out, submission, *flags):
+    return [str(word) for word in (sys.executable, INGESTION, data, out, INGESTION.parent, submission, *flags)]
+
+
+def ingest(data, out, submission, *flags, **options):
+    return run(*ingestion_command(data, out, submission, *flags), **options)
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(content, indent=1))
+    return path
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the awaited state never came"
+        time.sleep(0.05)
+
+
+def grid_configs(sizes, gaps, ids=None, test_size=10_000):
+    configs = {}
+    for index, (cell, gap) in enumerate(zip(itertools.product(*map(range, sizes)), gaps, strict=True)):
+        hparams = {
+            f"h{i}": {"possible_values": list(range(size)), "current_value": cell[i]} for i, size in enumerate(sizes)
+        }
+        metrics = {"train_acc": 1.0, "test_acc": 1 - float(gap), **({"test_size": test_size} if test_size else {})}
+        configs[str(ids[index] if ids else index)] = {"hparams": hparams, "metrics": metrics}
+    return configs
+
+
+def write_reference(data, task, configs):
+    return write(data / "reference_data" / task / "model_configs.json", configs)
+
+
+def write_predictions(folder, task, values):
+    write(folder / f"{task}.predict", {f"model_{index}": value for index, value in enumerate(values)})
+    return folder
+
+
+def write_task(data, name, seed=0):
+    """Eight dense networks on 4-vectors. A model's first bias is its id, so that a test's submission knows it."""
+    from pgdl.zoo.writing import write_shards, write_weights
+    from pgdl_ingestion.worker.models import build_model
+
+    rng, folder = np.random.default_rng(seed), data / "input_data" / name
+    inputs = rng.normal(size=(60, 4))
+    shards = folder / "dataset_1" / "train"
+    for shard, rows in ((10, slice(40, 60)), (2, slice(20, 40)), (0, slice(0, 20))):
+        write_shards(shards / "part", inputs[rows], inputs[rows, :3].argmax(1))
+        (shards / "part" / "shard_0.tfrecord").rename(shards / f"shard_{shard}.tfrecord")
+    (shards / "part").rmdir()
+
+    layers = [{"layer_name": "Dense", "units": 6.0, "activation": "tanh"}, {"layer_name": "Dense", "units": 3}]
+    model = build_model(layers, [4])
+    for number in TINY_IDS:
+        write(folder / f"model_{number}" / "config.json", {"model_config": layers, "input_shape": [4]})
+        for file in ("weights_init.hdf5", "weights.hdf5"):
+            weights = [rng.normal(size=array.shape) for array in model.get_weights()]
+            weights[1][0] = number if file == "weights.hdf5" else -1
+            model.set_weights(weights)
+            write_weights(folder / f"model_{number}" / file, model)
+    write_reference(data, name, grid_configs((2, 2, 2), 0.1 + 0.02 * np.array(TINY_IDS), TINY_IDS))
+
+
+def write_submission(folder, source, **others):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "complexity.py").write_text(textwrap.dedent(source))
+    (folder / "metadata").write_text("")
+    for name, content in others.items():
+        (folder / f"{name}.py").write_text(textwrap.dedent(content))
+    return folder
+
+
+class Probe:
+    """A submission that returns the model's id and logs each call. Faults come from outside it, so it stays cached."""
+
+    SOURCE = """
+        import json, os
+
+        def complexity(model, dataset, scale=1.0, seed=0):
+            number = int(model.get_weights()[1][0])
+            with open(os.environ["PROBE_CALLS"], "a") as calls:
+                print(number, os.getpid(), file=calls)
+            with open(os.environ["PROBE_FAULTS"]) as faults:
+                scope = {"result": number * scale, "number": number, "kept": KEPT, "dataset": dataset}
+                exec(json.load(faults).get(str(number), ""), scope)
+            return scope["result"]
+
+        KEPT = []
+    """
+
+    def __init__(self, scratch, monkeypatch):
+        self.folder = write_submission(scratch / "probe", self.SOURCE)
+        self._calls, self._faults = scratch / "calls", scratch / "faults"
+        monkeypatch.setenv("PROBE_CALLS", str(self._calls))
+        monkeypatch.setenv("PROBE_FAULTS", str(self._faults))
+        self.inject({})
+
+    def inject(self, code_by_model):
+        """Also forgets the calls so far."""
+        write(self._faults, code_by_model)
+        self._calls.write_text("")
+
+    def calls(self):
+        return [tuple(map(int, line.split())) for line in self._calls.read_text().splitlines()]
+
+    def models(self):
+        return [model for model, _ in self.calls()]
+
+    def workers(self):
+        return {process for _, process in self.calls()}

@@ -1,0 +1,37 @@
+"""pgdl as a package: in a clean environment, outside the checkout."""
+
+import os
+import sys
+import zipfile
+
+import pytest
+
+from tests.support import ROOT, read, run
+
+pytestmark = pytest.mark.installed
+
+UV = (sys.executable, "-m", "uv")
+
+
+def succeed(*command):
+    result = run(*command, env={key: value for key, value in os.environ.items() if key != "PYTHONPATH"})
+    assert result.status == 0, result.text
+    return result.text
+
+
+def test_a_wheel_and_a_git_url(tmp_path):
+    succeed(*UV, "build", "--out-dir", tmp_path / "dist", ROOT)  # by way of the source distribution
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    for name, source in (("wheel", wheel), ("git", f"git+{ROOT.as_uri()}")):
+        environment = tmp_path / name
+        succeed(*UV, "venv", "--python", sys.executable, environment)
+        succeed(*UV, "pip", "install", "--python", environment, "--constraints", ROOT / "requirements.txt", source)
+        pgdl = environment / "bin/pgdl"
+        assert "fashion_demo  fractal" in succeed(pgdl, "score")
+        assert read("results/fractal/scores.json")["task_fashion_demo_score"] > 0
+        succeed(pgdl, "new", f"{name}_idea")
+        succeed(pgdl, "pack", f"{name}_idea", "-o", f"{name}.zip")
+        assert "pgdl_measures/network.py" in zipfile.ZipFile(f"{name}.zip").namelist()
+        succeed(pgdl, "bundle", "-o", f"{name}_bundle.zip")
+        members = set(zipfile.ZipFile(f"{name}_bundle.zip").namelist())
+        assert {"ingestion_program/model_utils.py", "scoring_program/pgdl_scoring/templates/report.css"} <= members

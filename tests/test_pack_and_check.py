@@ -1,0 +1,70 @@
+import inspect
+import os
+import runpy
+import zipfile
+
+import pytest
+
+from tests.support import write_submission
+
+PLAIN = "def complexity(model, dataset): return 1"
+
+
+def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
+    pgdl("pack", "jacobian", "-o", "jacobian.zip")
+    helpers = {f"pgdl_measures/{name}.py" for name in ("__init__", "network", "sampling")}
+    assert set(zipfile.ZipFile("jacobian.zip").namelist()) == {"complexity.py", "metadata", *helpers}
+
+    entry = write_submission(tmp_path / "entry", PLAIN)
+    (entry / "metadata").unlink()
+    (entry / ".env").write_text("KEY=1")
+    pgdl("pack", entry, "-o", entry / "out.zip")
+    first = (entry / "out.zip").read_bytes()
+    os.utime(entry / "complexity.py", (10**9, 10**9))
+    pgdl("pack", entry, "-o", entry / "out.zip")
+    assert (entry / "out.zip").read_bytes() == first
+    assert zipfile.ZipFile(entry / "out.zip").namelist() == ["complexity.py", "metadata"]
+
+
+def test_baked_settings_work_under_the_kits_way_of_calling(pgdl, tmp_path):
+    entry = write_submission(tmp_path / "entry", "def complexity(model, dataset, text='', program_dir=None): return text")
+    assert "no setting 'txet'" in pgdl("pack", entry, "--set", "txet=1").text and not os.path.exists("submission.zip")
+    awkward = "é')\nimport os {x}"
+    assert pgdl("pack", entry, "--set", f"text={awkward}").status == 0
+    zipfile.ZipFile("submission.zip").extractall("unpacked")
+    complexity = runpy.run_path("unpacked/complexity.py")["complexity"]
+    assert "program_dir" in inspect.getfullargspec(complexity).args
+    assert complexity(None, None, program_dir=".") == awkward
+
+
+def test_the_template_passes_as_it_is(pgdl, data):
+    assert pgdl("new", "my idea").status == 0 and "already exists" in pgdl("new", "my idea").text
+    result = pgdl("pack", "--check", "my idea", "--data", data)
+    assert result.status == 0 and "against a budget of 2400 s" in result.text and os.path.exists("submission.zip")
+
+
+def test_reports_the_layout_unsteady_values_foreign_packages_and_the_time(pgdl, data):
+    source = "import random, time, requests\ndef complexity(model, dataset): time.sleep(0.1); return random.random()"
+    with zipfile.ZipFile("entry.zip", "w") as archive:
+        archive.writestr("entry/complexity.py", source)
+        archive.writestr("entry/metadata", "\ufeffcommand: python run.py\r\n")
+    result = pgdl("check", "entry.zip", "--data", data)
+    assert result.status == 1
+    for words in ("enclosing folder", "`command:` line", "change from run to run", "imports requests", "projected time"):
+        assert words in result.text
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "words"),
+    [
+        (f"import helper\n{PLAIN}", [], "No module named 'helper'"),
+        ("def complexity(model): return 1", [], "wrong signature"),
+        ("def complexity(model, dataset): return float('inf')", [], "returned inf"),
+        ("import time\ndef complexity(model, dataset): time.sleep(1.2); return 1", ["--budget", 1], "Make it faster"),
+    ],
+)
+def test_a_failed_check_writes_no_zip(pgdl, data, tmp_path, monkeypatch, source, flags, words):
+    (tmp_path / "helper.py").touch()  # in reach here, but not on the platform
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    result = pgdl("pack", "--check", write_submission(tmp_path / "entry", source), "--data", data, *flags)
+    assert result.status == 1 and words in result.text and not os.path.exists("submission.zip")
