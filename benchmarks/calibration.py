@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from pgdl_scoring.luck import Luck, best_of, p_value, sampling_interval
+from pgdl_scoring.intervals import Scores, difference_interval, score_interval
+from pgdl_scoring.luck import Luck, best_of, p_value
 from pgdl_scoring.reference import Reference
 
 _LOOKS = 20
@@ -31,18 +32,13 @@ def interval_coverage(reference: Reference, test_sets: int = 300) -> dict[float,
     hits: dict[float, list[list[bool]]] = {noise: [] for noise in _NOISE_LEVELS}
     for seed in range(test_sets):
         seen = replace(reference, test_accuracy=rng.binomial(size, reference.test_accuracy) / size)
-        perturbed = Luck(seen, seed=seed).perturbed_gaps
-        assert perturbed is not None
-        versions = np.vstack([gaps, seen.gaps, perturbed])
-        baseline, *measures = (
-            grid.scores(versions, gaps + noise * gaps.std() * rng.normal(size=len(gaps))) for noise in (2, *hits)
-        )
-        for noise, scores in zip(hits, measures, strict=True):
-            hits[noise].append([_covers(scores), _covers(scores - baseline)])
+        luck = Luck(seen, seed=seed)
+        assert luck.perturbed_gaps is not None and luck.noise_ceiling is not None
+        versions = np.vstack([gaps, seen.gaps, luck.perturbed_gaps])
+        scores = [grid.scores(versions, gaps + noise * gaps.std() * rng.normal(size=len(gaps))) for noise in (2, *hits)]
+        (true_baseline, baseline), *measures = ((row[0], Scores(row[1], row[2:])) for row in scores)
+        for noise, (true, measure) in zip(hits, measures, strict=True):
+            alone = score_interval(measure, luck.noise_ceiling)
+            paired = difference_interval(measure, baseline, luck.noise_ceiling)
+            hits[noise].append([alone[0] <= true <= alone[1], paired[0] <= true - true_baseline <= paired[1]])
     return {noise: tuple(np.mean(found, axis=0).tolist()) for noise, found in hits.items()}
-
-
-def _covers(statistic: np.ndarray) -> bool:
-    true, observed, redrawn = statistic[0], statistic[1], statistic[2:]
-    low, high = sampling_interval(observed, redrawn)
-    return bool(low - 1e-12 <= true <= high + 1e-12)

@@ -52,7 +52,9 @@ def fractal_against_forward_passes(task: Task, models: Sequence[str]) -> Iterato
 def jacobian_against_the_kit(task: Task, models: Sequence[str]) -> Iterator[str]:
     dataset, ours, kits = load_dataset(list(task.shards)), 0.0, 0.0
     for model in _loaded(task, models):
-        (seconds, value), (kit_seconds, kit_value) = (timed(f, model, dataset) for f in (jacobian.complexity, jacobian_like_the_kit))
+        (seconds, value), (kit_seconds, kit_value) = (
+            timed(f, model, dataset) for f in (jacobian.complexity, jacobian_like_the_kit)
+        )
         assert math.isclose(value, kit_value, rel_tol=1e-4)
         ours, kits = ours + seconds, kits + kit_seconds
     yield f"jacobian per model: {ours / len(models):.2f} s, {kits / ours:.1f}x faster than the kit's way"

@@ -37,4 +37,4 @@ def levels(reference: Reference) -> Iterator[str]:
     single, best = rejection_rates(reference)
     yield f"p < 0.05 for {single:.1%} of 1,000 random measures, and corrected for {best:.1%} of 1,000 bests of 20"
     for noise, (score, difference) in interval_coverage(reference).items():
-        yield f"a measure with noise {noise}: the intervals cover {score:.0%} of true scores, {difference:.0%} of differences"
+        yield f"noise {noise}: the intervals cover {score:.0%} of true scores, {difference:.0%} of differences"

@@ -41,7 +41,10 @@ def complexity(model, dataset, **settings):
 
 
 def whole_run_against_the_plain_version(task: Task) -> Iterator[str]:
-    (ours, values, _), (plain, plain_values, _) = _run(stage_measure("fractal"), task), _run(_around_fractal(_PLAIN), task)
+    (ours, values, _), (plain, plain_values, _) = (
+        _run(stage_measure("fractal"), task),
+        _run(_around_fractal(_PLAIN), task),
+    )
     assert all(abs(values[model] - plain_values[model]) < 1e-3 for model in task.models)
     yield f"a whole fractal run: {ours:.1f} s, {plain / ours:.1f}x faster than the plain version"
 
@@ -49,12 +52,22 @@ def whole_run_against_the_plain_version(task: Task) -> Iterator[str]:
 def rerun_against_the_first_run(task: Task) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as scratch:
         variables = {**os.environ, "PGDL_CACHE_DIR": scratch, "PGDL_STATE_DIR": scratch}
-        command = [sys.executable, "-X", "importtime", "-m", "pgdl", "score", f"--data={task.folder}", f"--out={scratch}"]
+        command = [
+            sys.executable,
+            "-X",
+            "importtime",
+            "-m",
+            "pgdl",
+            "score",
+            f"--data={task.folder}",
+            f"--out={scratch}",
+        ]
         (first, _), (second, done) = (
-            timed(lambda: subprocess.run(command, env=variables, check=True, capture_output=True, text=True)) for _ in range(2)
+            timed(lambda: subprocess.run(command, env=variables, check=True, capture_output=True, text=True))
+            for _ in range(2)
         )
     imports = "imports" if "tensorflow" in done.stderr else "does not import"
-    yield f"pgdl score again: {second:.2f} s, {first / second:.0f}x faster than the first {first:.0f} s; {imports} TensorFlow"
+    yield f"a rerun: {second:.2f} s, {first / second:.0f}x faster than the first ({first:.0f} s); {imports} TensorFlow"
 
 
 def memory_at_full_size(scratch: Path) -> Iterator[str]:
@@ -66,7 +79,10 @@ def memory_at_full_size(scratch: Path) -> Iterator[str]:
 
 
 def growth_with_the_job(scratch: Path) -> Iterator[str]:
-    runs = [_watch(synthetic_task(scratch, "small", *size)) for size in ((20, IMAGES // 10), (20, IMAGES), (200, IMAGES // 10))]
+    runs = [
+        _watch(synthetic_task(scratch, "small", *size))
+        for size in ((20, IMAGES // 10), (20, IMAGES), (200, IMAGES // 10))
+    ]
     (base_seconds, base), *larger = runs
     for what, (seconds, readings) in zip(("examples", "models"), larger, strict=True):
         peak = max(reading[2] for reading in readings) / base[-1][2]
@@ -76,7 +92,8 @@ def growth_with_the_job(scratch: Path) -> Iterator[str]:
 
 def _flatness(readings: list[list[int]]) -> str:
     workers = len({reading[0] for reading in readings})
-    return f"{readings[4][1] / 1e6:.0f} MB at model 5, {readings[-1][1] / 1e6:.0f} MB at model {len(readings)}; workers: {workers}"
+    early, late = readings[4][1] / 1e6, readings[-1][1] / 1e6
+    return f"{early:.0f} MB at model 5, {late:.0f} MB at model {len(readings)}; workers: {workers}"
 
 
 def _watch(task: Task, **settings: Any) -> tuple[float, list[list[int]]]:

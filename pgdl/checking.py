@@ -7,7 +7,6 @@ import sys
 import tempfile
 import textwrap
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from pgdl.imports import imported_modules, needed_files
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.outcome import Job, Outcome, Status
 from pgdl_ingestion.runner import Limits
-from pgdl_ingestion.session import Session, SubmissionError
+from pgdl_ingestion.session import SubmissionError, scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
 from pgdl_ingestion.tasks import Task
 
@@ -40,21 +39,18 @@ class Findings:
 def check_zip(
     name: str, content: bytes, tasks: Sequence[Task], runtime: Runtime, limits: Limits, models: int = MODELS_TRIED
 ) -> Findings:
-    with tempfile.TemporaryDirectory() as scratch:
-        archive, log = Path(scratch, "submission.zip"), Path(scratch, "log")
-        archive.write_bytes(content)
-        submission = replace(read_submission(archive), name=name)
-        findings = Findings(list(_layout_problems(read_files(archive), submission)), list(_package_notes(submission)))
-        jobs = {task: _jobs(task, models, limits) for task in tasks}
-        everything = [job for task_jobs in jobs.values() for job in task_jobs]
-        try:
-            first = _run(submission, everything, runtime, log)
-            # In the other order, which also shows a value that depends on the models before it.
-            done = [job for job in reversed(everything) if first[job].status is Status.DONE]
-            second = _run(submission, done, runtime, log)
-        except SubmissionError as error:
-            findings.problems.append(str(error))
-            return findings
+    with tempfile.NamedTemporaryFile(suffix=".zip") as archive:
+        Path(archive.name).write_bytes(content)
+        files, submission = read_files(Path(archive.name)), replace(read_submission(Path(archive.name)), name=name)
+    findings = Findings(list(_layout_problems(files, submission)), list(_package_notes(submission)))
+    jobs = {task: _jobs(task, models, limits) for task in tasks}
+    try:
+        first = _run(submission, [job for task_jobs in jobs.values() for job in task_jobs], runtime)
+        # In the other order, which also shows a value that depends on the models before it.
+        second = _run(submission, [job for job in reversed(first) if first[job].status is Status.DONE], runtime)
+    except SubmissionError as error:
+        findings.problems.append(str(error))
+        return findings
     for task, task_jobs in jobs.items():
         _judge(task, task_jobs, first, second, limits, findings)
     return findings
@@ -75,7 +71,7 @@ def _package_notes(submission: Submission) -> Iterator[str]:
     sources = needed_files(submission.files).items()
     imported = {module.split(".")[0] for name, source in sources for module in imported_modules(name, source)}
     if foreign := sorted(imported - own - _IN_THE_IMAGE - sys.stdlib_module_names):
-        yield f"warning: it imports {', '.join(foreign)}, which the zip and pgdl's image lack. Does the organiser's have it?"
+        yield f"warning: it imports {', '.join(foreign)}, absent from the zip and from pgdl's image. Ask the organiser."
 
 
 def _jobs(task: Task, count: int, limits: Limits) -> list[Job]:
@@ -87,8 +83,8 @@ def _jobs(task: Task, count: int, limits: Limits) -> list[Job]:
     return [Job(task.shards, folders[pick], min(limits.timeout, limits.budget * len(picks))) for pick in picks]
 
 
-def _run(submission: Submission, jobs: Sequence[Job], runtime: Runtime, log: Path) -> dict[Job, Outcome]:
-    with closing(Session(submission, replace(runtime, isolated=True), log)) as session:
+def _run(submission: Submission, jobs: Sequence[Job], runtime: Runtime) -> dict[Job, Outcome]:
+    with scratch_session(submission, replace(runtime, isolated=True)) as session:
         return {job: session.run(job) for job in jobs}
 
 

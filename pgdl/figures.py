@@ -50,7 +50,7 @@ def pair_count_fits(title: str, radii: np.ndarray, sets: Mapping[str, tuple[np.n
         axes.loglog(
             ends, centre_c * (ends / centre_r) ** dimension, color="tab:red", label=f"mean fit: D2 = {dimension:.3f}"
         )
-        ticks = np.geomspace(*ends, 5)
+        ticks = np.geomspace(ends[0], ends[1], 5)
         axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.legend(title="one blue line per batch", loc="lower right")

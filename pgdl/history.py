@@ -1,4 +1,4 @@
-"""The record of looks at each task's gaps, and the tasks set aside from them. One file per fact, so runs can overlap."""
+"""The record of looks at each task's gaps, and the tasks set aside. One file per fact, so runs can overlap."""
 
 import hashlib
 from collections.abc import Mapping

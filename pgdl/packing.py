@@ -2,15 +2,13 @@
 
 import io
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import IO
 
 from pgdl_ingestion.environment import Runtime
-from pgdl_ingestion.session import Session
+from pgdl_ingestion.session import scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission
 
 # The 2020 kit looks for program_dir among the positional arguments, so the signature must stay as it was.
@@ -31,9 +29,8 @@ def pack(submission: Submission, runtime: Runtime | None = None) -> bytes:
     files = {"metadata": b"", **submission.files}
     if submission.settings:
         # Only importing the submission can tell whether it has these settings.
-        with tempfile.TemporaryDirectory() as scratch:
-            with closing(Session(submission, runtime or Runtime(), Path(scratch, "log"))) as session:
-                session.start()
+        with scratch_session(submission, runtime or Runtime()) as session:
+            session.start()
         files[ENTRY_FILE] += _BAKED_SETTINGS.format(settings=dict(sorted(submission.settings.items()))).encode()
     return zip_bytes(files)
 

@@ -35,11 +35,20 @@ class FakeCodabench:
             return 200, b"Traceback: the submission broke"
         body = json.loads(request.body or "{}")
         if call == "POST api-token-auth/":
-            return (200, {"token": TOKEN}) if body["password"] == PASSWORD else (400, {"non_field_errors": ["Unable to log in"]})
+            return (
+                (200, {"token": TOKEN})
+                if body["password"] == PASSWORD
+                else (400, {"non_field_errors": ["Unable to log in"]})
+            )
         if request.headers["Authorization"] != f"Token {TOKEN}":
             return 403, {"detail": f"Invalid: {request.headers['Authorization']}"}
         if call == "GET competitions/7/":
-            return 200, {"phases": [{"id": 1, "name": "Old", "status": "Previous"}, {"id": 2, "name": "Main", "status": "Current"}]}
+            return 200, {
+                "phases": [
+                    {"id": 1, "name": "Old", "status": "Previous"},
+                    {"id": 2, "name": "Main", "status": "Current"},
+                ]
+            }
         if call == "GET can_make_submission/2/":
             return 200, {"can": self.refusal is None, "reason": self.refusal}
         if call == "POST datasets/":
@@ -60,7 +69,13 @@ class FakeCodabench:
             return 200, {"results": self.submissions[::-1]}
         if found := re.fullmatch(r"GET submissions/(\d+)/", call):
             status, scores = self.states.pop(0) if len(self.states) > 1 else self.states[0]
-            return 200, {"id": int(found[1]), "status": status, "status_details": "details", "children": [], "scores": scores}
+            return 200, {
+                "id": int(found[1]),
+                "status": status,
+                "status_details": "details",
+                "children": [],
+                "scores": scores,
+            }
         if call.endswith("/get_details/"):
             return 200, {"logs": [{"name": "prediction_stderr", "data_file": f"{here}/storage/log?signature=s"}]}
         return 404, {"detail": "Not found."}

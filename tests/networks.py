@@ -16,7 +16,9 @@ def as_dataset(inputs, labels):
 
 def dense_network(*weights, activation=None):
     """Dense layers with these (kernel, bias) pairs."""
-    stack = [layers.Dense(len(bias), activation if i < len(weights) - 1 else None) for i, (_, bias) in enumerate(weights)]
+    stack = [
+        layers.Dense(len(bias), activation if i < len(weights) - 1 else None) for i, (_, bias) in enumerate(weights)
+    ]
     model = tf.keras.Sequential(stack)
     model.build((None, len(weights[0][0])))
     model.set_weights([np.float32(array) for pair in weights for array in pair])

@@ -8,7 +8,9 @@ from tests.support import TINY_IDS, TINY_VALUES, write
 
 def test_measure_takes_arrays_or_a_dataset_and_refuses_batches():
     inputs, labels, model = np.eye(3), [0, 1, 1], linear_network(np.eye(3))
-    assert api.measure("train_error", model, (inputs, labels)) == api.measure("train_error", model, as_dataset(inputs, labels))
+    assert api.measure("train_error", model, (inputs, labels)) == api.measure(
+        "train_error", model, as_dataset(inputs, labels)
+    )
     with pytest.raises(ValueError, match="Unbatch"):
         api.measure("train_error", model, as_dataset(inputs, labels).batch(2))
 
@@ -22,6 +24,8 @@ def test_score_takes_either_spelling_of_ids(data):
 
 def test_compare_returns_a_data_frame(data, tmp_path):
     write(tmp_path / "theirs/tiny.predict", dict.fromkeys(TINY_VALUES, 0))
-    frame = api.compare({"=mine": {"tiny": TINY_VALUES}, "flat": "theirs"}, data, baseline="flat").set_index("submission")
+    frame = api.compare({"=mine": {"tiny": TINY_VALUES}, "flat": "theirs"}, data, baseline="flat").set_index(
+        "submission"
+    )
     assert frame.score.to_dict() == {"=mine": 1, "flat": 0} and frame.seconds.isna().all()
     assert frame.verdict["=mine"] == "better"

@@ -18,7 +18,10 @@ from tests.strategies import mutations
 from tests.support import TINY_VALUES, ingest, read, write, write_task
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
-CONFIG = {"model_config": [{"layer_name": "Dense", "units": 6}, {"layer_name": "Dense", "units": 3}], "input_shape": [4]}
+CONFIG = {
+    "model_config": [{"layer_name": "Dense", "units": 6}, {"layer_name": "Dense", "units": 3}],
+    "input_shape": [4],
+}
 
 
 def truncate(path):
@@ -41,7 +44,9 @@ def message_of(read_it, *arguments):
         (lambda path: path.write_bytes(b"<html>Not found</html>" * 10), "damaged, or not"),
     ],
 )
-@pytest.mark.parametrize("file", ["model_0/weights.hdf5", "model_0/weights_init.hdf5", "dataset_1/train/shard_2.tfrecord"])
+@pytest.mark.parametrize(
+    "file", ["model_0/weights.hdf5", "model_0/weights_init.hdf5", "dataset_1/train/shard_2.tfrecord"]
+)
 def test_damaged_files(data, file, damage, words):
     path = data / "input_data/tiny" / file
     damage(path)
@@ -61,14 +66,21 @@ def test_damaged_files(data, file, damage, words):
         ({"layer_name": "Lambda"}, "config.json", "could run code"),
         ({"layer_name": "deserialize"}, "config.json", "could run code"),
         ({"activation": "os.getcwd"}, "config.json", "plain name"),
-        ({"activation": {"module": "os", "class_name": "function", "config": "getcwd"}}, "config.json", "could run code"),
+        (
+            {"activation": {"module": "os", "class_name": "function", "config": "getcwd"}},
+            "config.json",
+            "could run code",
+        ),
         ({"bias_initializer": {"class_name": "function", "config": "getcwd"}}, "config.json", "could run code"),
         ({"units": [[[[[[[[[[1]]]]]]]]]]}, "config.json", "nested more than"),
     ],
 )
 def test_faulty_configs(data, change, file, words):
     folder = data / "input_data/tiny/model_0"
-    write(folder / "config.json", {**CONFIG, "model_config": [{**CONFIG["model_config"][0], **change}, CONFIG["model_config"][1]]})
+    write(
+        folder / "config.json",
+        {**CONFIG, "model_config": [{**CONFIG["model_config"][0], **change}, CONFIG["model_config"][1]]},
+    )
     message = message_of(load_model, folder)
     assert message.startswith(str(folder / file)) and words in message
 
@@ -80,7 +92,10 @@ def test_keras_own_weight_files_load_by_order_and_unfit_initial_weights_are_left
         saved.build((None, 4))
         saved.save_weights(folder / file)
     regulariser = {"kernel_regularizer": {"class_name": "L2", "config": {"l2": 0.01}}}
-    write(folder / "config.json", {**CONFIG, "model_config": [{**layer, **regulariser} for layer in CONFIG["model_config"]]})
+    write(
+        folder / "config.json",
+        {**CONFIG, "model_config": [{**layer, **regulariser} for layer in CONFIG["model_config"]]},
+    )
     model, warning = load_model(folder)
     np.testing.assert_array_equal(model(np.ones((1, 4))), saved(np.ones((1, 4))))
     assert "weights_init.hdf5" in warning and not hasattr(model, "initial_weights")

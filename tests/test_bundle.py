@@ -47,20 +47,35 @@ def test_the_platform_gets_the_scores_that_pgdl_score_gets(data, pgdl, platform_
     zipfile.ZipFile("bundle.zip").extractall(bundle)
 
     competition = yaml.safe_load((bundle / "competition.yaml").read_text())
-    (parts,), (phase,), (solution,), (board,) = (competition[key] for key in ("tasks", "phases", "solutions", "leaderboards"))
-    named = [competition["image"], competition["terms"], phase["starting_kit"], *(page["file"] for page in competition["pages"])]
+    (parts,), (phase,), (solution,), (board,) = (
+        competition[key] for key in ("tasks", "phases", "solutions", "leaderboards")
+    )
+    named = [
+        competition["image"],
+        competition["terms"],
+        phase["starting_kit"],
+        *(page["file"] for page in competition["pages"]),
+    ]
     assert competition["version"] == 2 and all((bundle / name).stat().st_size for name in named)
     assert competition["title"] == "A: <i>course</i>" and "<" not in (bundle / "pages/overview.md").read_text()
     assert phase["execution_time_limit"] > 300 * 16
     inputs = [str(path.relative_to(bundle)) for path in (bundle / parts["input_data"]).rglob("*")]
     assert not [name for name in inputs if "model_configs" in name or "/test" in name]
     kit = zipfile.ZipFile(io.BytesIO((bundle / phase["starting_kit"]).read_bytes())).namelist()
-    assert [name for name in kit if "model_configs" in name] == [f"sample_data/reference_data/{DEMO_TASK}/model_configs.json"]
+    assert [name for name in kit if "model_configs" in name] == [
+        f"sample_data/reference_data/{DEMO_TASK}/model_configs.json"
+    ]
 
     zipfile.ZipFile(bundle / solution["path"]).extractall(tmp_path / "ingested")
     scoring_input = tmp_path / "scoring/input"
-    folders = {"input": bundle / parts["input_data"], "output": scoring_input / "res", "submission_program": tmp_path / "ingested"}
-    assert run_program(platform_python, bundle / parts["ingestion_program"], tmp_path / "ingestion", **folders).status == 0
+    folders = {
+        "input": bundle / parts["input_data"],
+        "output": scoring_input / "res",
+        "submission_program": tmp_path / "ingested",
+    }
+    assert (
+        run_program(platform_python, bundle / parts["ingestion_program"], tmp_path / "ingestion", **folders).status == 0
+    )
     assert not (scoring_input / "res/metadata").exists()
     write(scoring_input / "res/metadata", {"elapsedTime": 3.5})
     shutil.copytree(bundle / parts["reference_data"], scoring_input / "ref")
@@ -84,4 +99,6 @@ def test_a_competition_on_the_demo_keeps_the_demos_gaps_out_of_its_kit(pgdl):
 
 def test_the_image_pins_the_locked_versions():
     pins = re.findall(r"([\w-]+)\}?(==[\d.]+)", (ROOT / "Dockerfile").read_text())
-    assert len(pins) == 4 and all(name.lower() + version in (ROOT / "requirements.txt").read_text() for name, version in pins)
+    assert len(pins) == 4 and all(
+        name.lower() + version in (ROOT / "requirements.txt").read_text() for name, version in pins
+    )

@@ -101,7 +101,12 @@ def test_paper_sets_the_published_figures_beside_ours(data, pgdl, monkeypatch):
 
 def test_stats_gives_the_textbooks_figures(data, pgdl, tmp_path):
     text = pgdl("stats", "--data", data, "--inputs", 99, "--train-size", 10_000).text
-    for words in ("deviations: 10,000", "theorem: 9,604", "Hoeffding: 18,445", "simulated -0.50, CLT -0.50, Hoeffding -0.50"):
+    for words in (
+        "deviations: 10,000",
+        "theorem: 9,604",
+        "Hoeffding: 18,445",
+        "simulated -0.50, CLT -0.50, Hoeffding -0.50",
+    ):
         assert words in text
     assert re.search(r"coin flips on 1,000 examples: 0\.56", text) and "examples: 0.1015" in text
     assert "the networks of tiny, on 60 training examples: 5.5 to 5.5" in text

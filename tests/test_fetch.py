@@ -53,7 +53,9 @@ class Storage:
         elif wanted and self.ranges:
             part = self.content[int(wanted[1]) : int(wanted[2]) + 1]
             self.sent += len(part[: self.cut_at])
-            request.reply(206, part, {"Content-Range": f"bytes {wanted[1]}-{wanted[2]}/{len(self.content)}"}, self.cut_at)
+            request.reply(
+                206, part, {"Content-Range": f"bytes {wanted[1]}-{wanted[2]}/{len(self.content)}"}, self.cut_at
+            )
         else:
             request.reply(200, self.content)
 
@@ -127,7 +129,9 @@ def test_free_space_is_checked_first(fetch, tmp_path, monkeypatch):
 
 def test_a_zip_on_disk(pgdl, tmp_path):
     (tmp_path / "my archive.zip").write_bytes(make_zip())
-    assert pgdl("data", "fetch", "--from", "my archive.zip").status == 0 and files_in(tmp_path / "public_data") == MEMBERS
+    assert (
+        pgdl("data", "fetch", "--from", "my archive.zip").status == 0 and files_in(tmp_path / "public_data") == MEMBERS
+    )
 
 
 def test_the_cifar_tasks_over_a_bad_connection(fetch, shared, cifar, tmp_path):

@@ -47,7 +47,11 @@ def literal_measure(model, inputs, labels, batches, batch_size=128, **settings):
 def vectors(count=500, classes=3, offset=0.0):
     rng = np.random.default_rng(0)
     kernel = rng.normal(size=(6, classes))
-    return linear_network(kernel - kernel.mean(0)), offset + rng.normal(size=(count, 6)), rng.integers(classes, size=count)
+    return (
+        linear_network(kernel - kernel.mean(0)),
+        offset + rng.normal(size=(count, 6)),
+        rng.integers(classes, size=count),
+    )
 
 
 def images():
@@ -149,7 +153,10 @@ def test_per_task_work_is_done_once_and_dies_with_its_dataset():
 
 def test_half_precision_redoes_near_ties(monkeypatch):
     monkeypatch.setattr(precision, "hardware_has", lambda dtype: True)
-    model, inputs = convolutional_network((6, 6, 3), 10), np.float32(np.random.default_rng(0).normal(size=(4000, 6, 6, 3)))
+    model, inputs = (
+        convolutional_network((6, 6, 3), 10),
+        np.float32(np.random.default_rng(0).normal(size=(4000, 6, 6, 3))),
+    )
     exact = np.argmax(model(inputs), 1)
     assert np.any(np.argmax(precision.half_precision_logits(model, inputs, "bfloat16"), 1) != exact)
     np.testing.assert_array_equal(precision.predict_labels(model, tf.constant(inputs), "bfloat16"), exact)

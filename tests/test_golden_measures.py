@@ -17,7 +17,9 @@ def test_jacobian(shared, cifar, task):
 
 
 @pytest.mark.parametrize("task", ["cifar_vgg", "cifar_nin"])
-@pytest.mark.parametrize(("name", "least_spearman", "step"), [("fractal", 0.8, 3), ("dbi_mixup", 0.9, 5), ("augmentation", 0.9, 5)])
+@pytest.mark.parametrize(
+    ("name", "least_spearman", "step"), [("fractal", 0.8, 3), ("dbi_mixup", 0.9, 5), ("augmentation", 0.9, 5)]
+)
 def test_ranks(shared, cifar, task, name, least_spearman, step):
     """On every few models, for time."""
     dataset, model = open_task(cifar, task)

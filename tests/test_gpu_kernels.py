@@ -80,5 +80,7 @@ def test_distances_are_out_of_tf32s_reach():
 
 
 def test_the_check_would_notice_a_cpu_only_op():
-    (op,) = (op for op in trace(lambda: tf.raw_ops.NthElement(input=tf.ones(2), n=tf.constant(0))) if op[0] == "NthElement")
+    (op,) = (
+        op for op in trace(lambda: tf.raw_ops.NthElement(input=tf.ones(2), n=tf.constant(0))) if op[0] == "NthElement"
+    )
     assert not has_gpu_kernel(*op)

@@ -25,7 +25,17 @@ def test_a_wheel_and_a_git_url(tmp_path):
     for name, source in (("wheel", wheel), ("git", f"git+{ROOT.as_uri()}")):
         environment = tmp_path / name
         succeed(*UV, "venv", "--python", sys.executable, environment)
-        succeed(*UV, "pip", "install", "--python", environment, "--constraints", ROOT / "requirements.txt", source)
+        succeed(
+            *UV,
+            "pip",
+            "install",
+            "--compile-bytecode",
+            "--python",
+            environment,
+            "--constraints",
+            ROOT / "requirements.txt",
+            source,
+        )
         pgdl = environment / "bin/pgdl"
         assert "fashion_demo  fractal" in succeed(pgdl, "score")
         assert read("results/fractal/scores.json")["task_fashion_demo_score"] > 0

@@ -87,7 +87,10 @@ def test_kv_margin():
 
 def test_k_variance_finds_the_best_matching():
     points = RNG.normal(size=(11, 3))
-    costs = (np.linalg.norm(points[:5] - points[list(order)], axis=1).mean() for order in itertools.permutations(range(5, 10)))
+    costs = (
+        np.linalg.norm(points[:5] - points[list(order)], axis=1).mean()
+        for order in itertools.permutations(range(5, 10))
+    )
     assert kv_margin.k_variance(points) == pytest.approx(min(costs))
 
 
@@ -101,7 +104,7 @@ def test_augmentation():
     erased = augmentation.augmented_views(dataset, 12_864, 0)[1][-1]
     logit = erased[0, :, :4].mean() - 0.1
     erase = abs(1 / (1 + math.exp(-0.9)) - 1 / (1 + math.exp(-logit))) if logit > 0 else 2
-    # Both flips and the edge image change the class. Saturation, the crop of so small an image and brightness do nothing.
+    # Both flips and the edge image change the class. Saturation, so small a crop and brightness do nothing.
     assert measure("augmentation", model, dataset) == pytest.approx(6 + 12 + 3 + erase, abs=1e-5)
 
 

@@ -27,7 +27,9 @@ def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
 
 
 def test_baked_settings_work_under_the_kits_way_of_calling(pgdl, tmp_path):
-    entry = write_submission(tmp_path / "entry", "def complexity(model, dataset, text='', program_dir=None): return text")
+    entry = write_submission(
+        tmp_path / "entry", "def complexity(model, dataset, text='', program_dir=None): return text"
+    )
     assert "no setting 'txet'" in pgdl("pack", entry, "--set", "txet=1").text and not os.path.exists("submission.zip")
     awkward = "é')\nimport os {x}"
     assert pgdl("pack", entry, "--set", f"text={awkward}").status == 0
@@ -50,7 +52,13 @@ def test_reports_the_layout_unsteady_values_foreign_packages_and_the_time(pgdl, 
         archive.writestr("entry/metadata", "\ufeffcommand: python run.py\r\n")
     result = pgdl("check", "entry.zip", "--data", data)
     assert result.status == 1
-    for words in ("enclosing folder", "`command:` line", "change from run to run", "imports requests", "projected time"):
+    for words in (
+        "enclosing folder",
+        "`command:` line",
+        "change from run to run",
+        "imports requests",
+        "projected time",
+    ):
         assert words in result.text
 
 

@@ -10,6 +10,7 @@ from pgdl.running import RunOptions, run_submission
 from pgdl.staging import stage
 from pgdl_ingestion.tasks import find_tasks
 from tests.support import TINY_IDS, TINY_VALUES, ingest, read, wait_until
+from tests.test_survival import HANG
 
 # Models 0 and 1 each wait for the other to start, which only two workers can satisfy.
 MEET = "import os, time\nwhile len(open(os.environ['PROBE_CALLS']).readlines()) < 2: time.sleep(0.05)"
@@ -29,18 +30,22 @@ def test_jobs_get_one_gpu_each(data, probe, tmp_path, monkeypatch):
 
 @pytest.fixture
 def cluster(probe):
-    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as running:
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as running:
         yield running
 
 
 def test_a_cluster_gives_the_local_values_and_survives_a_killed_worker(cluster, data, probe, tmp_path, monkeypatch):
     tasks, remote = find_tasks(data), RunOptions(scheduler=cluster.scheduler_address)
-    kill_dask_worker = "import os, time\nif not os.path.exists('killed'): open('killed', 'w'); os.kill(os.getppid(), 9); time.sleep(99)"
+    kill_dask_worker = "import os\nif not os.path.exists('dead'): open('dead', 'w'); os.kill(os.getppid(), 9); " + HANG
     probe.inject({0: MEET, 1: MEET + "\nprint('from afar')", 4: kill_dask_worker})
     (run,) = run_submission(stage(probe.folder), tasks, tmp_path / "out", remote)
     assert run.predictions() == TINY_VALUES and sorted(probe.models()) == sorted([*TINY_IDS, 4])
     assert 2 <= len(probe.workers()) <= 3 and "from afar" in (tmp_path / "out/ingestion.log").read_text()
-    wait_until(lambda: not any(psutil.pid_exists(p) and psutil.Process(p).status() != "zombie" for p in probe.workers()))
+    wait_until(
+        lambda: not any(psutil.pid_exists(p) and psutil.Process(p).status() != "zombie" for p in probe.workers())
+    )
 
     fractal = stage("fractal", {"batches": 5})
     (far,) = run_submission(fractal, tasks, tmp_path / "far", remote)

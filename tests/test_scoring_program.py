@@ -66,7 +66,10 @@ def test_exceeded_zeroes_its_task_and_the_average_but_no_other_task(score, tmp_p
     [
         (GAPS[:-1], "no prediction for model_11"),
         ([*GAPS, 1], "extra prediction for model_12"),
-        *(([bad, *GAPS[1:]], "not a finite number for model_0") for bad in (np.nan, np.inf, None, "1", True, [1], 10**400)),
+        *(
+            ([bad, *GAPS[1:]], "not a finite number for model_0")
+            for bad in (np.nan, np.inf, None, "1", True, [1], 10**400)
+        ),
     ],
 )
 def test_a_faulty_prediction_is_named_and_nothing_is_scored(score, tmp_path, values, words):
@@ -87,7 +90,10 @@ def test_a_missing_or_extra_task_is_an_error_unless_tasks_are_chosen(score, tmp_
 @pytest.mark.parametrize(
     ("configs", "words"),
     [
-        ({key: entry for key, entry in CONFIGS.items() if key != "5"}, "incomplete, with 11 of 12 models: none has h0=0, h1=1, h2=2"),
+        (
+            {key: entry for key, entry in CONFIGS.items() if key != "5"},
+            "incomplete, with 11 of 12 models: none has h0=0, h1=1, h2=2",
+        ),
         ({**CONFIGS, "12": CONFIGS["3"]}, "model_3, model_12 share one cell"),
         (grid_configs((3, 4, 1), GAPS), "undefined with 2 varying"),
         (grid_configs((2, 2, 3), [0.1] * 12), "all gaps are equal"),

@@ -25,7 +25,8 @@ def reference(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("task", "mean", "chance", "grid", "ceiling"), [("task1_v4", 0.24, 0.84, 3.5, 68), ("task2_v1", 2.09, 3.79, 7.2, 81)]
+    ("task", "mean", "chance", "grid", "ceiling"),
+    [("task1_v4", 0.24, 0.84, 3.5, 68), ("task2_v1", 2.09, 3.79, 7.2, 81)],
 )
 def test_levels_on_the_real_gaps(shared, task, mean, chance, grid, ceiling):
     real = read_reference(find_references(shared / "golden/real_gaps")[task])
@@ -53,7 +54,7 @@ def test_shuffles_grow_with_the_looks(reference):
 
 def test_verdicts_and_warnings(reference):
     rng = np.random.default_rng(1)
-    fair = GAPS + rng.normal(0, 0.02, len(GAPS))
+    fair = GAPS + rng.normal(0, 0.01, len(GAPS))
     entries = {"good": GAPS, "base": fair, "twin": 2 * fair, "noise": rng.normal(size=len(GAPS)), "back": -GAPS}
     rows = {row.submission: row for row in assess(reference, [Entry(*item) for item in entries.items()], "base").rows}
     assert [rows[name].verdict for name in entries][:4] == ["better", "baseline", "cannot tell", "worse"]

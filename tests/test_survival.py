@@ -10,7 +10,16 @@ import psutil
 import pytest
 
 from pgdl_ingestion import cli
-from tests.support import TINY_IDS, TINY_VALUES, ingest, ingestion_command, read, wait_until, write_submission, write_task
+from tests.support import (
+    TINY_IDS,
+    TINY_VALUES,
+    ingest,
+    ingestion_command,
+    read,
+    wait_until,
+    write_submission,
+    write_task,
+)
 
 HANG = "import ctypes; ctypes.PyDLL(None).sleep(1000)"  # holds the interpreter lock, as a stuck kernel would
 

@@ -128,5 +128,7 @@ def test_finished_can_turn_into_failed_and_then_the_logs_are_shown(site, upload)
 
 def test_the_scores_of_children_are_collected(site, upload):
     site.states = [("Finished", SCORES)]
-    site.faults["GET submissions/100/"] = [(200, {"id": 100, "status": "Finished", "children": [8, 9], "scores": []})] * 2
+    site.faults["GET submissions/100/"] = [
+        (200, {"id": 100, "status": "Finished", "children": [8, 9], "scores": []})
+    ] * 2
     assert upload().text.count("12.34") == 2

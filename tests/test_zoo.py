@@ -183,6 +183,8 @@ def test_any_edit_of_a_spec_gives_a_spec_or_a_message(tmp_path, start, length, j
 def test_the_demo_is_what_its_spec_says():
     specs = {path.stem: read_spec(path) for path in (ROOT / "zoo").glob("*.toml")}
     demo = read_reference(find_references(DEMO_DATA)[DEMO_TASK])
-    assert len(demo.models) == len(specs[DEMO_TASK].recipes()) >= 32 and list(demo.hyperparameters) == list(specs[DEMO_TASK].grid)
+    assert len(demo.models) == len(specs[DEMO_TASK].recipes()) >= 32 and list(demo.hyperparameters) == list(
+        specs[DEMO_TASK].grid
+    )
     assert demo.test_size == 10_000 and demo.train_accuracy.min() > 0.98 and np.ptp(demo.gaps) > 0.05
     assert sum(path.stat().st_size for path in DEMO_DATA.glob(f"*/{DEMO_TASK}/**/*") if path.is_file()) <= 10**7

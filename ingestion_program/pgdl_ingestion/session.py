@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+import tempfile
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +61,7 @@ class Session:
         reply = self._ask(worker, _START_SECONDS, do="start", keras=runtime.keras)
         if "error" in reply:
             self.close()
-            raise InputError(f"{runtime.executable}: {reply['error']} (log: {self._log})")
+            raise InputError(f"{runtime.executable}: {reply['error']}\n{reply['traceback']}".strip())
         self._device = reply["device"]
         reply = self._ask(worker, max(limit, _LEAST_IMPORT_SECONDS), do="import", settings=self._submission.settings)
         if "error" in reply:
@@ -111,3 +114,10 @@ class Session:
         if self._first_memory is None:
             self._first_memory = memory
         return memory - self._first_memory > max(LEAK_BYTES, LEAK_SHARE * self._first_memory)
+
+
+@contextmanager
+def scratch_session(submission: Submission, runtime: Runtime) -> Iterator[Session]:
+    """A session whose log nobody keeps."""
+    with tempfile.NamedTemporaryFile() as log, closing(Session(submission, runtime, Path(log.name))) as session:
+        yield session

@@ -41,7 +41,7 @@ def wait_for_result(client: Client, submission: int, seconds: float, poll: float
 
 def _scores_of_children(client: Client, state: dict[str, Any]) -> list[dict[str, Any]]:
     """A phase with several tasks runs one child submission for each."""
-    children = [client.submission(child).get("scores") for child in state.get("children") or []]
+    children = [client.submission(child).get("scores") or [] for child in state.get("children") or []]
     return [score for scores in children for score in scores] if all(children) else []
 
 

@@ -95,7 +95,6 @@ def _print_network_bounds(options: argparse.Namespace) -> bool:
             bounds = [
                 textbook.vc_bound(float(size), examples, options.confidence) for size in run.predictions().values()
             ]
-            print(
-                f"  the networks of {run.task.name}, on {examples:,} training examples: {min(bounds):.1f} to {max(bounds):.1f}"
-            )
+            span = f"{min(bounds):.1f} to {max(bounds):.1f}"
+            print(f"  the networks of {run.task.name}, on {examples:,} training examples: {span}")
     return all(run.complete for run in runs)

@@ -41,8 +41,11 @@ def run(options: argparse.Namespace) -> int:
     names = [task.reference.task for task in tasks]
     finished = sorted((cell for cell in cells if len(cell.rows) == len(names)), key=lambda cell: -cell.average)
     rows = [
-        [describe_settings(cell.settings) or "defaults", *(score_with_spread(cell, name) for name in names)]
-        + [points(cell.average) if len(cell.rows) == len(names) else ""]
+        [
+            describe_settings(cell.settings) or "defaults",
+            *(score_with_spread(cell, name) for name in names),
+            points(cell.average) if len(cell.rows) == len(names) else "",
+        ]
         for cell in [*finished, *(cell for cell in cells if len(cell.rows) < len(names))]
     ]
     print("\n" + table(["settings", *names, "average"], rows))

@@ -45,9 +45,7 @@ def run(options: argparse.Namespace) -> int:
     phase = choose_phase(client, options.competition, options.phase)
     if options.dry_run:
         require_quota(client, phase["id"])
-        print(
-            f"Dry run: {len(content):,} bytes would go to phase {phase['id']} ({phase.get('name', '')}). Nothing was sent."
-        )
+        print(f"Dry run: {len(content):,} bytes would go to phase {phase['id']} ({phase.get('name', '')}).")
         return 0
     number, is_new = submit_once(client, phase["id"], content, options.again)
     print(f"Submitted as {number}." if is_new else f"This zip is already submission {number}; --again sends it anew.")

@@ -1,9 +1,6 @@
 """Validates a task by loading all of it the way that a run would."""
 
 import math
-import tempfile
-from contextlib import closing
-from pathlib import Path
 
 from pgdl.resources import TEMPLATES
 from pgdl.selection import reference_for, reference_path
@@ -11,7 +8,7 @@ from pgdl.staging import with_helpers
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.outcome import Job, Status
-from pgdl_ingestion.session import Session
+from pgdl_ingestion.session import scratch_session
 from pgdl_ingestion.submission import Submission
 from pgdl_ingestion.tasks import Task
 from pgdl_scoring.files import ScoringError
@@ -30,7 +27,7 @@ def validate_task(task: Task, runtime: Runtime) -> tuple[list[str], list[str]]:
         faults.append(str(error))
 
     checker = Submission("data check", with_helpers((TEMPLATES / "data_check.py").read_bytes(), {}))
-    with tempfile.TemporaryDirectory() as scratch, closing(Session(checker, runtime, Path(scratch, "log"))) as session:
+    with scratch_session(checker, runtime) as session:
         for model in task.models if task.shards else ():
             outcome = session.run(Job(task.shards, task.folder / model, math.inf))
             if outcome.message:

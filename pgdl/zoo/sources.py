@@ -153,7 +153,7 @@ def _image_folders(path: Path) -> tuple[Split, Split]:
                 raise InputError(f"{path / name}: has more than 8 bits per channel. Convert it to 8.")
             if PurePosixPath(name).parent.name not in classes:
                 raise InputError(f"{path / name}: its class has no training images. Add some, or remove the class.")
-        images = np.stack([np.atleast_3d(picture.convert(mode)) for picture in pictures.values()])
+        images = np.stack([np.atleast_3d(np.asarray(picture.convert(mode))) for picture in pictures.values()])
         return Split(images, np.array([classes.index(PurePosixPath(name).parent.name) for name in pictures]))
 
     return split(train), split(test)

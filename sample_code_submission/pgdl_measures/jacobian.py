@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import numpy as np
 import tensorflow as tf
 
-from pgdl_measures.network import activations, flatten, map_batches
+from pgdl_measures.network import activations, map_batches
 from pgdl_measures.sampling import first_examples, require
 
 
@@ -14,23 +13,24 @@ def complexity(
 ) -> float:
     require(batches >= 1 and batch_size >= 1, "batches and batch_size must be 1 or more")
     inputs, _ = first_examples(dataset, batches * batch_size)
-    squares = map_batches(lambda batch: _mean_squares(model, batch), inputs, batch_size=16).numpy()
     # As in the kit, a short last batch weighs as much as a whole one.
-    return float(np.mean([squares[start : start + batch_size].mean() for start in range(0, len(squares), batch_size)]))
+    return float(tf.reduce_mean(map_batches(lambda batch: _mean_square(model, batch), inputs, batch_size=batch_size)))
 
 
-def _mean_squares(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
-    """Per example, the mean over layers of the mean squared entry of d logits / d (the layer's input)."""
+def _mean_square(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
+    """[1]: the mean over layers of the mean squared entry of d logits / d (the layer's input)."""
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(inputs)
         *layer_inputs, logits = activations(model, inputs)
     classes = logits.shape[-1]
+    sizes = tf.stack([tf.cast(tf.size(layer_input), tf.float32) for layer_input in layer_inputs])
 
-    def add_class(index: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def add_class(index: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         # One backward pass gives this class's row of every layer's Jacobian.
         rows = tape.gradient(logits, layer_inputs, tf.zeros_like(logits) + tf.one_hot(index, classes))
-        return index + 1, total + tf.add_n([tf.reduce_mean(tf.square(flatten(row)), 1) for row in rows])
+        return index + 1, sums + 2 * tf.stack([tf.nn.l2_loss(row) for row in rows])
 
-    start = (0, tf.zeros_like(logits[:, 0]))
-    _, total = tf.while_loop(lambda index, _: index < classes, add_class, start, parallel_iterations=2)
-    return total / (classes * len(layer_inputs))
+    _, sums = tf.while_loop(
+        lambda index, _: index < classes, add_class, (0, tf.zeros_like(sizes)), parallel_iterations=2
+    )
+    return tf.reduce_mean(sums / sizes, keepdims=True) / classes

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable
 
 import tensorflow as tf
 
 BATCH_SIZE = 128
+_BATCHES_AT_ONCE = 3  # one batch's ops are too small to keep the cores, or a GPU's queue, busy
 
 
 def batched(function: Callable[..., Any], *like: Any, batch_size: int = BATCH_SIZE) -> Callable[..., Any]:
@@ -15,8 +17,12 @@ def batched(function: Callable[..., Any], *like: Any, batch_size: int = BATCH_SI
     traced = tf.function(function, autograph=False).get_concrete_function(*signature)
 
     def in_batches(*arrays: Any) -> Any:
-        starts = range(0, len(arrays[0]), batch_size)
-        results = [traced(*(tf.convert_to_tensor(array[i : i + batch_size]) for array in arrays)) for i in starts]
+        def run(start: int) -> Any:
+            return traced(*(tf.convert_to_tensor(array[start : start + batch_size]) for array in arrays))
+
+        first = run(0)  # alone, since the first call also optimises the graph
+        with ThreadPoolExecutor(_BATCHES_AT_ONCE) as threads:
+            results = [first, *threads.map(run, range(batch_size, len(arrays[0]), batch_size))]
         return tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *results)
 
     return in_batches

@@ -7,7 +7,8 @@ import numpy as np
 
 from . import ranks
 from .accuracy import share_of_tied_pairs, standard_error
-from .luck import SHUFFLES, Luck, best_of, level, p_value, sampling_interval
+from .intervals import Scores, difference_interval, score_interval
+from .luck import SHUFFLES, Luck, best_of, level, p_value
 from .reference import Reference
 
 
@@ -80,25 +81,22 @@ def assess(
     """`baseline` names one of the entries. `looks` is the number of submissions ever scored on this task."""
     luck = Luck(reference, shuffles, looks or 1)
     rows = {entry.submission: _assess_alone(reference, entry, luck, looks) for entry in entries}
-    if luck.perturbed_gaps is not None:
-        redrawn = {
-            entry.submission: reference.grid.scores(luck.perturbed_gaps, entry.values)
-            for entry in entries
-            if entry.values is not None
-        }
-    else:
-        redrawn = {}
-
+    perturbed, ceiling = luck.perturbed_gaps, luck.noise_ceiling or 0.0
+    scores = {
+        name: Scores(row.score, reference.grid.scores(perturbed, row.values))
+        for name, row in rows.items()
+        if perturbed is not None and row.values is not None
+    }
     for name, row in rows.items():
-        if name in redrawn:
-            low, high = sampling_interval(row.score, redrawn[name])
-            row = replace(row, score_low=max(low, 0.0), score_high=min(high, 1.0))
+        if name in scores:
+            low, high = score_interval(scores[name], ceiling)
+            row = replace(row, score_low=low, score_high=high)
         if name == baseline:
             row = replace(row, verdict="baseline")
         elif baseline in rows and not row.exceeded and not rows[baseline].exceeded:
             row = replace(row, difference=row.score - rows[baseline].score, verdict="cannot tell")
-            if redrawn:  # both scores meet the same draws, which makes the interval a paired one
-                low, high = sampling_interval(row.score - rows[baseline].score, redrawn[name] - redrawn[baseline])
+            if scores:
+                low, high = difference_interval(scores[name], scores[baseline], ceiling)
                 verdict = "better" if low > 0 else "worse" if high < 0 else "cannot tell"
                 row = replace(row, difference_low=low, difference_high=high, verdict=verdict)
         rows[name] = row

@@ -4,12 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
-from .accuracy import normal_quantile, standard_error
+from .accuracy import standard_error
 from .reference import Reference
 
 SHUFFLES = 5000
 SHUFFLES_PER_LOOK = 200  # keeps the smallest corrected p-value at 0.005 or less
-GRID_DRAWS = 5000
+GRID_DRAWS = 20_000
 NOISE_DRAWS = 500
 _GRID_NOISE = 0.1
 
@@ -70,15 +70,3 @@ def p_value(score: float, null_scores: np.ndarray) -> float:
 def best_of(p: float, looks: int) -> float:
     """The chance that the best of this many independent tries does as well."""
     return 1 - (1 - p) ** looks
-
-
-def sampling_interval(observed: float, redrawn: np.ndarray) -> tuple[float, float]:
-    """A 95% interval for a statistic's value on the true gaps, from its values on perturbed gaps.
-
-    Noise pulls a score towards 0. The recorded gaps carry it once and the perturbed ones twice, so the true value
-    lies on the far side of the observed one from the draws. For a near-perfect measure the loss grows like the
-    noise's standard deviation, and the second dose costs only sqrt(2) - 1 of the first. The interval allows for that.
-    """
-    radius = normal_quantile() * redrawn.std(ddof=1)
-    bias = (observed - redrawn.mean()) / (np.sqrt(2) - 1)
-    return float(observed - radius + min(bias, 0)), float(observed + radius + max(bias, 0))
