@@ -15,6 +15,7 @@ import numpy as np
 
 from pgdl.catalogue import MEASURES, measure_file
 from pgdl.evaluation import Contender, Predictions, evaluate, find_contender
+from pgdl.history import record_attempt
 from pgdl.running import RunOptions
 from pgdl.selection import scored_tasks
 from pgdl_ingestion.files import InputError
@@ -45,9 +46,11 @@ def score(values: Mapping[Any, float], task: str | None = None, data: str | Path
     tasks = scored_tasks(_path(data), [task] if task else [], models_needed=False)
     if len(tasks) > 1:
         raise InputError(f"Name a task: {', '.join(found.reference.task for found in tasks)}.")
-    own = Predictions("values", {tasks[0].reference.task: values})
-    with tempfile.TemporaryDirectory() as out:
-        return evaluate([own], tasks, Path(out), RunOptions(), baseline=own.name).comparisons[0].rows[0].score
+    reference = tasks[0].reference
+    aligned = Predictions("values", {reference.task: values}).entry(reference).values
+    if aligned is not None:
+        record_attempt(reference, "values", None, {}, aligned)
+    return reference.score(aligned) or 0.0
 
 
 def compare(

@@ -159,7 +159,7 @@ def _run(submission: Submission, tasks: Sequence[ScoredTask], out: Path, options
         if len(predictions) == len(reference.models):
             values = align(predictions, reference, submission.name)
             entries[reference.task] = Entry(submission.name, values, run.seconds)
-            scores[reference.task] = None if values is None else float(reference.grid.scores(reference.gaps, values))
+            scores[reference.task] = reference.score(values)
     if len(scores) == len(tasks):
         write_scores(out, scores, sum(run.seconds for run in runs))
     return entries

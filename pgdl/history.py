@@ -39,7 +39,7 @@ def record_attempt(
     digest = digest or values_digest
     path = _attempts_folder() / reference.digest / f"{digest}.json"
     if not path.exists():
-        now, score = datetime.now(UTC).isoformat(), float(reference.grid.scores(reference.gaps, values))
+        now, score = datetime.now(UTC).isoformat(), reference.score(values) or 0.0
         attempt = Attempt(now, reference.task, reference.digest, name, digest, dict(settings), values_digest, score)
         write_json(path, {"format_version": FORMAT_VERSION, **asdict(attempt)})
 

@@ -12,7 +12,7 @@ from pgdl.catalogue import MEASURES
 from pgdl.commands import paper
 from pgdl.evaluation import Predictions, evaluate
 from pgdl.resources import DEMO_TASK
-from pgdl.selection import input_tasks
+from pgdl.selection import input_tasks, scored_tasks
 from pgdl.sweeping import Cell
 from tests.support import ROOT, TINY_VALUES, read, run, write, write_submission
 
@@ -131,3 +131,8 @@ def test_make_passes_values_as_text():
     printed = run("make", "-n", "-C", ROOT, "score", f"SUBMISSION={awkward}", "DATA=a b", "SET=x=1 y=2", "GPU=0").text
     command = next(line for line in printed.splitlines() if "pgdl score" in line)
     assert shlex.split(command)[2:] == [awkward, "--data=a b", "--set=x=1", "--set=y=2"]
+
+
+def test_input_data_may_be_a_link_to_another_disk(data, tmp_path):
+    (data / "input_data").symlink_to((data / "input_data").rename(tmp_path / "elsewhere"))
+    assert [task.reference.task for task in scored_tasks(data, [])] == ["tiny"]

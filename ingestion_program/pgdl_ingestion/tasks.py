@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,7 +29,8 @@ def find_tasks(data: Path) -> list[Task]:
     if not data.is_dir():
         cause = "is a file. Unpack it, and give the folder" if data.exists() else "no such folder. Check the path"
         raise InputError(f"{data}: {cause}.")
-    root = (data / "input_data" if (data / "input_data").is_dir() else data).resolve()
+    # Links are not followed: input_data may point to a larger disk, with reference_data still beside the link.
+    root = Path(os.path.abspath(data / "input_data" if (data / "input_data").is_dir() else data))
     folders = [root] if _is_task(root) else [folder for folder in children(root) if _is_task(folder)]
     if not folders:
         raise InputError(f"{data}: holds no tasks. Give the folder that has input_data/<task>/model_<id>/.")

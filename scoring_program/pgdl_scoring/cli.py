@@ -35,9 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     reference, predictions, output = options.folders
     try:
         tasks = _read_tasks(reference, predictions, options.task, options.test_size)
-        scores = {
-            ref.task: None if values is None else float(ref.grid.scores(ref.gaps, values)) for ref, values in tasks
-        }
+        scores = {reference.task: reference.score(values) for reference, values in tasks}
         print(write_scores(output, scores, _elapsed_seconds(predictions)), end="")
     except (ScoringError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

@@ -11,16 +11,21 @@ class Grid:
     """Sorts the ordered pairs of a task's models into cells, once for each choice of two hyperparameters."""
 
     def __init__(self, codes: np.ndarray) -> None:
-        """`codes` is [models, hyperparameters], each entry the index of the model's value."""
+        """`codes` is [models, hyperparameters], each entry the index of the model's value. The grid is complete."""
         sizes = codes.max(axis=0) + 1
         # All single-valued hyperparameters split the models alike, so two of them give every choice there is.
-        distinct = sorted([*np.flatnonzero(sizes > 1), *np.flatnonzero(sizes == 1)[:2]])
-        self.choices = [(int(first), int(second)) for first, second in itertools.combinations(distinct, 2)]
-        groups = [codes[:, first] * sizes[second] + codes[:, second] for first, second in self.choices]
-        self._members = [(np.unique(group)[:, None] == group).astype(np.float32) for group in groups]
-        self._all_members = np.concatenate(self._members)
-        self._first_cells = np.cumsum([0] + [len(members) ** 2 for members in self._members[:-1]])
-        self._pairs = self._count(np.ones((len(codes), len(codes), 1), dtype=bool))
+        distinct = np.sort(np.append(np.flatnonzero(sizes > 1), np.flatnonzero(sizes == 1)[:2])).tolist()
+        self.choices = list(itertools.combinations(distinct, 2))
+
+        # A choice splits the models into groups. A cell is a pair of groups.
+        first, second = np.array(self.choices).T
+        groups = sizes[first] * sizes[second]
+        starts = np.cumsum(groups) - groups
+        self._members = np.zeros((groups.sum(), len(codes)), np.float32)  # [all choices' groups, models]
+        self._members[starts + codes[:, first] * sizes[second] + codes[:, second], np.arange(len(codes))[:, None]] = 1
+        self._groups = list(map(slice, starts.tolist(), (starts + groups).tolist()))
+        self._first_cells = np.cumsum(groups**2) - groups**2
+        self._pairs = np.repeat((len(codes) // groups) ** 2, groups**2)[:, None]
         counts = np.arange(self._pairs.max() + 1)
         self._n_log_n = counts * np.log(np.maximum(counts, 1))
 
@@ -53,9 +58,8 @@ class Grid:
     def _count(self, holds: np.ndarray) -> np.ndarray:
         """For a [models, models, draws] relation, the number of pairs in it in each cell: [cells, draws]."""
         models, _, draws = holds.shape
-        by_first = (self._all_members @ holds.reshape(models, -1).astype(np.float32)).reshape(-1, models, draws)
-        blocks = np.split(by_first, np.cumsum([len(members) for members in self._members[:-1]]))
-        cells = [(members @ block).reshape(-1, draws) for members, block in zip(self._members, blocks, strict=True)]
+        by_first = (self._members @ holds.reshape(models, -1).astype(np.float32)).reshape(-1, models, draws)
+        cells = [(self._members[groups] @ by_first[groups]).reshape(-1, draws) for groups in self._groups]
         return np.concatenate(cells).astype(np.intp)
 
     def _entropy(self, *counts: np.ndarray) -> np.ndarray:

@@ -39,6 +39,10 @@ class Reference:
     def grid(self) -> Grid:
         return Grid(self.codes)
 
+    def score(self, values: np.ndarray | None) -> float | None:
+        """None stands for a task that ran out of time."""
+        return None if values is None else float(self.grid.scores(self.gaps, values))
+
     @cached_property
     def digest(self) -> str:
         """The same for any copy of the task, whatever its name or place."""

@@ -21,7 +21,7 @@ _CHECKSUM_BYTES = 8  # one after the length, one after the data
 def find_test_size(reference_folder: Path) -> int | None:
     """From the task's test shards, beside its reference data or its input data, else from the known tasks."""
     task = reference_folder.name
-    for folder in (reference_folder, reference_folder.resolve().parent.parent / "input_data" / task):
+    for folder in (reference_folder, reference_folder.absolute().parent.parent / "input_data" / task):
         if records := sum(map(count_records, folder.glob("dataset_1/test/shard_*.tfrecord"))):
             return records
     return KNOWN_TEST_SIZES.get(task)
