@@ -42,7 +42,10 @@ def variants(curves: np.ndarray) -> dict[str, np.ndarray]:
         "exponent alone": alpha,
         **{f"level x {reach}^alpha": level * reach**alpha for reach in (0.8, 1.25, 2)},
         "level at the two small scales": curves[..., :2].mean(axis=(1, 2)),
-        **{f"level, direction {index + 1} alone": curves[:, index, -2:].mean(axis=1) for index in range(curves.shape[1])},
+        **{
+            f"level, direction {index + 1} alone": curves[:, index, -2:].mean(axis=1)
+            for index in range(curves.shape[1])
+        },
     }
 
 
@@ -52,7 +55,10 @@ def draw(reference: Reference, curves: np.ndarray, alpha: np.ndarray) -> Figure:
     axes = figure.subplots()
     fitted = np.flatnonzero(reference.train_accuracy >= min(0.99, np.median(reference.train_accuracy)))
     axes.loglog(SCALES, curves[fitted].mean(axis=1).T, color="0.85", linewidth=0.8)
-    for model, word in ((fitted[reference.gaps[fitted].argmax()], "worst"), (fitted[reference.gaps[fitted].argmin()], "best")):
+    for model, word in (
+        (fitted[reference.gaps[fitted].argmax()], "worst"),
+        (fitted[reference.gaps[fitted].argmin()], "best"),
+    ):
         label = f"{word}: gap {reference.gaps[model]:.3f}, alpha {alpha[model]:.2f}"
         axes.loglog(SCALES, curves[model].mean(axis=0), "o-", label=label)
     axes.set_title(reference.task, parse_math=False)

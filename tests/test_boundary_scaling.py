@@ -28,7 +28,9 @@ def test_a_memoriser_gets_the_excess_that_theory_gives_and_a_generaliser_none():
     expected = np.mean(2 * norm.pdf(0) + (own + sum(others)) / 2 < 0)
 
     def by_coordinate(index):
-        return measure("boundary_scaling", linear_network(np.outer(np.eye(200)[index], [-1, 1])), (inputs, labels), scales=[1.0])
+        return measure(
+            "boundary_scaling", linear_network(np.outer(np.eye(200)[index], [-1, 1])), (inputs, labels), scales=[1.0]
+        )
 
     assert by_coordinate(0) == pytest.approx(expected, abs=0.015) and expected > 0.05
     assert by_coordinate(1) == 0
@@ -48,7 +50,9 @@ def test_the_unit_is_the_distance_to_the_nearest_other_example():
 
 def test_a_warp_moves_an_image_by_the_scale_that_is_asked_for():
     images = smooth_images(300)
-    moved = Displacer(images, np.arange(300) % 3, mirror=False).move(np.random.RandomState(1), np.arange(300), "one move", 0.5)
+    moved = Displacer(images, np.arange(300) % 3, mirror=False).move(
+        np.random.RandomState(1), np.arange(300), "one move", 0.5
+    )
     distances = np.linalg.norm((moved.numpy() - images).reshape(300, -1), axis=1)
     assert np.median(distances) == pytest.approx(0.5 * neighbour_distance(images), rel=0.06)
 
@@ -75,7 +79,9 @@ def test_the_value_range_does_not_matter():
     model = convolutional_network((12, 12, 2), 4)
     rescaled = tf.keras.Sequential([tf.keras.layers.Rescaling(1 / 255, -2), model])
     value = measure("boundary_scaling", model, (images, labels), passes=3000)
-    assert value and measure("boundary_scaling", rescaled, (255 * (images + 2), labels), passes=3000) == pytest.approx(value, abs=1e-3)
+    assert value and measure("boundary_scaling", rescaled, (255 * (images + 2), labels), passes=3000) == pytest.approx(
+        value, abs=1e-3
+    )
 
 
 @pytest.mark.parametrize(("examples", "passes"), [(20, 999), (4000, 25_600)])

@@ -47,7 +47,8 @@ class Grid:
 
     def _ratios(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
         gap_greater, measure_greater = _greater(gaps), _greater(values)
-        g, m, both = map(self._count, (gap_greater, measure_greater, gap_greater & measure_greater))
+        counts = self._count(np.concatenate([gap_greater, measure_greater, gap_greater & measure_greater], axis=2))
+        g, m, both = np.split(counts, [len(gaps), len(gaps) + len(values)], axis=1)
         gap_entropy = self._entropy(g, self._pairs - g)
         joint_entropy = self._entropy(both, g - both, m - both, self._pairs - g - m + both)
         information = gap_entropy + self._entropy(m, self._pairs - m) - joint_entropy
