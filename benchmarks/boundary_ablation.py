@@ -3,18 +3,14 @@
 Scores the parts of boundary_scaling's curve over a wide range of scales, and draws the best and worst model's curves.
 """
 
-import argparse
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
+from benchmarks.study import tasks_and_output
 from pgdl import figures
-from pgdl.commands.arguments import add_data, path
-from pgdl.in_process import start_tensorflow
-from pgdl.selection import ScoredTask, scored_tasks
-from pgdl_ingestion.options import add_task_option
+from pgdl.selection import ScoredTask
 from pgdl_scoring.ranks import kendall_tau
 from pgdl_scoring.reference import Reference
 
@@ -72,17 +68,12 @@ def draw(reference: Reference, curves: np.ndarray, alpha: np.ndarray) -> Figure:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_data(parser)
-    add_task_option(parser)
-    parser.add_argument("--out", type=path, default=Path("results"))
-    options = parser.parse_args()
-    start_tensorflow()
-    for scored in scored_tasks(options.data, options.task):
+    tasks, out = tasks_and_output(__doc__)
+    for scored in tasks:
         reference, curves = scored.reference, measure_curves(scored)
         found = variants(curves)
         print(f"{reference.task}: mean exponent {found['exponent alone'].mean():.2f}")
         for name, values in found.items():
             score, tau = reference.grid.scores(reference.gaps, values), kendall_tau(reference.gaps, values)
             print(f"  {name}: {100 * score:.1f} (tau {tau or 0:.2f})", flush=True)
-        figures.save(draw(reference, curves, found["exponent alone"]), options.out / f"{reference.task}_curves.png")
+        figures.save(draw(reference, curves, found["exponent alone"]), out / f"{reference.task}_curves.png")

@@ -1,17 +1,14 @@
 """Usage: python -m benchmarks.paper_claims [--data DIR] [--task TASK] [--out DIR], after `make paper` with the same."""
 
-import argparse
 import itertools
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 from scipy.spatial.distance import pdist, squareform
 from scipy.stats import spearmanr, ttest_rel
 
-from pgdl.commands.arguments import add_data, path
-from pgdl.in_process import start_tensorflow
-from pgdl.selection import scored_tasks
-from pgdl_ingestion.options import add_task_option
+from benchmarks.study import tasks_and_output
 from pgdl_ingestion.tasks import Task
 from pgdl_scoring.predictions import read_predictions
 from pgdl_scoring.reference import Reference
@@ -41,28 +38,23 @@ def zero_counts(task: Task) -> None:
 
 
 def range_and_variance(reference: Reference, out: Path) -> None:
-    def by_seed(batches: int, high: float) -> np.ndarray:
-        folders = sorted(out.glob(f"fractal_batches={batches}_batch_size=128_high_quantile={high}_seed=*"))
+    def read(folders: Iterable[Path]) -> np.ndarray:
         return np.array([read_predictions(folder, reference) for folder in folders])
 
-    narrow, wide = (np.concatenate([by_seed(100, high), by_seed(150, high)]) for high in (0.3, 0.5))
-    test = ttest_rel(*(100 * reference.grid.scores(reference.gaps, values) for values in (wide, narrow)))
+    wide = sorted(out.glob("fractal_*_high_quantile=0.5_seed=*"))
+    narrow = [folder.with_name(folder.name.replace("quantile=0.5", "quantile=0.3")) for folder in wide]
+    test = ttest_rel(*(100 * reference.grid.scores(reference.gaps, read(folders)) for folders in (wide, narrow)))
     print("  the wider range's score minus the narrower's: {:.2f} to {:.2f} (95%)".format(*test.confidence_interval()))
-    values = by_seed(100, 0.3)
+    values = read(out.glob("fractal_batches=100_batch_size=128_high_quantile=0.3_seed=*"))
     agreement = min(spearmanr(a, b).statistic for a, b in itertools.combinations(values, 2))
     print(f"  M's standard deviation: {values.mean(1).std(ddof=1):.4f} across seeds, ", end="")
     print(f"{values.mean(0).std(ddof=1):.4f} across models; Spearman between seeds {agreement:.2f} or more")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    add_data(parser)
-    add_task_option(parser)
-    parser.add_argument("--out", type=path, default=Path("results"))
-    options = parser.parse_args()
-    start_tensorflow()
-    for scored in scored_tasks(options.data, options.task):
+    tasks, out = tasks_and_output(__doc__)
+    for scored in tasks:
         assert scored.inputs is not None
         print(scored.reference.task)
         zero_counts(scored.inputs)
-        range_and_variance(scored.reference, options.out)
+        range_and_variance(scored.reference, out)

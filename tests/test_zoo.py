@@ -171,6 +171,12 @@ def test_faulty_specs(tmp_path, pgdl, old, new, words):
     assert result.status == 1 and words in result.text and "spec.toml" in result.text
 
 
+def test_a_name_may_have_accents_in_either_unicode_form(tmp_path):
+    for name in ("caf\u00e9", "cafe\u0301"):
+        (tmp_path / "spec.toml").write_text(SPEC.replace("mini", name), encoding="utf-8")
+        assert read_spec(tmp_path / "spec.toml").name == name
+
+
 @given(start=st.integers(0, len(SPEC)), length=st.integers(0, 12), junk=st.text('[]=".,01a\n', max_size=3))
 def test_any_edit_of_a_spec_gives_a_spec_or_a_message(tmp_path, start, length, junk):
     (tmp_path / "spec.toml").write_text(SPEC[:start] + junk + SPEC[start + length :])

@@ -38,9 +38,9 @@ def require_content(path: Path) -> None:
         with path.open("rb") as stream:
             start = stream.read(64)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Restore the file, or fetch the task again.") from None
+        raise InputError(f"{path}: {error.strerror}. Check the path, or restore the file.") from None
     if not start:
-        raise InputError(f"{path}: the file is empty. Restore it, or fetch the task again.")
+        raise InputError(f"{path}: the file is empty. Restore it from where it came.")
     if start.startswith(b"version https://git-lfs"):
         raise InputError(f"{path}: this is a Git LFS pointer, not the file. Run `git lfs pull`.")
 

@@ -87,8 +87,8 @@ def read_spec(path: Path) -> ZooSpec:
 def _parse(document: dict[str, Any], default_name: str) -> ZooSpec:
     _refuse_unknown(document, ["name", "seed", "data", "fixed", "grid"], "the spec")
     name, seed = document.get("name", default_name), document.get("seed", 0)
-    if not isinstance(name, str) or not re.fullmatch(r"\w[\w .+-]*", name):
-        raise InputError(f"the name {name!r} cannot be a folder; use letters, digits and _")
+    if not isinstance(name, str) or not name.isprintable() or not re.fullmatch(r"\w[^/\\]{0,99}", name):
+        raise InputError(f"the name {name!r} cannot be a folder; start it with a letter, and use no slash")
     if type(seed) is not int or not 0 <= seed < 2**31:
         raise InputError("seed must be a whole number from 0 to 2147483647")
 

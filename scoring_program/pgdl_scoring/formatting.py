@@ -11,7 +11,9 @@ def number(value: float | None, digits: int = 2) -> str:
 
 
 def probability(p: float | None) -> str:
-    return number(p, 4 if p is not None and p < 0.01 else 2)
+    if p is None or p >= 0.01:
+        return number(p)
+    return number(p, 4) if p >= 0.0001 else "<0.0001"
 
 
 def span(low: float | None, high: float | None) -> str:

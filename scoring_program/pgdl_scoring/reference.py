@@ -124,7 +124,7 @@ def _read_grid(hparams: dict[str, dict[str, Any]]) -> tuple[dict[str, list[str]]
             labels, current = list(map(_label, item["possible_values"])), _label(item["current_value"])
             if current not in labels:
                 raise ScoringError(
-                    f"{model} has {name} = {current}, which is not among its possible values. Correct it"
+                    f"{model} has {name} = {current!r}, not one of its possible values {labels[:8]}. Correct it"
                 )
             for label in labels:
                 possible[name].setdefault(label, len(possible[name]))
