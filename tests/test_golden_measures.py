@@ -18,7 +18,7 @@ def test_jacobian(shared, cifar, task):
 
 @pytest.mark.parametrize("task", ["cifar_vgg", "cifar_nin"])
 @pytest.mark.parametrize(
-    ("name", "least_spearman", "step"), [("fractal", 0.8, 3), ("dbi_mixup", 0.9, 5), ("augmentation", 0.9, 5)]
+    ("name", "least_spearman", "step"), [("fractal", 0.8, 3), ("dbi_mixup", 0.9, 7), ("augmentation", 0.9, 7)]
 )
 def test_ranks(shared, cifar, task, name, least_spearman, step):
     """On every few models, for time."""

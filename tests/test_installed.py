@@ -22,20 +22,10 @@ def succeed(*command):
 def test_a_wheel_and_a_git_url(tmp_path):
     succeed(*UV, "build", "--out-dir", tmp_path / "dist", ROOT)  # by way of the source distribution
     (wheel,) = (tmp_path / "dist").glob("*.whl")
+    environment = tmp_path / "environment"
+    succeed(*UV, "venv", "--python", sys.executable, environment)
     for name, source in (("wheel", wheel), ("git", f"git+{ROOT.as_uri()}")):
-        environment = tmp_path / name
-        succeed(*UV, "venv", "--python", sys.executable, environment)
-        succeed(
-            *UV,
-            "pip",
-            "install",
-            "--compile-bytecode",
-            "--python",
-            environment,
-            "--constraints",
-            ROOT / "requirements.txt",
-            source,
-        )
+        succeed(*UV, "pip", "install", "--python", environment, "--constraints", ROOT / "requirements.txt", source)
         pgdl = environment / "bin/pgdl"
         assert "fashion_demo  fractal" in succeed(pgdl, "score")
         assert read("results/fractal/scores.json")["task_fashion_demo_score"] > 0
@@ -45,3 +35,4 @@ def test_a_wheel_and_a_git_url(tmp_path):
         succeed(pgdl, "bundle", "-o", f"{name}_bundle.zip")
         members = set(zipfile.ZipFile(f"{name}_bundle.zip").namelist())
         assert {"ingestion_program/model_utils.py", "scoring_program/pgdl_scoring/templates/report.css"} <= members
+        succeed(*UV, "pip", "uninstall", "--python", environment, "pgdl")
