@@ -3,7 +3,6 @@
 Scores the parts of boundary_scaling's curve over a wide range of scales, and draws the best and worst model's curves.
 """
 
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter

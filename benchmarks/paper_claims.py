@@ -1,4 +1,4 @@
-"""Usage: python -m benchmarks.paper_claims [--data DIR] [--task TASK] [--out DIR], after `make paper` with the same."""
+"""Usage: python -m benchmarks.paper_claims [--data DIR] [--task TASK] [--out DIR], after `make paper` with 2+ seeds."""
 
 import itertools
 from collections.abc import Iterable

@@ -51,7 +51,8 @@ def run(options: argparse.Namespace) -> int:
             for row, cell in zip(rows, column, strict=True):
                 row.append(cell)
     print("\n" + table(headers, rows))
-    print(f"\nScores are times 100: the mean +- the standard deviation across {len(options.seeds)} seeds.")
+    spread = f": the mean +- the standard deviation across {len(options.seeds)} seeds" * (len(options.seeds) > 1)
+    print(f"\nScores are times 100{spread}.")
     if evaluation.comparisons:
         write_tables(options.out, evaluation.comparisons)
     return 0 if evaluation.clean else 1
