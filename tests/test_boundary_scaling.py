@@ -2,38 +2,74 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy import ndimage
-from scipy.spatial.distance import cdist
 from scipy.stats import norm
 
 from pgdl import measure
-from pgdl_measures import boundary_scaling, network
-from pgdl_measures.displacement import Displacer, neighbour_distance
+from pgdl_measures import blending, boundary_scaling, network, probes
 from pgdl_measures.symmetry import in_symmetric_class
-from pgdl_measures.warping import resample
-from tests.networks import as_dataset, convolutional_network, linear_network
+from tests.networks import as_dataset, convolutional_network, dense_network, linear_network
 
 
 def smooth_images(count, shape=(12, 12, 2)):
     return np.float32(ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(count, *shape)), (0, 1.5, 1.5, 0)))
 
 
-def test_a_memoriser_gets_the_excess_that_theory_gives_and_a_generaliser_none():
-    # In many dimensions neighbours are as far apart as any two points, so each example keeps half its offset.
-    # The first coordinate is noise that the labels happen to follow: |z| for one class, -|z| for the other.
+@pytest.mark.parametrize("scale", [0.01, 0.7, 1.4])
+def test_two_gaussian_classes_get_the_excess_that_theory_gives(scale):
+    # The classes lie at -1 and 1 with variance 1. Their midpoints have variance 1/2 in a class, and 3/2 in all.
+    labels = np.arange(3200) % 2
+    inputs = (norm.ppf((np.arange(3200) // 2 + 0.5) / 1600) + 2 * labels - 1)[:, None]
+    expected = norm.cdf(-1 / np.sqrt(1 / 2 + 3 / 2 * scale**2)) - norm.cdf(-1)
+    value = measure("boundary_scaling", linear_network([[-3, 3]]), (inputs, labels), scales=[scale])
+    assert value == pytest.approx(expected, abs=0.006)
+
+
+def test_the_spread_is_what_real_noise_in_every_layer_does_to_the_margin():
     rng = np.random.default_rng(0)
-    inputs = rng.normal(size=(3000, 200))
-    labels = (inputs[:, 0] > 0).astype(int)
-    inputs[:, 1] += 6 * (2 * labels - 1)
-    own, *others = np.abs(rng.normal(size=(4, 10**6))) - 2 * norm.pdf(0)
-    expected = np.mean(2 * norm.pdf(0) + (own + sum(others)) / 2 < 0)
+    first, second = rng.normal(size=(4, 6)), rng.normal(size=(6, 2))
+    inputs = rng.normal(size=(10, 4)) * [1, 2, 3, 4]
+    hidden = np.tanh(inputs @ first)
 
-    def by_coordinate(index):
-        return measure(
-            "boundary_scaling", linear_network(np.outer(np.eye(200)[index], [-1, 1])), (inputs, labels), scales=[1.0]
-        )
+    def shaken(values, like):
+        return values + 1e-4 * like.std(axis=0) * rng.normal(size=(20_000, *like.shape))
 
-    assert by_coordinate(0) == pytest.approx(expected, abs=0.015) and expected > 0.05
-    assert by_coordinate(1) == 0
+    logits = shaken(np.tanh(shaken(inputs, inputs) @ first), hidden) @ second
+    model = dense_network((first, np.zeros(6)), (second, np.zeros(2)), activation="tanh")
+    _, spreads = boundary_scaling.logits_and_spreads(model, tf.constant(inputs, tf.float32), np.arange(10) % 2)
+    np.testing.assert_allclose(spreads, (logits[..., 0] - logits[..., 1]).std(axis=0) / 1e-4, rtol=0.02)
+
+
+def test_rescaling_a_networks_units_changes_nothing():
+    rng = np.random.default_rng(0)
+    first, second, factors = rng.normal(size=(4, 6)), rng.normal(size=(6, 3)), 10.0 ** np.arange(-3, 3)
+    examples = rng.normal(size=(90, 4)), np.arange(90) % 3
+    plain, rescaled = (
+        measure("boundary_scaling", dense_network((a, [0] * 6), (b, [0] * 3), activation="relu"), examples, passes=999)
+        for a, b in [(first, second), (first * factors, 7 * second / factors[:, None])]
+    )
+    assert plain and rescaled == pytest.approx(plain, abs=1e-6)
+
+
+def test_a_dead_network_gets_a_number():
+    examples = np.random.default_rng(0).normal(size=(20, 3)), np.arange(20) % 2
+    assert measure("boundary_scaling", linear_network(np.zeros((3, 2))), examples) == pytest.approx(0, abs=1e-2)
+
+
+@pytest.mark.parametrize(("mirror_excess", "expected"), [(-0.01, 0.5), (0, 0.5), (0.04, 0.4), (0.15, 0.3)])
+def test_overlays_weigh_more_where_mirror_images_are_new_to_the_model(mirror_excess, expected):
+    assert boundary_scaling.combine(np.array([[0.2], [0.6]]), mirror_excess) == pytest.approx([expected])
+
+
+def test_mirror_images_are_new_to_a_model_that_memorises_and_not_to_one_that_saw_both():
+    images, labels = np.random.default_rng(0).normal(size=(200, 30, 30, 1)), np.arange(200) % 2
+
+    def mirror_excess(seen):
+        kernel = np.linalg.pinv(seen.reshape(len(seen), -1)) @ np.resize(np.eye(2), (len(seen), 2))
+        model = tf.keras.Sequential([tf.keras.layers.Flatten(), linear_network(kernel)])
+        return boundary_scaling.excess_errors(model, as_dataset(images, labels), 6400, [1], True, 0)[1]
+
+    assert mirror_excess(images) == pytest.approx(0.5, abs=0.1)
+    assert mirror_excess(np.concatenate([images, images[:, :, ::-1]])) == 0
 
 
 def test_the_exponent_of_a_power_law():
@@ -42,26 +78,28 @@ def test_the_exponent_of_a_power_law():
     assert boundary_scaling.exponent(scales, np.array([-0.1, 0, 0.2])) == 0
 
 
-def test_the_unit_is_the_distance_to_the_nearest_other_example():
-    points = np.random.default_rng(0).normal(size=(50, 5)) + 1e4
-    nearest = np.sort(cdist(points, points), axis=1)[:, 1]
-    assert neighbour_distance(np.concatenate([points, points])) == pytest.approx(np.median(nearest), rel=1e-3)
+@pytest.mark.parametrize("blend", [blending.overlay, blending.patchwork])
+def test_a_blend_is_new_and_made_of_one_class(blend):
+    labels = np.arange(60) % 3
+    images = smooth_images(60) + np.float32(10 * labels)[:, None, None, None]
+    blends = blend(np.random.RandomState(0), tf.constant(images), labels).numpy()
+    assert np.abs(blends - 10 * labels[:, None, None, None]).max() < 2
+    assert np.abs(blends[:, None] - images).max(axis=(2, 3, 4)).min() > 0.05
 
 
-def test_a_warp_moves_an_image_by_the_scale_that_is_asked_for():
-    images = smooth_images(300)
-    moved = Displacer(images, np.arange(300) % 3, mirror=False).move(
-        np.random.RandomState(1), np.arange(300), "one move", 0.5
-    )
-    distances = np.linalg.norm((moved.numpy() - images).reshape(300, -1), axis=1)
-    assert np.median(distances) == pytest.approx(0.5 * neighbour_distance(images), rel=0.06)
+@pytest.mark.parametrize(("shape", "steps"), [((5, 7, 2), (1, 1)), ((96, 64, 1), (3, 2))])
+def test_a_shift_takes_one_step_in_any_of_eight_directions(shape, steps):
+    image = smooth_images(1, shape)[0]
+    moves = [(down * steps[0], right * steps[1], 0) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
+    shifted = blending.shift(np.random.RandomState(0), tf.constant([image] * 80)).numpy()
+    expected = {ndimage.shift(image, move, order=0, mode="mirror").tobytes() for move in moves}
+    assert {result.tobytes() for result in shifted} == expected
 
 
-def test_resampling_matches_scipy():
-    image = smooth_images(1, (7, 9, 1))
-    rows, columns = np.random.default_rng(0).uniform(-3, 11, (2, 1, 7, 9))
-    expected = ndimage.map_coordinates(image[0, ..., 0], [rows[0], columns[0]], order=1, mode="mirror")
-    np.testing.assert_allclose(resample(tf.constant(image), rows, columns)[0, ..., 0], expected, atol=1e-5)
+def test_matching_histograms_keeps_the_order_and_a_flat_background():
+    image, palette = np.float32([[[0, 5], [0, 4], [9, 3], [2, 2]], [[40, 1], [10, 2], [30, 3], [20, 4]]])[:, None, None]
+    matched = blending.match_histograms(tf.constant(image), tf.constant(palette))
+    np.testing.assert_array_equal(matched[0, 0], [[10, 4], [10, 3], [40, 2], [30, 1]])
 
 
 def test_only_classes_that_look_the_same_in_a_mirror_are_mirrored():
@@ -84,22 +122,27 @@ def test_the_value_range_does_not_matter():
     )
 
 
-@pytest.mark.parametrize(("examples", "passes"), [(20, 999), (4000, 25_600)])
-def test_stays_within_its_passes(monkeypatch, examples, passes):
-    rows = []
+@pytest.mark.parametrize(("examples", "passes", "least"), [(20, 512, 400), (4000, 25_600, 25_216)])
+def test_stays_within_its_passes(monkeypatch, examples, passes, least):
+    spent = []
 
-    def counting(function, *like):
-        return lambda batch: rows.append(len(batch)) or network.map_batches(function, batch)
+    def forward(model, inputs):
+        spent.append(len(inputs))
+        return network.predict_logits(model, inputs)
 
-    monkeypatch.setattr(boundary_scaling, "batched", counting)
+    def forward_and_backward(function, *like, **options):
+        return lambda *batch: spent.append(3 * len(batch[0])) or network.map_batches(function, *batch, **options)
+
+    monkeypatch.setattr(boundary_scaling, "predict_logits", forward)
+    monkeypatch.setattr(boundary_scaling, "batched", forward_and_backward)
     dataset = as_dataset(smooth_images(examples, (4, 4, 1)), np.arange(examples) % 2)
     boundary_scaling.complexity(convolutional_network((4, 4, 1), 2), dataset, passes)
-    assert 0.99 * passes < sum(rows) <= passes
+    assert least < sum(spent) <= passes
 
 
 def test_images_too_large_to_keep_are_made_anew_and_alike(monkeypatch):
     model, examples = convolutional_network((12, 12, 2), 2), (smooth_images(50), np.arange(50) % 2)
-    monkeypatch.setattr(boundary_scaling, "_ROUND_BYTES", 100 * 12 * 12 * 2 * 4)
+    monkeypatch.setattr(probes, "_ROUND_BYTES", 100 * 12 * 12 * 2 * 4)
     kept = boundary_scaling.complexity(model, as_dataset(*examples), passes=1000)
-    monkeypatch.setattr(boundary_scaling, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(probes, "_KEPT_BYTES", 0)
     assert boundary_scaling.complexity(model, as_dataset(*examples), passes=1000) == kept != 0

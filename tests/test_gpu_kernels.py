@@ -65,7 +65,7 @@ def ops_of(name, **settings):
     [
         ("fractal", {"batches": 2}, {"Conv2D", "LowerBound", "UnsortedSegmentSum", "Log"}),
         ("jacobian", {}, {"Conv2D", "Conv2DBackpropInput"}),
-        ("boundary_scaling", {"passes": 1500}, {"Conv2D", "GatherV2"}),
+        ("boundary_scaling", {"passes": 1500}, {"Conv2DBackpropInput", "GatherV2", "LowerBound"}),
     ],
 )
 def test_every_numeric_op_has_a_gpu_kernel(name, settings, expected):

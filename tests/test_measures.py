@@ -126,7 +126,7 @@ def test_many_classes_rare_classes_and_odd_channels(name, shape, classes):
     assert math.isfinite(first) and first == again
 
 
-@pytest.mark.parametrize("name", ["jacobian", "mixup_margin", "kv_margin"])
+@pytest.mark.parametrize("name", ["jacobian", "mixup_margin", "kv_margin", "boundary_scaling"])
 def test_a_functional_model_gives_what_the_sequential_one_gives(name):
     sequential, examples = convolutional_network((6, 6, 3), 3), (RNG.normal(size=(30, 6, 6, 3)), np.arange(30) % 3)
     hidden = inputs = tf.keras.Input((6, 6, 3))

@@ -1,37 +1,44 @@
-"""How the decision boundary crowds the training data, at the scale on which a new example differs from a known one.
+"""How the decision boundary crowds new examples, across scales.
 
-u(eps) is the error that a label-preserving displacement of size eps adds to the training error. As with the
-uncertainty exponent of Grebogi et al. (1983), it grows like k * eps^alpha over a range of scales. The unit of eps is
-the distance between nearest neighbours, which is about how far a test example lies from the training set.
+u(eps) is the error on blends of training examples, when noise of size eps enters every layer, minus the training
+error. As with the uncertainty exponent of Grebogi et al. (1983), it grows like k * eps^alpha over a range of scales.
 """
 
 from __future__ import annotations
 
-from typing import Iterator, Sequence
+from typing import Sequence
 
 import numpy as np
 import tensorflow as tf
+from scipy.special import ndtr
 
-from pgdl_measures.displacement import Displacer
-from pgdl_measures.network import batched
-from pgdl_measures.sampling import first_examples, per_task, require, sample
-
-_ROUND_BYTES = 2**28
-_KEPT_BYTES = 2**30
+from pgdl_measures.network import activations, batched, linear_layers, margins, predict_logits
+from pgdl_measures.probes import BATCH_SIZE, task_probes
+from pgdl_measures.sampling import require
 
 
 def complexity(
     model: tf.keras.Model,
     dataset: tf.data.Dataset,
     passes: int = 25_600,
-    scales: Sequence[float] = (0.8, 1.0),
+    scales: Sequence[float] = (0.35, 0.7, 1.4),
     mirror: bool = True,
     reach: float = 1.0,
     seed: int = 0,
 ) -> float:
     """The mean of u. With `reach`, the power law carries that level out to `reach` times the scales."""
-    curve = excess_errors(model, dataset, passes, scales, mirror, seed).mean(axis=0)
+    curve = combine(*excess_errors(model, dataset, passes, scales, mirror, seed))
     return float(curve.mean() * (1 if reach == 1 else reach ** exponent(scales, curve)))
+
+
+def combine(curves: np.ndarray, mirror_excess: float) -> np.ndarray:
+    """One curve from the overlays' and the patchworks'.
+
+    Overlays are the more natural, but they are only new enough if the mirror images in them are new to the model.
+    """
+    novelty = mirror_excess / max(curves[0].mean(), 1e-9)
+    overlay_share = np.interp(novelty, [0.1, 0.3], [1 / 4, 3 / 4])
+    return overlay_share * curves[0] + (1 - overlay_share) * curves[-1]
 
 
 def exponent(scales: Sequence[float], curve: np.ndarray) -> float:
@@ -42,43 +49,42 @@ def exponent(scales: Sequence[float], curve: np.ndarray) -> float:
 
 def excess_errors(
     model: tf.keras.Model, dataset: tf.data.Dataset, passes: int, scales: Sequence[float], mirror: bool, seed: int
-) -> np.ndarray:
-    """u, as [directions, scales]."""
-    probes = _probes(dataset, passes, tuple(scales), mirror, seed)
-    predict = batched(lambda batch: model(batch, training=False), probes.inputs)
-    at_rest = predict(probes.inputs).numpy()
-    excess = np.zeros((len(probes.directions), len(scales)))
-    for cell, sources, displaced in probes.kept or probes.generate():
-        before, after, labels = at_rest[sources], predict(displaced).numpy(), probes.labels[sources]
-        # Blur and mixing favour some classes everywhere. That says nothing of the boundary near one example.
-        after += before.mean(axis=0) - after.mean(axis=0)
-        excess[cell] += np.mean(after.argmax(axis=1) != labels) - np.mean(before.argmax(axis=1) != labels)
-    return excess / probes.rounds
+) -> tuple[np.ndarray, float]:
+    """u as [kinds of blend, scales], and the error that mirroring alone adds."""
+    require(scales and min(scales) > 0, "scales must be a list of positive numbers")
+    probes = task_probes(dataset, passes, mirror, seed)
+    at_rest = predict_logits(model, probes.inputs).numpy()
+    wrong = at_rest.argmax(axis=1) != probes.labels
+    examine = batched(
+        lambda *batch: logits_and_spreads(model, *batch), probes.inputs, probes.labels, batch_size=BATCH_SIZE
+    )
+    excess = np.zeros((len(probes.kinds), len(scales)))
+    for kind, sources, blends in probes.blends():
+        labels = probes.labels[sources]
+        logits, spreads = (result.numpy() for result in examine(blends, labels))
+        # Blending favours some classes everywhere. That says nothing of the boundary near one example.
+        logits += at_rest[sources].mean(axis=0) - logits.mean(axis=0)
+        rho = margins(tf.constant(logits), labels).numpy()
+        distances = rho / (np.float64(spreads) + 1e-30)  # a dead network has no spread
+        excess[kind] += ndtr(-distances[:, None] / scales).mean(axis=0) - wrong[sources].mean()
+    mirrored = predict_logits(model, probes.mirrored).numpy().argmax(axis=1)
+    mirror_excess = np.mean(mirrored != probes.labels[: len(mirrored)]) - wrong[: len(mirrored)].mean()
+    return excess / probes.rounds, mirror_excess
 
 
-class _Probes:
-    """The displaced examples, the same for every model. An eighth of the passes goes to the examples at rest."""
+def logits_and_spreads(model: tf.keras.Model, inputs: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """A spread is the margin's standard deviation, to first order, under white noise at each linear layer's input.
 
-    def __init__(self, dataset: tf.data.Dataset, passes: int, scales: Sequence[float], mirror: bool, seed: int) -> None:
-        require(scales and min(scales) > 0, "scales must be a list of positive numbers")
-        require(passes >= 32 * len(scales), "passes must be 32 or more for each scale")
-        example_bytes = first_examples(dataset, 1)[0].nbytes
-        most = max(_ROUND_BYTES // example_bytes, 16)
-        self.inputs, self.labels = sample(dataset, min(passes // 8, most), seed)
-        self._displacer, self._scales, self._seed = Displacer(self.inputs, self.labels, mirror), scales, seed
-        self.directions = self._displacer.directions
-        per_cell = (passes - len(self.labels)) // (len(self.directions) * len(scales))
-        self._round_size = min(per_cell, most)
-        self.rounds = per_cell // self._round_size
-        self.kept = list(self.generate()) if passes * example_bytes <= _KEPT_BYTES else None
-
-    def generate(self) -> Iterator[tuple[tuple[int, int], np.ndarray, tf.Tensor]]:
-        rng = np.random.RandomState(self._seed)
-        for row, column, _ in np.ndindex(len(self.directions), len(self._scales), self.rounds):
-            sources = np.resize(rng.permutation(len(self.labels)), self._round_size)
-            yield (row, column), sources, self._displacer.move(rng, sources, self.directions[row], self._scales[column])
-
-
-@per_task
-def _probes(dataset: tf.data.Dataset, passes: int, scales: Sequence[float], mirror: bool, seed: int) -> _Probes:
-    return _Probes(dataset, passes, scales, mirror, seed)
+    Each channel's noise is as large as that channel varies in the batch, so rescaling a layer changes nothing.
+    """
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        values = activations(model, inputs)
+        rho = margins(values[-1], labels)
+    noisy = [values[index] for index in [0, *linear_layers(model)[1:]]]
+    variances = []
+    for value, gradient in zip(noisy, tape.gradient(rho, noisy)):
+        places = list(range(1, len(value.shape) - 1))
+        channel_variances = tf.math.reduce_variance(value, [0, *places])
+        variances.append(tf.reduce_sum(tf.reduce_sum(tf.square(gradient), places) * channel_variances, -1))
+    return values[-1], tf.sqrt(tf.add_n(variances))

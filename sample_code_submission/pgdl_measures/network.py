@@ -37,8 +37,14 @@ def predict_logits(model: tf.keras.Model, inputs: Any) -> tf.Tensor:
 
 
 def hidden_layers(model: tf.keras.Model) -> list[tf.keras.layers.Layer]:
-    """The model's layers, without the placeholder that starts a functional model."""
-    return [layer for layer in model.layers if not isinstance(layer, tf.keras.layers.InputLayer)]
+    """The model's layers, without the placeholder that starts a functional model. Stacks in a stack are opened."""
+    layers = []
+    for layer in model.layers:
+        if isinstance(model, tf.keras.Sequential) and isinstance(layer, tf.keras.Sequential):
+            layers += hidden_layers(layer)
+        elif not isinstance(layer, tf.keras.layers.InputLayer):
+            layers.append(layer)
+    return layers
 
 
 def activations(model: tf.keras.Model, inputs: tf.Tensor) -> list[tf.Tensor]:
@@ -52,12 +58,16 @@ def activations(model: tf.keras.Model, inputs: tf.Tensor) -> list[tf.Tensor]:
     return values
 
 
+def linear_layers(model: tf.keras.Model) -> list[int]:
+    """The indices of the convolutions and dense layers."""
+    return [index for index, layer in enumerate(hidden_layers(model)) if {"filters", "units"} & set(layer.get_config())]
+
+
 def first_linear_layer(model: tf.keras.Model) -> int:
-    """The index of the first convolution or dense layer."""
-    for index, layer in enumerate(hidden_layers(model)):
-        if {"filters", "units"} & set(layer.get_config()):
-            return index
-    raise ValueError("this measure needs a model with a convolution or a dense layer")
+    indices = linear_layers(model)
+    if not indices:
+        raise ValueError("this measure needs a model with a convolution or a dense layer")
+    return indices[0]
 
 
 def flatten(batch: tf.Tensor) -> tf.Tensor:
