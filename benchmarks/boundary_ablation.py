@@ -15,8 +15,8 @@ from pgdl_ingestion.files import write_json
 from pgdl_scoring.ranks import kendall_tau
 from pgdl_scoring.reference import Reference
 
-SCALES = (0.01, 0.18, 0.35, 0.7, 1.4, 2.8)
-OWN: slice = slice(2, 5)  # the measure's own scales
+SCALES = [0.01, 0.18, 0.35, 0.7, 1.4, 2.8]
+OWN = slice(2, 5)  # the measure's own scales
 SEED = 1  # not the default, on which the measure was tuned
 
 
