@@ -14,7 +14,7 @@ UV = (sys.executable, "-m", "uv")
 
 
 def succeed(*command):
-    result = run(*command, env={key: value for key, value in os.environ.items() if key != "PYTHONPATH"})
+    result = run(*command, env={key: value for key, value in os.environ.items() if not key.startswith("PYTHON")})
     assert result.status == 0, result.text
     return result.text
 

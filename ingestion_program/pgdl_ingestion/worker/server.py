@@ -44,6 +44,7 @@ class Server:
             print(json.dumps(reply), file=replies, flush=True)
 
     def _start(self, keras: int) -> dict[str, Any]:
+        gc.disable()  # collections would take a fifth of TensorFlow's import, and find next to nothing
         try:
             from .device import describe_device
 
@@ -51,10 +52,13 @@ class Server:
         except ImportError as error:
             needed = "tensorflow and tf-keras" if keras == 2 else "tensorflow"
             raise InputError(f"cannot load TensorFlow ({_first_line(error)}). Install {needed} there.") from None
+        finally:
+            gc.freeze()  # later collections then skip its millions of objects
+            gc.enable()
 
     def _import(self, settings: dict[str, Any]) -> dict[str, Any]:
         self._complexity = load_complexity(self._submission, settings)
-        gc.freeze()  # later collections then skip TensorFlow's millions of objects
+        gc.freeze()  # and whatever the submission imported
         return {}
 
     def _task(self, shards: list[str]) -> dict[str, Any]:
