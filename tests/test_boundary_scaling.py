@@ -20,7 +20,7 @@ def test_two_gaussian_classes_get_the_excess_that_theory_gives(scale):
     labels = np.arange(3200) % 2
     inputs = (norm.ppf((np.arange(3200) // 2 + 0.5) / 1600) + 2 * labels - 1)[:, None]
     expected = norm.cdf(-1 / np.sqrt(1 / 2 + 3 / 2 * scale**2)) - norm.cdf(-1)
-    value = measure("boundary_scaling", linear_network([[-3, 3]]), (inputs, labels), scales=[scale])
+    value = measure("boundary_scaling", linear_network([[-3, 3]]), (inputs, labels), scales=scale)
     assert value == pytest.approx(expected, abs=0.006)
 
 

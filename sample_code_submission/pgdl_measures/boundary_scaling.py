@@ -21,12 +21,13 @@ def complexity(
     model: tf.keras.Model,
     dataset: tf.data.Dataset,
     passes: int = 25_600,
-    scales: Sequence[float] = (0.35, 0.7, 1.4),
+    scales: Sequence[float] | float = (0.35, 0.7, 1.4),
     mirror: bool = True,
     reach: float = 1.0,
     seed: int = 0,
 ) -> float:
     """The mean of u. With `reach`, the power law carries that level out to `reach` times the scales."""
+    scales = [scales] if isinstance(scales, (int, float)) else scales
     curve = combine(*excess_errors(model, dataset, passes, scales, mirror, seed))
     return float(curve.mean() * (1 if reach == 1 else reach ** exponent(scales, curve)))
 

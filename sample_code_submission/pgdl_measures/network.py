@@ -50,6 +50,8 @@ def hidden_layers(model: tf.keras.Model) -> list[tf.keras.layers.Layer]:
 def activations(model: tf.keras.Model, inputs: tf.Tensor) -> list[tf.Tensor]:
     """`inputs`, then each layer's output in inference mode. So entry i feeds layer i, and the last is the logits."""
     if not isinstance(model, tf.keras.Sequential):
+        if not getattr(model, "inputs", None):
+            raise ValueError("this measure looks at hidden layers, so it needs a sequential or functional model")
         outputs = [layer.output for layer in hidden_layers(model)]
         return [inputs, *tf.nest.flatten(tf.keras.Model(model.input, outputs)(inputs, training=False))]
     values = [inputs]
