@@ -31,7 +31,9 @@ setup: $(READY) ## create .venv, with CUDA libraries if there is an NVIDIA GPU o
 $(VENV)/.ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pgdl needs Python 3.11 or later: give PYTHON=...")'
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet -r requirements.txt
+	$(VENV)/bin/pip install --quiet --no-compile -r requirements.txt
+	@# On all cores, where pip would use one. As in pip, a file that does not compile is no error.
+	@$(VENV)/bin/python -m compileall -qq -j 0 -x '/tests/' $(VENV)/lib || true
 	$(VENV)/bin/pip install --quiet --no-deps -e .
 	@touch $@
 
