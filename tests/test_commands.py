@@ -126,7 +126,9 @@ def test_measures_lists_every_one(pgdl):
     assert [line.split()[0] for line in pgdl("measures").text.splitlines()[2:]] == list(MEASURES)
 
 
-def test_make_passes_values_as_text():
+def test_make_passes_values_as_text(monkeypatch):
+    for inherited in ("MAKEFLAGS", "ARGS"):  # from `make test ARGS=...`
+        monkeypatch.delenv(inherited, raising=False)
     awkward = "it's $HOME `x` $(shell false); é"
     printed = run("make", "-n", "-C", ROOT, "score", f"SUBMISSION={awkward}", "DATA=a b", "SET=x=1 y=2", "GPU=0").text
     command = next(line for line in printed.splitlines() if "pgdl score" in line)
