@@ -1,15 +1,13 @@
 """Tasks of the competition's size, with random images and weights."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from pgdl.tasks._writing import TaskWriter, stack_config
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
-from pgdl.zoo.writing import write_shards, write_weights
-from pgdl_ingestion.files import write_json
 from pgdl_ingestion.tasks import Task, find_tasks
 from pgdl_ingestion.worker.models import build_model
 
@@ -25,11 +23,14 @@ ARCHITECTURES = {
 
 def synthetic_task(scratch: Path, architecture: str, models: int, images: int = IMAGES) -> Task:
     """The models are links to one folder, and tasks of one size share their shards."""
-    shards, original = scratch / f"{images} images", scratch / architecture
+    parts = TaskWriter.in_place(scratch, f"{images} images")
+    shards, original = parts.inputs / "dataset_1", parts.inputs / architecture
     if not shards.exists():
-        write_shards(shards / "train", *_smooth_images(images))
+        parts.examples("train", *_smooth_images(images))
     if not original.exists():
-        _write_model(original, ARCHITECTURES[architecture])
+        tf.keras.utils.set_random_seed(0)
+        layers = ARCHITECTURES[architecture]
+        parts.model(architecture, stack_config(layers, _SHAPE), build_model(layers, _SHAPE))
     folder = scratch / f"{architecture}, {models} models, {images} images"
     if not folder.exists():
         folder.mkdir()
@@ -44,9 +45,3 @@ def _smooth_images(count: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     coarse = rng.standard_normal((count, 2, 2, 3), np.float32)
     return tf.image.resize(coarse, _SHAPE[:2]).numpy(), rng.integers(10, size=count)
-
-
-def _write_model(folder: Path, layers: list[dict[str, Any]]) -> None:
-    tf.keras.utils.set_random_seed(0)
-    write_json(folder / "config.json", {"model_config": layers, "input_shape": _SHAPE})
-    write_weights(folder / "weights.hdf5", build_model(layers, _SHAPE))

@@ -1,6 +1,13 @@
 """A harness for the Predicting Generalization in Deep Learning competition format."""
 
-from pgdl.api import compare, measure, score
-from pgdl_ingestion import __version__
+import sys
+
+from pgdl import _released
+
+sys.meta_path.insert(0, _released.OldPaths())
+__getattr__ = _released.old_submodule
+
+from pgdl.api import compare, measure, score  # noqa: E402  (the hook must see every module load)
+from pgdl_ingestion import __version__  # noqa: E402
 
 __all__ = ["__version__", "compare", "measure", "score"]

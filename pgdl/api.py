@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-import importlib.util
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgdl.catalogue import MEASURES, measure_file
-from pgdl.evaluation import Contender, Predictions, evaluate, find_contender
-from pgdl.history import record_attempt
-from pgdl.running import RunOptions
-from pgdl.selection import scored_tasks
+from pgdl.evaluation._attempts import record_attempt
+from pgdl.evaluation._contenders import Contender, Predictions, find_contender, needs_models
+from pgdl.evaluation._evaluating import evaluate
+from pgdl.evaluation._running import RunOptions
+from pgdl.submissions._catalogue import measure_module
+from pgdl.tasks._selection import scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, Limits
-from pgdl_ingestion.submission import Submission
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +42,7 @@ def score(values: Mapping[Any, float], task: str | None = None, data: str | Path
     """The official score, from 0 to 1, of one value per model id. `task` may be left out if there is only one."""
     tasks = scored_tasks(_path(data), [task] if task else [], models_needed=False)
     if len(tasks) > 1:
-        raise InputError(f"Name a task: {', '.join(found.reference.task for found in tasks)}.")
+        raise InputError(f"Name a task: {', '.join(found.name for found in tasks)}.")
     reference = tasks[0].reference
     aligned = Predictions("values", {reference.task: values}).entry(reference).values
     if aligned is not None:
@@ -78,8 +75,7 @@ def compare(
         ]
     else:
         contenders = [find_contender(item, {}) for item in _several(submissions)]
-    models_needed = any(isinstance(contender, Submission) for contender in contenders)
-    chosen = scored_tasks(_path(data), _several(tasks), test_size, models_needed)
+    chosen = scored_tasks(_path(data), _several(tasks), test_size, needs_models(contenders))
     options = RunOptions(limits=Limits(budget or np.inf), jobs=jobs)
     with tempfile.TemporaryDirectory() as out:
         evaluation = evaluate(contenders, chosen, Path(out), options, baseline)
@@ -87,18 +83,6 @@ def compare(
         name, task = evaluation.unscored[0]
         raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")
     return comparison_frame(evaluation.comparisons)
-
-
-@cache
-def measure_module(name: str) -> ModuleType:
-    """By path, since the sample's module is named complexity, like every user's own."""
-    if name not in MEASURES:
-        raise InputError(f"There is no measure {name!r}. The measures are: {', '.join(MEASURES)}.")
-    spec = importlib.util.spec_from_file_location(name, measure_file(name))
-    assert spec is not None and spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def _path(data: str | Path | None) -> Path | None:

@@ -56,14 +56,13 @@ def wait_until(condition, seconds=120):
 
 
 def grid_configs(sizes, gaps, ids=None, test_size=10_000):
-    configs = {}
+    from pgdl.tasks._writing import model_configs
+
+    runs = {}
     for index, (cell, gap) in enumerate(zip(itertools.product(*map(range, sizes)), gaps, strict=True)):
-        hparams = {
-            f"h{i}": {"possible_values": list(range(size)), "current_value": cell[i]} for i, size in enumerate(sizes)
-        }
         metrics = {"train_acc": 1.0, "test_acc": 1 - float(gap), **({"test_size": test_size} if test_size else {})}
-        configs[str(ids[index] if ids else index)] = {"hparams": hparams, "metrics": metrics}
-    return configs
+        runs[ids[index] if ids else index] = {f"h{i}": value for i, value in enumerate(cell)}, metrics
+    return model_configs(runs)
 
 
 def write_reference(data, task, configs):
@@ -77,26 +76,22 @@ def write_predictions(folder, task, values):
 
 def write_task(data, name, seed=0):
     """Eight dense networks on 4-vectors. A model's first bias is its id, so that a test's submission knows it."""
-    from pgdl.zoo.writing import write_shards, write_weights
+    from pgdl.tasks._writing import TaskWriter, stack_config
     from pgdl_ingestion.worker.models import build_model
 
-    rng, folder = np.random.default_rng(seed), data / "input_data" / name
-    inputs = rng.normal(size=(60, 4))
-    shards = folder / "dataset_1" / "train"
+    rng, writer = np.random.default_rng(seed), TaskWriter.in_place(data, name)
+    inputs, shards = rng.normal(size=(60, 4)), writer.inputs / "dataset_1" / "train"
     for shard, rows in ((10, slice(40, 60)), (2, slice(20, 40)), (0, slice(0, 20))):
-        write_shards(shards / "part", inputs[rows], inputs[rows, :3].argmax(1))
-        (shards / "part" / "shard_0.tfrecord").rename(shards / f"shard_{shard}.tfrecord")
-    (shards / "part").rmdir()
+        writer.examples("train", inputs[rows], inputs[rows, :3].argmax(1))
+        (shards / "shard_0.tfrecord").rename(shards / f"shard_{shard}.tfrecord")
 
     layers = [{"layer_name": "Dense", "units": 6.0, "activation": "tanh"}, {"layer_name": "Dense", "units": 3}]
     model = build_model(layers, [4])
-    for number in TINY_IDS:
-        write(folder / f"model_{number}" / "config.json", {"model_config": layers, "input_shape": [4]})
-        for file in ("weights_init.hdf5", "weights.hdf5"):
-            weights = [rng.normal(size=array.shape) for array in model.get_weights()]
-            weights[1][0] = number if file == "weights.hdf5" else -1
-            model.set_weights(weights)
-            write_weights(folder / f"model_{number}" / file, model)
+    for number, initial in itertools.product(TINY_IDS, (True, False)):
+        weights = [rng.normal(size=array.shape) for array in model.get_weights()]
+        weights[1][0] = -1 if initial else number
+        model.set_weights(weights)
+        writer.model(f"model_{number}", stack_config(layers, [4]), model, initial)
     write_reference(data, name, grid_configs((2, 2, 2), 0.1 + 0.02 * np.array(TINY_IDS), TINY_IDS))
 
 
@@ -147,3 +142,9 @@ class Probe:
 
     def workers(self):
         return {process for _, process in self.calls()}
+
+
+def row_of(text, *words):
+    """The words of the one printed line that starts with these."""
+    (row,) = (line.split() for line in text.splitlines() if line.split()[: len(words)] == list(words))
+    return row

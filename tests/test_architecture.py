@@ -1,12 +1,16 @@
-"""The platform ships each program alone, so what each may import is fixed."""
+"""What may import what. The platform ships each program alone, and pgdl's own parts stand in levels."""
 
 import ast
+import graphlib
+import re
 import sys
 
 import pytest
 
-from pgdl.imports import imported_modules
-from tests.support import ROOT
+import pgdl
+from pgdl.cli import COMMANDS
+from pgdl.submissions._imports import imported_modules
+from tests.support import ROOT, read
 
 WORKER = "ingestion_program/pgdl_ingestion/worker"
 REPORT = {"report.py": {"jinja2"}, "scatter.py": {"matplotlib"}}
@@ -43,3 +47,49 @@ def test_measures_parse_as_python_37_open_no_files_and_use_no_extra_of_the_kit()
         keywords = {node.arg for node in nodes if isinstance(node, ast.keyword)}
         assert not {"_last_seen_input", "program_dir", "environ"} & words and "tape" not in keywords, name
         assert "open" not in words or name.endswith("precision.py"), name  # which reads the processor's flags
+
+
+# From the bottom up. A part may import its own modules, and those of any level below its own.
+LEVELS = [
+    {"resources", "_in_process", "_released"},
+    {"submissions"},
+    {"tasks"},
+    {"evaluation", "zoo", "codabench"},
+    {"studies"},
+    {"commands", "api"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+
+
+def modules_of_pgdl():
+    return {name: source for name, source in sources("pgdl").items() if "/templates/" not in name}
+
+
+def test_no_import_runs_upward_or_sideways_inside_pgdl():
+    level = {part: height for height, parts in enumerate(LEVELS) for part in parts}
+    for name, source in modules_of_pgdl().items():
+        own = name.split("/")[1].removesuffix(".py")
+        used = {module.split(".")[1] for module in imported_modules(name, source) if module.startswith("pgdl.")}
+        assert all(level[part] < level[own] for part in used - {own}), name
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    files = {name.removesuffix(".py").replace("/", "."): (name, text) for name, text in modules_of_pgdl().items()}
+    graph = {
+        module: {part for used in imported_modules(*file) for part in (used, used.rpartition(".")[0])} & set(files)
+        for module, file in files.items()
+    }
+    assert set(graphlib.TopologicalSorter(graph).static_order()) == set(files)
+
+
+def test_a_module_is_plainly_private_unless_a_release_had_it():
+    released, verbs = read(ROOT / "tests/released/0.1.0/names.json"), {f"pgdl.commands.{verb}" for verb in COMMANDS}
+    for name in [*modules_of_pgdl(), *sources("ingestion_program", "scoring_program", "sample_code_submission")]:
+        module = re.sub(r"^\w+/(?=pgdl_)", "", name).removesuffix(".py").replace("/", ".")
+        assert not module.startswith("pgdl") or "._" in module or module in {*released, *verbs}, name
+
+
+def test_the_manual_lists_all_that_is_public():
+    manual = (ROOT / "docs/python.md").read_text()
+    assert [name for name in pgdl.__all__ if f"`pgdl.{name}" not in manual] == []

@@ -15,16 +15,15 @@ import numpy as np
 import yaml
 from PIL import Image
 
-from pgdl.catalogue import BASELINE, SAMPLE
-from pgdl.packing import pack, zip_bytes
 from pgdl.resources import DEMO_DATA, DEMO_TASK, PROGRAM_PACKAGES, SHIPPED, TEMPLATES
-from pgdl.selection import reference_for, reference_path
-from pgdl.staging import stage_measure
+from pgdl.submissions._catalogue import BASELINE, SAMPLE
+from pgdl.submissions._packing import pack, zip_bytes
+from pgdl.submissions._staging import stage_measure
+from pgdl.tasks._selection import ScoredTask, reference_for
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, MODEL_FILES
 from pgdl_ingestion.submission import read_files
 from pgdl_ingestion.tasks import Task
-from pgdl_scoring.files import read_models
 from pgdl_scoring.score_files import AVERAGE_KEY, DURATION_KEY, score_key
 
 Members = dict[str, bytes | Path]
@@ -44,7 +43,12 @@ class Competition:
     terms: Path | None = None
 
 
-def bundle_members(tasks: Sequence[Task], competition: Competition) -> Members:
+def bundle_members(tasks: Sequence[Task | ScoredTask], competition: Competition) -> Members:
+    scored = [t if isinstance(t, ScoredTask) else ScoredTask(reference_for(t, competition.test_size), t) for t in tasks]
+    return _members(scored, competition)
+
+
+def _members(tasks: Sequence[ScoredTask], competition: Competition) -> Members:
     members: Members = {
         "competition.yaml": yaml.safe_dump(_describe(tasks, competition), sort_keys=False).encode(),
         "logo.png": _logo(),
@@ -59,11 +63,11 @@ def bundle_members(tasks: Sequence[Task], competition: Competition) -> Members:
         if not competition.terms.read_bytes().strip():
             raise InputError(f"{competition.terms}: is empty, and the platform requires terms. Write some.")
     for task in tasks:
-        members |= _task_files(task, competition.test_size)
+        members |= _task_files(task)
     return members
 
 
-def _describe(tasks: Sequence[Task], competition: Competition) -> dict[str, Any]:
+def _describe(tasks: Sequence[ScoredTask], competition: Competition) -> dict[str, Any]:
     """All PGDL tasks go into one Codabench task, so that one scoring run can average them."""
     if not math.isfinite(competition.budget):
         raise InputError("The platform needs a time limit. Give --budget in seconds per model.")
@@ -87,7 +91,8 @@ def _describe(tasks: Sequence[Task], competition: Competition) -> dict[str, Any]
         "description": "Submit a zip that holds complexity.py.",
         "start": competition.start.isoformat(),
         "tasks": [0],
-        "execution_time_limit": _START_UP_SECONDS + math.ceil(competition.budget * sum(len(t.models) for t in tasks)),
+        "execution_time_limit": _START_UP_SECONDS
+        + math.ceil(competition.budget * sum(len(t.reference.models) for t in tasks)),
         "starting_kit": "starting_kit.zip",
     }
     return {
@@ -122,21 +127,21 @@ def _programs(competition: Competition) -> Members:
     return members
 
 
-def _task_files(task: Task, test_size: int | None) -> Members:
+def _task_files(scored: ScoredTask) -> Members:
     """Submitted code can read all of input_data, so only files known to be harmless go there."""
-    size = reference_for(task, test_size).test_size
+    task, size = scored.inputs, scored.reference.test_size
+    assert task is not None
     models = (task.folder / model / name for model in task.models for name in MODEL_FILES)
     inputs = [path for path in [*task.shards, *models, task.folder / "LICENSE"] if path.is_file()]
-    configs = read_models(reference_path(task))
-    for config in configs.values() if size else ():  # the scorer will have no test shards to count
-        config["metrics"]["test_size"] = size
+    known = {"test_size": size} if size else {}  # the scorer will have no test shards to count
+    configs = {m: {**entry, "metrics": {**entry["metrics"], **known}} for m, entry in scored.reference.entries.items()}
     return {
         **{f"input_data/{task.name}/{path.relative_to(task.folder).as_posix()}": path for path in inputs},
         f"reference_data/{task.name}/model_configs.json": json.dumps(configs, indent=1).encode(),
     }
 
 
-def _starting_kit(tasks: Sequence[Task], competition: Competition) -> Members:
+def _starting_kit(tasks: Sequence[ScoredTask], competition: Competition) -> Members:
     kit: Members = {f"sample_code_submission/{name}": content for name, content in stage_measure(SAMPLE).files.items()}
     kit |= {"README.md": _page("starting_kit", tasks, competition), **_programs(competition)}
     if all(task.name != DEMO_TASK for task in tasks):  # else the kit would give away the competition's gaps
@@ -146,7 +151,7 @@ def _starting_kit(tasks: Sequence[Task], competition: Competition) -> Members:
     return kit
 
 
-def _page(name: str, tasks: Sequence[Task], competition: Competition) -> bytes:
+def _page(name: str, tasks: Sequence[ScoredTask], competition: Competition) -> bytes:
     environment = jinja2.Environment(loader=jinja2.FileSystemLoader(TEMPLATES / "bundle"), keep_trailing_newline=True)
     environment.filters["text"] = lambda text: re.sub(r"[^A-Za-z0-9 ]", lambda found: f"&#{ord(found[0])};", text)
     has_sample_data = all(task.name != DEMO_TASK for task in tasks)

@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from pgdl.catalogue import SAMPLE
-from pgdl.running import RunOptions
+from pgdl.evaluation._running import RunOptions
+from pgdl.submissions._catalogue import SAMPLE
+from pgdl.tasks._selection import ScoredTask, scored_tasks
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.options import add_run_options, count
 from pgdl_ingestion.runner import Limits
@@ -12,6 +13,10 @@ from pgdl_ingestion.runner import Limits
 
 def path(text: str) -> Path:
     return Path(text).expanduser()
+
+
+def seeds(text: str) -> list[int]:
+    return list(dict.fromkeys(map(int, text.split(",")))) if "," in text else list(range(count(text)))
 
 
 def add_submission(parser: argparse.ArgumentParser) -> None:
@@ -28,9 +33,20 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=path, default=Path("results"), metavar="DIR", help="default: results/")
     add_run_options(parser)
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    add_test_size(parser)
+
+
+def add_test_size(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--test-size", type=count, metavar="N", help="test examples behind the accuracies")
 
 
+def chosen_tasks(options: argparse.Namespace, models_needed: bool = True) -> list[ScoredTask]:
+    return scored_tasks(options.data, options.task, options.test_size, models_needed)
+
+
+def runtime_of(options: argparse.Namespace) -> Runtime:
+    return Runtime(options.python, options.keras)
+
+
 def run_options(options: argparse.Namespace) -> RunOptions:
-    runtime, limits = Runtime(options.python, options.keras), Limits(options.budget, options.timeout)
-    return RunOptions(runtime, limits, options.jobs, options.scheduler)
+    return RunOptions(runtime_of(options), Limits(options.budget, options.timeout), options.jobs, options.scheduler)

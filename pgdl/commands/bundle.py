@@ -3,11 +3,10 @@ from datetime import date
 from pathlib import Path
 
 from pgdl.codabench.bundle import Competition, bundle_members
-from pgdl.commands.arguments import add_data, path
-from pgdl.packing import write_zip
-from pgdl.selection import input_tasks
+from pgdl.commands.arguments import add_data, add_test_size, chosen_tasks, path
+from pgdl.submissions._packing import write_zip
 from pgdl_ingestion.files import replacing
-from pgdl_ingestion.options import add_task_option, count, seconds
+from pgdl_ingestion.options import add_task_option, seconds
 from pgdl_ingestion.runner import KIT_BUDGET
 
 LOCAL_IMAGE = "pgdl-worker:latest"
@@ -24,12 +23,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--budget", type=seconds, default=KIT_BUDGET, metavar="SECONDS", help="per model (default: 300)"
     )
     parser.add_argument("--terms", type=path, metavar="FILE", help="your own terms, in Markdown")
-    parser.add_argument("--test-size", type=count, metavar="N", help="test examples behind the accuracies")
+    add_test_size(parser)
     parser.add_argument("--reveal-gaps", action="store_true", help="show participants each model's gap")
 
 
 def run(options: argparse.Namespace) -> int:
-    tasks = input_tasks(options.data, options.task)
+    tasks = chosen_tasks(options)
     competition = Competition(
         options.title,
         options.docker_image,

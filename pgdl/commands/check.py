@@ -1,13 +1,12 @@
 import argparse
 from pathlib import Path
 
-from pgdl.checking import MODELS_TRIED, check_zip
-from pgdl.commands.arguments import add_data, add_submission
-from pgdl.packing import pack
-from pgdl.selection import input_tasks
-from pgdl.staging import stage
+from pgdl.commands.arguments import add_data, add_submission, runtime_of
+from pgdl.submissions._checking import MODELS_TRIED, check_zip
+from pgdl.submissions._packing import pack
+from pgdl.submissions._staging import stage
+from pgdl.tasks._selection import input_tasks
 from pgdl_ingestion import options as shared
-from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.runner import Limits
 from pgdl_ingestion.submission import Submission
 
@@ -37,11 +36,11 @@ def zip_to_send(submission: Submission, options: argparse.Namespace) -> bytes:
     given = Path(options.submission).expanduser()
     if given.is_file() and not submission.settings:
         return given.read_bytes()
-    return pack(submission, Runtime(options.python, options.keras))
+    return pack(submission, runtime_of(options))
 
 
 def passes(name: str, content: bytes, options: argparse.Namespace) -> bool:
-    runtime, limits = Runtime(options.python, options.keras), Limits(options.budget, options.timeout)
+    runtime, limits = runtime_of(options), Limits(options.budget, options.timeout)
     findings = check_zip(name, content, input_tasks(options.data, options.task), runtime, limits, options.models)
     for line in [*findings.notes, *(f"problem: {problem}" for problem in findings.problems)]:
         print(line)

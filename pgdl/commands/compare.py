@@ -1,12 +1,11 @@
 import argparse
 
-from pgdl.catalogue import MEASURES
-from pgdl.commands.arguments import add_scoring_options, run_options
-from pgdl.console import describe_evaluation
-from pgdl.evaluation import evaluate, find_contender
-from pgdl.selection import scored_tasks
+from pgdl.commands._console import describe_evaluation
+from pgdl.commands.arguments import add_scoring_options, chosen_tasks, run_options
+from pgdl.evaluation._contenders import find_contender, needs_models
+from pgdl.evaluation._evaluating import evaluate
+from pgdl.submissions._catalogue import MEASURES
 from pgdl_ingestion.options import count, parse_settings
-from pgdl_ingestion.submission import Submission
 from pgdl_scoring.luck import SHUFFLES
 from pgdl_scoring.report import write_report
 from pgdl_scoring.tables import write_tables
@@ -23,12 +22,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     settings = parse_settings(options.set)
     contenders = [find_contender(argument, settings) for argument in dict.fromkeys(options.submissions or MEASURES)]
-    models_needed = any(isinstance(contender, Submission) for contender in contenders)
-    tasks = scored_tasks(options.data, options.task, options.test_size, models_needed)
+    tasks = chosen_tasks(options, needs_models(contenders))
     evaluation = evaluate(
         contenders, tasks, options.out, run_options(options), options.baseline, options.shuffles, keep_going=True
     )
-    print(describe_evaluation(evaluation))
+    print(describe_evaluation(evaluation, leave_out=("k", "p")))
     if evaluation.comparisons:
         write_tables(options.out, evaluation.comparisons)
         write_report(options.out / "report.html", evaluation.comparisons, unscored=evaluation.unscored)

@@ -1,10 +1,11 @@
 import argparse
 from collections import Counter
 
-from pgdl.console import table
-from pgdl.evaluation import describe_settings
-from pgdl.history import attempts, tasks_set_aside
+from pgdl.commands._console import table
+from pgdl.evaluation._attempts import attempts
+from pgdl.evaluation._contenders import describe_settings
 from pgdl.resources import state_folder
+from pgdl.tasks._aside import tasks_set_aside
 from pgdl_ingestion.options import add_task_option
 from pgdl_ingestion.tasks import match_name
 from pgdl_scoring.files import list_names

@@ -1,10 +1,10 @@
 import argparse
 from pathlib import Path
 
-from pgdl import figures
+from pgdl._in_process import start_tensorflow
 from pgdl.commands.arguments import add_data, path
-from pgdl.in_process import start_tensorflow
-from pgdl.selection import input_tasks
+from pgdl.studies import _figures as figures
+from pgdl.tasks._selection import input_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import add_settings_option, add_task_option, parse_settings
 from pgdl_scoring.files import list_names, model_name
@@ -28,7 +28,7 @@ def run(options: argparse.Namespace) -> int:
         raise InputError(f"{task.folder}: has no {name}. Choose from: {list_names(task.models)}.")
 
     start_tensorflow()
-    from pgdl.inspection import inspect_model
+    from pgdl.studies._inspection import inspect_model
 
     value, radii, sets = inspect_model(task, name, parse_settings(options.set))
     figures.save(figures.pair_count_fits(f"{task.name}, {name}: M = {value:.4f}", radii, sets), options.output)

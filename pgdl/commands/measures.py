@@ -1,7 +1,7 @@
 import argparse
 
-from pgdl.catalogue import MEASURES
-from pgdl.console import table
+from pgdl.commands._console import table
+from pgdl.submissions._catalogue import MEASURES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

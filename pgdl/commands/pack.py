@@ -3,9 +3,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pgdl.commands import check
-from pgdl.commands.arguments import path
-from pgdl.packing import pack
-from pgdl_ingestion.environment import Runtime
+from pgdl.commands.arguments import path, runtime_of
+from pgdl.submissions._packing import pack
 from pgdl_ingestion.files import replacing
 
 
@@ -20,7 +19,7 @@ def run(options: argparse.Namespace) -> int:
     # An earlier zip inside the submission's folder must not end up in the new one.
     root = path(options.submission).resolve()
     submission = replace(submission, files={n: data for n, data in submission.files.items() if root / n != output})
-    content = pack(submission, Runtime(options.python, options.keras))
+    content = pack(submission, runtime_of(options))
     if options.check and not check.passes(submission.name, content, options):
         return 1
     with replacing(output) as temporary:

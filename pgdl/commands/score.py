@@ -1,10 +1,9 @@
 import argparse
 
-from pgdl.commands.arguments import add_scoring_options, add_submission, run_options
-from pgdl.console import describe_evaluation
-from pgdl.evaluation import evaluate
-from pgdl.selection import scored_tasks
-from pgdl.staging import stage
+from pgdl.commands._console import describe_evaluation
+from pgdl.commands.arguments import add_scoring_options, add_submission, chosen_tasks, run_options
+from pgdl.evaluation._evaluating import evaluate
+from pgdl.submissions._staging import stage
 from pgdl_ingestion.options import parse_settings
 
 
@@ -15,8 +14,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     submission = stage(options.submission, parse_settings(options.set))
-    tasks = scored_tasks(options.data, options.task, options.test_size)
+    tasks = chosen_tasks(options)
     evaluation = evaluate([submission], tasks, options.out, run_options(options))
-    print(describe_evaluation(evaluation, leave_out=("95% interval", "ceiling")))
+    print(describe_evaluation(evaluation, leave_out=("95% interval",)))
     print(f"Predictions, scores and logs are in {options.out}")
     return 0 if evaluation.clean else 1

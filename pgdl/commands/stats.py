@@ -1,19 +1,12 @@
 import argparse
-import tempfile
 from pathlib import Path
 
-import numpy as np
-
-from pgdl import figures, textbook
 from pgdl.commands.arguments import add_data, path
-from pgdl.running import RunOptions, run_submission
-from pgdl.selection import input_tasks
-from pgdl.staging import stage_measure
+from pgdl.studies import _figures as figures
+from pgdl.studies import _textbook as textbook
+from pgdl.studies._network_bounds import network_bounds
+from pgdl.tasks._selection import input_tasks
 from pgdl_ingestion.options import add_task_option, count
-from pgdl_scoring.accuracy import clt_radius, hoeffding_radius, interval
-from pgdl_scoring.sample_size import count_records
-
-_COIN_FLIP_EXAMPLES = 1000
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +26,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _accuracy(text: str) -> float:
-    if not 0 <= float(text) <= 1:
-        raise argparse.ArgumentTypeError("give a share from 0 to 1, such as 0.95")
-    return float(text)
+    return _share(text, lowest=0, highest=1)
 
 
-def _share(text: str) -> float:
-    if not 1e-9 <= float(text) < 1:
+def _share(text: str, lowest: float = 1e-9, highest: float = 1 - 1e-15) -> float:
+    if not lowest <= float(text) <= highest:
         raise argparse.ArgumentTypeError("give a share between 0 and 1, such as 0.95")
     return float(text)
 
@@ -54,12 +45,8 @@ def run(options: argparse.Namespace) -> int:
             print(f"  {rule}: {needed:,}")
 
     print(f"\n{100 * confidence:g}% interval around an accuracy of {accuracy:g} on {size:,} examples")
-    radii = {
-        "central limit theorem": clt_radius(accuracy, size, confidence),
-        "Hoeffding": hoeffding_radius(size, confidence),
-    }
-    for rule, radius in radii.items():
-        print("  {}: {:.4f} to {:.4f}".format(rule, *interval(accuracy, radius)))
+    for rule, (low, high) in textbook.accuracy_intervals(accuracy, size, confidence).items():
+        print(f"  {rule}: {low:.4f} to {high:.4f}")
 
     best = textbook.expected_best(tries, size, accuracy)
     print(f"\nThe best of {tries:,} independent models with a true accuracy of {accuracy:g}, on {size:,} examples")
@@ -71,14 +58,16 @@ def run(options: argparse.Namespace) -> int:
     print(f"  a linear model of {options.inputs:,} inputs, on {options.train_size:,} training examples: {linear:.4f}")
     succeeded = _print_network_bounds(options)
 
-    rng = np.random.default_rng(0)
-    law, flips = textbook.simulate_root_law(rng), textbook.simulate_best_of(rng, test_size=_COIN_FLIP_EXAMPLES)
-    figures.save(figures.simulations(law, flips, _COIN_FLIP_EXAMPLES), options.output)
+    law, flips = textbook.simulate()
+    figures.save(figures.simulations(law, flips, textbook.COIN_FLIP_EXAMPLES), options.output)
     print(f"\nSimulations, drawn in {options.output}")
     print(
         "  log-log slopes against the test size: " + ", ".join(f"{name} {law.slope(name):.2f}" for name in law.curves)
     )
-    print(f"  the best of {flips.shape[1]:,} coin flips on {_COIN_FLIP_EXAMPLES:,} examples: {flips[:, -1].mean():.3f}")
+    print(
+        f"  the best of {flips.shape[1]:,} coin flips on {textbook.COIN_FLIP_EXAMPLES:,} examples: "
+        f"{flips[:, -1].mean():.3f}"
+    )
     return 0 if succeeded else 1
 
 
@@ -86,15 +75,8 @@ def _print_network_bounds(options: argparse.Namespace) -> bool:
     if not options.task and not options.data:
         print("  for a task's networks, give --task or --data")
         return True
-    with tempfile.TemporaryDirectory() as out:
-        tasks = input_tasks(options.data, options.task)
-        runs = run_submission(stage_measure("vc_dimension"), tasks, Path(out), RunOptions())
-    for run in runs:
-        if run.complete:
-            examples = sum(map(count_records, run.task.shards))
-            bounds = [
-                textbook.vc_bound(float(size), examples, options.confidence) for size in run.predictions().values()
-            ]
-            span = f"{min(bounds):.1f} to {max(bounds):.1f}"
-            print(f"  the networks of {run.task.name}, on {examples:,} training examples: {span}")
-    return all(run.complete for run in runs)
+    tasks = input_tasks(options.data, options.task)
+    found = network_bounds(tasks, options.confidence)
+    for task, examples, bounds in found:
+        print(f"  the networks of {task}, on {examples:,} training examples: {min(bounds):.1f} to {max(bounds):.1f}")
+    return len(found) == len(tasks)

@@ -3,14 +3,13 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from pgdl.commands.arguments import add_scoring_options, add_submission, run_options
-from pgdl.console import table
-from pgdl.evaluation import describe_settings, setting_text
-from pgdl.selection import scored_tasks
-from pgdl.staging import stage
-from pgdl.sweeping import Cell, combinations, sweep
+from pgdl.commands._console import score_with_spread, table
+from pgdl.commands.arguments import add_scoring_options, add_submission, chosen_tasks, run_options, seeds
+from pgdl.evaluation._contenders import describe_settings, setting_text
+from pgdl.evaluation._sweeping import Cell, plan, ranked, sweep
+from pgdl.submissions._staging import stage
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.options import count, parse_settings, parse_value, split_assignment
+from pgdl_ingestion.options import parse_settings, parse_value, split_assignment
 from pgdl_scoring.formatting import points, probability
 from pgdl_scoring.tables import write_tables
 
@@ -22,31 +21,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_scoring_options(parser)
 
 
-def seeds(text: str) -> list[int]:
-    return list(dict.fromkeys(map(int, text.split(",")))) if "," in text else list(range(count(text)))
-
-
 def run(options: argparse.Namespace) -> int:
-    grid = {key: _values(text) for key, text in map(split_assignment, options.grid)}
     fixed = parse_settings(options.set)
-    if not grid and not options.seeds:
-        raise InputError("There is nothing to sweep. Give --grid KEY=A,B or --seeds N.")
-    keys = [*(split_assignment(item)[0] for item in options.grid), *fixed, *(["seed"] if options.seeds else [])]
-    if twice := [key for key in keys if keys.count(key) > 1]:
-        raise InputError(f"{twice[0]} is given twice among --grid, --set and --seeds. Keep one.")
-    submission = stage(options.submission, fixed)
-    tasks = scored_tasks(options.data, options.task, options.test_size)
-    cells, evaluation = sweep(submission, combinations(grid), options.seeds, tasks, options.out, run_options(options))
+    settings = plan([(key, _values(text)) for key, text in map(split_assignment, options.grid)], fixed, options.seeds)
+    submission, tasks = stage(options.submission, fixed), chosen_tasks(options)
+    cells, evaluation = sweep(submission, settings, options.seeds, tasks, options.out, run_options(options))
 
-    names = [task.reference.task for task in tasks]
-    finished = sorted((cell for cell in cells if len(cell.rows) == len(names)), key=lambda cell: -cell.average)
+    names = [task.name for task in tasks]
+    finished, unfinished = ranked(cells, tasks)
+    averages = [*(points(cell.average) for cell in finished), *[""] * len(unfinished)]
     rows = [
-        [
-            describe_settings(cell.settings) or "defaults",
-            *(score_with_spread(cell, name) for name in names),
-            points(cell.average) if len(cell.rows) == len(names) else "",
-        ]
-        for cell in [*finished, *(cell for cell in cells if len(cell.rows) < len(names))]
+        [describe_settings(cell.settings) or "defaults", *(score_with_spread(cell, name) for name in names), average]
+        for cell, average in zip([*finished, *unfinished], averages, strict=True)
     ]
     print("\n" + table(["settings", *names, "average"], rows))
     print(f"\nScores are times 100{', as the mean +- the standard deviation across seeds' if options.seeds else ''}.")
@@ -56,13 +42,6 @@ def run(options: argparse.Namespace) -> int:
         _print_luck(finished[0], names)
         print(f"\nTo zip the winner:\n  {pack_command(options.submission, {**fixed, **finished[0].settings})}")
     return 0 if evaluation.clean else 1
-
-
-def score_with_spread(cell: Cell, task: str) -> str:
-    if task not in cell.rows:
-        return "failed"
-    spread = cell.spread(task)
-    return points(cell.mean(task)) + ("" if spread is None else f" +- {points(spread)}")
 
 
 def pack_command(submission: str, settings: dict[str, Any]) -> str:
@@ -76,7 +55,7 @@ def _values(text: str) -> list[Any]:
     values = parsed if isinstance(parsed, list) else [parse_value(item.strip()) for item in text.split(",")]
     if not values:
         raise InputError("--grid needs values. Write KEY=A,B, such as batch_size=96,128.")
-    return [value for index, value in enumerate(values) if value not in values[:index]]
+    return values
 
 
 def _print_luck(winner: Cell, tasks: Sequence[str]) -> None:

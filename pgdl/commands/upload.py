@@ -8,7 +8,7 @@ from pgdl.codabench.client import DEFAULT_URL, Client
 from pgdl.codabench.submitting import choose_phase, require_quota, submit_once
 from pgdl.codabench.waiting import describe_failure, wait_for_result
 from pgdl.commands import check
-from pgdl.console import table
+from pgdl.commands._console import table
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import count, seconds
 

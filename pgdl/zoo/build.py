@@ -11,13 +11,13 @@ from typing import Any
 import tensorflow as tf
 from tqdm import tqdm
 
-from pgdl.publishing import publish_task, workshop
+from pgdl.tasks._publishing import publish_task, workshop
+from pgdl.tasks._sources import Split
+from pgdl.tasks._writing import TaskWriter, stack_config
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.examples import prepare_examples
-from pgdl.zoo.sources import Split
 from pgdl.zoo.spec import Recipe, ZooSpec
 from pgdl.zoo.training import evaluator, train
-from pgdl.zoo.writing import write_shards, write_weights
 from pgdl_ingestion.files import InputError, read_json, write_json
 from pgdl_ingestion.worker.models import build_model
 
@@ -30,34 +30,30 @@ def build_task(spec: ZooSpec, source: Path, out: Path) -> dict[str, Any]:
     origin = _origin(spec, train_split, test_split)
     published = out / "reference_data" / spec.name
     with workshop(out, spec.name) as work:
-        inputs, reference = work / "input_data", work / "reference_data"
+        writer = TaskWriter.in_workshop(work)
         if (out / "input_data" / spec.name).exists():
             _require_same(origin, published / "zoo.json", out / "input_data" / spec.name)
             return read_json(published / "model_configs.json")
-        if inputs.exists():
+        if writer.inputs.exists():
             _require_same(origin, work / "zoo.json", work)
         write_json(work / "zoo.json", origin)
 
-        write_shards(inputs / "dataset_1" / "train", *train_split)
+        writer.examples("train", *train_split)
         if spec.data.test_shards:
-            write_shards(inputs / "dataset_1" / "test", *test_split)
+            writer.examples("test", *test_split)
         if spec.data.credit:
-            (inputs / "LICENSE").write_text(spec.data.credit, encoding="utf-8")
+            (writer.inputs / "LICENSE").write_text(spec.data.credit, encoding="utf-8")
 
-        configs = {}
+        runs = {}
         for number, recipe in enumerate(tqdm(spec.recipes(), desc=spec.name, unit="model", disable=None)):
             finished = work / "metrics" / f"{number}.json"
             if not finished.exists():
-                seed = spec.seed + number
-                write_json(finished, _train_model(recipe, train_split, test_split, seed, inputs / f"model_{number}"))
-            hparams = {
-                name: {"possible_values": values, "current_value": getattr(recipe, name)}
-                for name, values in spec.grid.items()
-            }
-            configs[str(number)] = {"hparams": hparams, "metrics": read_json(finished)}
+                name, seed = f"model_{number}", spec.seed + number
+                write_json(finished, _train_model(recipe, train_split, test_split, seed, writer, name))
+            runs[number] = {name: getattr(recipe, name) for name in spec.grid}, read_json(finished)
 
-        write_json(reference / "model_configs.json", configs)
-        shutil.copy(work / "zoo.json", reference)
+        configs = writer.runs(runs)
+        shutil.copy(work / "zoo.json", writer.reference)
         publish_task(work, out, spec.name)
     return configs
 
@@ -77,20 +73,21 @@ def _require_same(origin: dict[str, Any], record: Path, folder: Path) -> None:
         raise InputError(f"{folder}: was made from another spec or other data. Rename the task, or move that folder.")
 
 
-def _train_model(recipe: Recipe, train_split: Split, test_split: Split, seed: int, folder: Path) -> dict[str, float]:
+def _train_model(
+    recipe: Recipe, train_split: Split, test_split: Split, seed: int, writer: TaskWriter, name: str
+) -> dict[str, float]:
     tf.keras.backend.clear_session()
     tf.keras.utils.set_random_seed(seed)
     layers = describe_layers(recipe, class_count=int(max(train_split.labels.max(), test_split.labels.max())) + 1)
     input_shape = list(train_split.images.shape[1:])
     model = build_model(layers, input_shape)
-    write_json(folder / "config.json", {"model_config": layers, "input_shape": input_shape})
-    write_weights(folder / "weights_init.hdf5", model)
+    writer.model(name, stack_config(layers, input_shape), model, initial=True)
     epochs = train(model, recipe, train_split)
     evaluate = evaluator(model)
     (train_acc, train_loss), (test_acc, test_loss) = evaluate(train_split), evaluate(test_split)
     if not math.isfinite(train_loss + test_loss):
-        raise InputError(f"{folder.name}: training diverged with {asdict(recipe)}. Lower its learning rate.")
-    write_weights(folder / "weights.hdf5", model)
+        raise InputError(f"{name}: training diverged with {asdict(recipe)}. Lower its learning rate.")
+    writer.model(name, stack_config(layers, input_shape), model)
     return {
         "train_acc": train_acc,
         "test_acc": test_acc,

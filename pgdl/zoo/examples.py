@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pgdl.zoo.sources import Split, read_source
+from pgdl.tasks._sources import Split, read_source
 from pgdl.zoo.spec import DataSpec
 from pgdl_ingestion.files import InputError
 

@@ -4,9 +4,12 @@ import itertools
 import math
 import re
 import tomllib
-from dataclasses import MISSING, Field, dataclass, field, fields
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, get_args, get_origin
+from typing import Annotated, Any, Literal, get_type_hints
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Strict, ValidationError
+from pydantic import create_model as create_schema
 
 from pgdl_ingestion.files import InputError, require_content
 
@@ -14,23 +17,37 @@ MAX_SPEC_BYTES = 2**20
 MAX_MODELS = 4096
 
 
-def _one_of(*choices: str) -> Any:
-    return field(default=choices[0], metadata={"choices": choices})
+def _between(low: float, high: float) -> AfterValidator:
+    def check(value: float) -> float:
+        if not low <= value <= high:
+            raise ValueError(f"must lie between {low} and {high}, not {value!r}")
+        return value
+
+    return AfterValidator(check)
 
 
-def _between(default: float, low: float, high: float) -> Any:
-    return field(default=default, metadata={"range": (low, high)})
+def _distinct(values: list[Any]) -> list[Any]:
+    if not values or len(set(values)) < len(values):
+        raise ValueError("must be a list of different values")
+    return values
+
+
+_Whole = Annotated[int, Strict(), BeforeValidator(lambda x: int(x) if isinstance(x, float) and x.is_integer() else x)]
+_Number = Annotated[float, Strict()]
+_Flag = Annotated[bool, Strict()]
 
 
 @dataclass(frozen=True)
 class DataSpec:
-    format: str = field(metadata={"choices": ("fashion_mnist", "cifar10", "svhn", "images")})
+    format: Literal["fashion_mnist", "cifar10", "svhn", "images"]
     path: str
-    train_size: int = _between(0, 0, 10**8)  # 0 takes every image
-    scale: str = _one_of("unit", "standardised", "raw")
-    classes: list[int] = field(default_factory=list, metadata={"range": (0, 10**6)})
-    turns: list[int] = field(default_factory=list, metadata={"range": (0, 3)})
-    test_shards: bool = False
+    train_size: Annotated[_Whole, _between(0, 10**8)] = 0  # 0 takes every image
+    scale: Literal["unit", "standardised", "raw"] = "unit"
+    classes: Annotated[list[Annotated[_Whole, _between(0, 10**6)]], AfterValidator(_distinct)] = field(
+        default_factory=list
+    )
+    turns: Annotated[list[Annotated[_Whole, _between(0, 3)]], AfterValidator(_distinct)] = field(default_factory=list)
+    test_shards: _Flag = False
     credit: str = ""
 
 
@@ -38,22 +55,22 @@ class DataSpec:
 class Recipe:
     """How one model is built and trained. Any field can be a hyperparameter."""
 
-    architecture: str = _one_of("vgg", "nin", "conv")
-    width: int = _between(32, 1, 4096)
-    blocks: int = _between(2, 1, 12)
-    batch_norm: bool = False
-    dropout: float = _between(0.0, 0, 0.99)
-    head: str = _one_of("dense", "linear", "average")
-    dense_width: int = _between(64, 1, 16384)
-    optimizer: str = _one_of("adam", "sgd")
-    learning_rate: float = _between(0.002, 1e-9, 100)
-    weight_decay: float = _between(0.0, 0, 1000)
-    schedule: str = _one_of("cosine", "constant")
-    batch_size: int = _between(64, 1, 2**20)
-    epochs: int = _between(50, 1, 10**6)
-    stop_accuracy: float = _between(0.0, 0, 1)  # 0 trains for all epochs
-    flip: bool = False
-    crop: int = _between(0, 0, 1024)
+    architecture: Literal["vgg", "nin", "conv"] = "vgg"
+    width: Annotated[_Whole, _between(1, 4096)] = 32
+    blocks: Annotated[_Whole, _between(1, 12)] = 2
+    batch_norm: _Flag = False
+    dropout: Annotated[_Number, _between(0, 0.99)] = 0.0
+    head: Literal["dense", "linear", "average"] = "dense"
+    dense_width: Annotated[_Whole, _between(1, 16384)] = 64
+    optimizer: Literal["adam", "sgd"] = "adam"
+    learning_rate: Annotated[_Number, _between(1e-9, 100)] = 0.002
+    weight_decay: Annotated[_Number, _between(0, 1000)] = 0.0
+    schedule: Literal["cosine", "constant"] = "cosine"
+    batch_size: Annotated[_Whole, _between(1, 2**20)] = 64
+    epochs: Annotated[_Whole, _between(1, 10**6)] = 50
+    stop_accuracy: Annotated[_Number, _between(0, 1)] = 0.0  # 0 trains for all epochs
+    flip: _Flag = False
+    crop: Annotated[_Whole, _between(0, 1024)] = 0
 
 
 @dataclass(frozen=True)
@@ -85,57 +102,50 @@ def read_spec(path: Path) -> ZooSpec:
 
 
 def _parse(document: dict[str, Any], default_name: str) -> ZooSpec:
-    _refuse_unknown(document, ["name", "seed", "data", "fixed", "grid"], "the spec")
-    name, seed = document.get("name", default_name), document.get("seed", 0)
-    if not isinstance(name, str) or not name.isprintable() or not re.fullmatch(r"\w[^/\\]{0,99}", name):
-        raise InputError(f"the name {name!r} cannot be a folder; start it with a letter, and use no slash")
-    if type(seed) is not int or not 0 <= seed < 2**31:
-        raise InputError("seed must be a whole number from 0 to 2147483647")
-
-    data = _table(document, "data", DataSpec)
-    for needed in fields(DataSpec):
-        if needed.name not in data and needed.default is MISSING and needed.default_factory is MISSING:
-            raise InputError(f"[data] needs the key {needed.name}")
-    fixed, grid = _table(document, "fixed", Recipe), _table(document, "grid", Recipe, lists=True)
+    try:
+        parsed = _schema().model_validate({"name": default_name, "fixed": {}, "grid": {}, **document})
+    except ValidationError as error:
+        raise InputError(_in_words(error.errors()[0])) from None
+    if not parsed.name.isprintable() or not re.fullmatch(r"\w[^/\\]{0,99}", parsed.name):
+        raise InputError(f"the name {parsed.name!r} cannot be a folder; start it with a letter, and use no slash")
+    # In the file's order, which numbers the models.
+    fixed, grid = (
+        {key: getattr(getattr(parsed, title), key) for key in document.get(title, {})} for title in ("fixed", "grid")
+    )
     if both := sorted(set(fixed) & set(grid)):
         raise InputError(f"{both[0]} stands in both [fixed] and [grid]; keep one")
     if not grid or math.prod(map(len, grid.values())) > MAX_MODELS:
         raise InputError(f"[grid] must list values that make 1 to {MAX_MODELS} models")
-    return ZooSpec(name, seed, DataSpec(**data), fixed, grid)
+    return ZooSpec(parsed.name, parsed.seed, parsed.data, fixed, grid)
 
 
-def _table(document: dict[str, Any], title: str, schema: type[Any], lists: bool = False) -> dict[str, Any]:
-    table = document.get(title, {})
-    if not isinstance(table, dict):
-        raise InputError(f"{title} must be a table, headed [{title}]")
-    known = {item.name: item for item in fields(schema)}
-    _refuse_unknown(table, list(known), f"[{title}]")
-    checked = {}
-    for key, value in table.items():
-        kind: Any = known[key].type
-        if lists or get_origin(kind) is list:
-            if not isinstance(value, list) or not value or any(value.count(item) > 1 for item in value[:MAX_MODELS]):
-                raise InputError(f"{key} in [{title}] must be a list of different values")
-            checked[key] = [_value(known[key], kind if lists else get_args(kind)[0], item) for item in value]
-        else:
-            checked[key] = _value(known[key], kind, value)
-    return checked
+def _schema() -> Any:
+    strict = ConfigDict(extra="forbid")
+    kinds = get_type_hints(Recipe, include_extras=True)
+    fixed: Any = {key: (kind, None) for key, kind in kinds.items()}
+    grid: Any = {key: (Annotated[list[kind], AfterValidator(_distinct)], None) for key, kind in kinds.items()}  # type: ignore[valid-type]
+    return create_schema(
+        "spec",
+        __config__=strict,
+        name=str,
+        seed=(Annotated[_Whole, _between(0, 2**31 - 1)], 0),
+        data=DataSpec,
+        fixed=create_schema("fixed", __config__=strict, **fixed),
+        grid=create_schema("grid", __config__=strict, **grid),
+    )
 
 
-def _refuse_unknown(table: dict[str, Any], known: list[str], where: str) -> None:
-    for key in table:
-        if key not in known:
-            raise InputError(f"{where} has the unknown key {key!r}; the keys are {', '.join(known)}")
-
-
-def _value(rule: Field[Any], kind: type, value: Any) -> Any:
-    if (kind is float and type(value) is int) or (kind is int and type(value) is float and value.is_integer()):
-        value = kind(value)
-    if type(value) is not kind:
-        wanted = {int: "a whole number", float: "a number", bool: "true or false", str: "text in quotes"}[kind]
-        raise InputError(f"{rule.name} must be {wanted}, not {value!r}")
-    if (choices := rule.metadata.get("choices")) and value not in choices:
-        raise InputError(f"{rule.name} must be one of {', '.join(choices)}, not {value!r}")
-    if (limits := rule.metadata.get("range")) and not limits[0] <= value <= limits[1]:
-        raise InputError(f"{rule.name} must lie between {limits[0]} and {limits[1]}, not {value!r}")
-    return value
+def _in_words(fault: Any) -> str:
+    *tables, key = (part for part in fault["loc"] if isinstance(part, str))
+    where = f"[{tables[0]}]" if tables else "the spec"
+    if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+        known = get_type_hints({"[data]": DataSpec, "the spec": ZooSpec}.get(where, Recipe))
+        return f"{where} has the unknown key {key!r}; the keys are {', '.join(known)}"
+    if fault["type"] == "missing":
+        return f"{where} needs the key {key}"
+    if fault["type"] == "value_error":
+        return f"in {where}, {key} {fault['ctx']['error']}"
+    wanted = {"int_type": "a whole number", "model_type": "a table", "dataclass_type": "a table"}.get(fault["type"])
+    return (
+        f"in {where}, {key} must be {wanted or fault['msg'].removeprefix('Input should be ')}, not {fault['input']!r}"
+    )

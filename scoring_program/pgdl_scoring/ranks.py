@@ -5,9 +5,10 @@ import numpy as np
 
 def kendall_tau(gaps: np.ndarray, values: np.ndarray) -> float | None:
     """Tau-b. None for a constant measure."""
-    gap_signs, measure_signs = _signs(gaps), _signs(values)
-    untied = np.count_nonzero(gap_signs) * np.count_nonzero(measure_signs)
-    return float((gap_signs * measure_signs).sum() / np.sqrt(untied)) if untied else None
+    from scipy.stats import kendalltau  # slow to import, and the scores themselves do not need it
+
+    tau = kendalltau(gaps, values).statistic
+    return None if np.isnan(tau) else round(float(tau), 14)
 
 
 def neighbours(codes: np.ndarray, hyperparameter: int) -> np.ndarray:

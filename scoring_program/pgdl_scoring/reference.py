@@ -6,7 +6,7 @@ import itertools
 import json
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class Reference:
     train_accuracy: np.ndarray
     test_accuracy: np.ndarray
     test_size: int | None
+    entries: dict[str, Any] = field(default_factory=dict, repr=False)  # model_configs.json, as it was read
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -71,7 +72,7 @@ def read_reference(path: Path, test_size: int | None = None) -> Reference:
         metrics = {model: _part(entries[model], "metrics", model) for model in models}
         train, test = (np.array([_accuracy(metrics[m], key, m) for m in models]) for key in ("train_acc", "test_acc"))
         size = test_size or _recorded_test_size(metrics) or find_test_size(path.parent)
-        reference = Reference(task, models, hyperparameters, codes, train, test, size)
+        reference = Reference(task, models, hyperparameters, codes, train, test, size, entries)
         _require_defined_score(reference)
     except ScoringError as error:
         raise ScoringError(f"{path}: task {task}: {error}.") from None

@@ -12,6 +12,7 @@ KNOWN_TEST_SIZES = {
     "task9": 10_000,
     "cifar_vgg": 10_000,
     "cifar_nin": 10_000,
+    "fashion_fcn": 10_000,
 }
 
 _LENGTH_BYTES = 8

@@ -1,1 +1,0 @@
-"""Fetches and validates tasks."""

@@ -1,0 +1,38 @@
+"""The fractal measure's intermediate results for one model."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from pgdl.submissions._catalogue import SAMPLE, measure_module
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.tasks import Task
+from pgdl_ingestion.worker.dataset import load_dataset
+from pgdl_ingestion.worker.entry import bind_settings
+from pgdl_ingestion.worker.models import load_model
+from pgdl_measures.correlation import dimension, pair_counts
+from pgdl_measures.precision import predict_labels
+
+
+def inspect_model(
+    task: Task, name: str, settings: dict[str, Any]
+) -> tuple[float, np.ndarray, dict[str, tuple[np.ndarray, float]]]:
+    """M, the radii, and for the training data and the mixed samples the pair counts and D2."""
+    fractal = measure_module(SAMPLE)
+    complexity = bind_settings(fractal.complexity, settings, task.folder)
+    model, dataset = load_model(task.folder / name)[0], load_dataset(list(task.shards))
+    try:
+        value = complexity(model, dataset)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{task.name}/{name}: {error}.") from None
+
+    used = {key: parameter.default for key, parameter in inspect.signature(complexity).parameters.items()}
+    rule = tuple(used[key] for key in ("low_quantile", "high_quantile", "radii", "spacing", "radii_per"))
+    probe = fractal.prepare(
+        dataset, used["batches"], used["batch_size"], rule, used["distance"], used["mixup_alpha"], used["seed"]
+    )
+    mixed_counts = pair_counts(probe.mixed_pairs, predict_labels(model, probe.mixed, used["precision"]))
+    counts = {"Training data, true labels": probe.data_counts, "Mixup, the model's labels": mixed_counts}
+    sets = {title: (c.numpy(), float(dimension(c, probe.radii, used["min_radii"]))) for title, c in counts.items()}
+    return value, probe.radii.numpy(), sets

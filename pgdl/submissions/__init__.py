@@ -1,0 +1,1 @@
+"""Submissions: the built-in measures, and staging, packing and checking any submission."""

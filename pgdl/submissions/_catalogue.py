@@ -1,0 +1,53 @@
+"""The built-in measures."""
+
+import importlib.util
+from functools import cache
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+from pgdl.resources import MEASURES_PACKAGE, SAMPLE_SUBMISSION
+from pgdl_ingestion.files import InputError
+
+SAMPLE = "fractal"
+BASELINE = "jacobian"
+
+
+class Measure(NamedTuple):
+    cost: str  # per model, with C classes
+    needs: str
+    source: str
+
+
+_KIT = "the 2020 kit (Jiang et al., arXiv 2012.07976)"
+_WINNER = "Natekar and Sharma, arXiv 2012.02775"
+
+MEASURES = {
+    "fractal": Measure("12,800 forward", "", "Alexiev, 2020"),
+    "boundary_scaling": Measure("4,000 forward, 7,200 with backward", "", "pgdl, after Grebogi et al., 1983"),
+    "jacobian": Measure("528 forward, 528 C backward", "", _KIT),
+    "distance_from_init": Measure("weights only", "initial weights", _KIT),
+    "weight_norm": Measure("weights only", "", _KIT),
+    "vc_dimension": Measure("shapes only", "", _KIT),
+    "dbi_mixup": Measure("about 1,200 + 500 C forward", "", f"{_WINNER} (the winner)"),
+    "mixup_margin": Measure("500 forward and backward", "", _WINNER),
+    "augmentation": Measure("up to 102,912 forward", "images", "Aithal and Kashyap, 2020 (the runner-up)"),
+    "kv_margin": Measure("200 C forward and backward", "", "Chuang et al., arXiv 2106.03314"),
+    "train_error": Measure("a forward pass per example", "", "a control"),
+}
+
+
+def measure_file(name: str) -> Path:
+    return SAMPLE_SUBMISSION / "complexity.py" if name == SAMPLE else MEASURES_PACKAGE / f"{name}.py"
+
+
+@cache
+def measure_module(name: str) -> ModuleType:
+    """By path, since the sample's module is named complexity, like every user's own."""
+    if name not in MEASURES:
+        raise InputError(f"There is no measure {name!r}. The measures are: {', '.join(MEASURES)}.")
+    spec = importlib.util.spec_from_file_location(name, measure_file(name))
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module

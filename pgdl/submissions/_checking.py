@@ -1,0 +1,124 @@
+"""Tries a submission's zip the way that the platform would, before it costs a day's quota."""
+
+import math
+import re
+import statistics
+import sys
+import tempfile
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from pgdl.submissions._imports import imported_modules, needed_files
+from pgdl_ingestion.environment import Runtime
+from pgdl_ingestion.outcome import Job, Outcome, Status
+from pgdl_ingestion.runner import Limits
+from pgdl_ingestion.session import SubmissionError, scratch_session
+from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
+from pgdl_ingestion.tasks import Task
+
+MODELS_TRIED = 3
+
+# What the Dockerfile installs and the ingestion program offers.
+_IN_THE_IMAGE = {
+    *("tensorflow", "tf_keras", "keras", "numpy", "scipy", "pandas", "matplotlib", "h5py", "tqdm", "PIL", "sklearn"),
+    *("model_utils", "pgdl_ingestion"),
+}
+_SAME_VALUE = 1e-5  # a GPU's sums differ in their last digits from run to run
+
+
+@dataclass
+class Findings:
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def check_zip(
+    name: str, content: bytes, tasks: Sequence[Task], runtime: Runtime, limits: Limits, models: int = MODELS_TRIED
+) -> Findings:
+    with tempfile.NamedTemporaryFile(suffix=".zip") as archive:
+        Path(archive.name).write_bytes(content)
+        files, submission = read_files(Path(archive.name)), replace(read_submission(Path(archive.name)), name=name)
+    findings = Findings(list(_layout_problems(files, submission)), list(_package_notes(submission)))
+    jobs = {task: _jobs(task, models, limits) for task in tasks}
+    try:
+        first = _run(submission, [job for task_jobs in jobs.values() for job in task_jobs], runtime)
+        # In the other order, which also shows a value that depends on the models before it.
+        second = _run(submission, [job for job in reversed(first) if first[job].status is Status.DONE], runtime)
+    except SubmissionError as error:
+        findings.problems.append(str(error))
+        return findings
+    for task, task_jobs in jobs.items():
+        _judge(task, task_jobs, first, second, limits, findings)
+    return findings
+
+
+def _layout_problems(files: dict[str, bytes], submission: Submission) -> Iterator[str]:
+    if ENTRY_FILE not in files:
+        yield f"{ENTRY_FILE} lies in an enclosing folder, which the platform does not unwrap. Zip with `pgdl pack`."
+    if "metadata" not in submission.files:
+        yield "The zip has no file named metadata. Add an empty one, or zip with `pgdl pack`."
+    for name in ("metadata", "metadata.yaml"):
+        if re.search(rb"(?m)^\W*command\W*:", submission.files.get(name, b"").replace(b"\0", b"")):
+            yield f"{name} has a `command:` line, which would replace the ingestion program. Remove that line."
+
+
+def _package_notes(submission: Submission) -> Iterator[str]:
+    own = {name.split("/")[0].removesuffix(".py") for name in submission.files}
+    sources = needed_files(submission.files).items()
+    imported = {module.split(".")[0] for name, source in sources for module in imported_modules(name, source)}
+    if foreign := sorted(imported - own - _IN_THE_IMAGE - sys.stdlib_module_names):
+        yield f"warning: it imports {', '.join(foreign)}, absent from the zip and from pgdl's image. Ask the organiser."
+
+
+def _jobs(task: Task, count: int, limits: Limits) -> list[Job]:
+    """Models from the smallest to the largest, since size is what sets the time."""
+    task.require_parts()
+    folders = [task.folder / model for model in task.models]
+    folders.sort(key=lambda folder: sum(path.stat().st_size for path in folder.glob("weights.hdf5")))
+    picks = np.unique(np.linspace(0, len(folders) - 1, count).round().astype(int))
+    return [Job(task.shards, folders[pick], min(limits.timeout, limits.budget * len(picks))) for pick in picks]
+
+
+def _run(submission: Submission, jobs: Sequence[Job], runtime: Runtime) -> dict[Job, Outcome]:
+    with scratch_session(submission, replace(runtime, isolated=True)) as session:
+        return {job: session.run(job) for job in jobs}
+
+
+def _judge(
+    task: Task,
+    jobs: list[Job],
+    first: dict[Job, Outcome],
+    second: dict[Job, Outcome],
+    limits: Limits,
+    findings: Findings,
+) -> None:
+    failures: dict[str, str] = {}
+    changes = []
+    for job in jobs:
+        outcome, again = first[job], second.get(job, first[job])
+        if outcome.value is None or again.value is None:
+            failed = outcome if outcome.value is None else again
+            trace = textwrap.indent(failed.traceback, "  ")
+            failures.setdefault(failed.message, f"{task.name}/{job.model.name}: {failed.message}\n{trace}".rstrip())
+        elif not math.isclose(outcome.value, again.value, rel_tol=_SAME_VALUE):
+            changes.append(f"{job.model.name} gave {outcome.value:.8g}, then {again.value:.8g}")
+    findings.problems += failures.values()
+    if changes:
+        findings.problems.append(f"{task.name}: values change from run to run: {changes[0]}. Seed every random draw.")
+    if failures:
+        return
+
+    # Each run's first model also paid for the per-task work, and the two runs began with different models.
+    per_model = statistics.fmean(min(first[job].seconds, second[job].seconds) for job in jobs)
+    per_task = max(first[jobs[0]].seconds - second[jobs[0]].seconds, 0)
+    projected, budget = per_task + per_model * len(task.models), limits.budget * len(task.models)
+    line = f"{task.name}: projected time {projected:.0f} s on {first[jobs[0]].device}, "
+    line += f"against a budget of {budget:g} s" if math.isfinite(budget) else "with no budget"
+    if projected > budget:
+        findings.problems.append(f"{line}. Make it faster, or raise --budget if the platform's hardware is.")
+    else:
+        findings.notes.append(line)

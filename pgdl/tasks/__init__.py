@@ -1,0 +1,1 @@
+"""Tasks: choose, fetch, validate and write them."""

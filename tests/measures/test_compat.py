@@ -1,0 +1,89 @@
+"""Each measure's zip gives the same values under Keras 2, Keras 3 and the competition's TensorFlow 2.2."""
+
+import os
+import shutil
+
+import pytest
+
+from pgdl.resources import DEMO_DATA, DEMO_TASK
+from pgdl.submissions._catalogue import MEASURES
+from pgdl.submissions._packing import pack
+from pgdl.submissions._staging import stage
+from tests.ingestion.test_ingestion import HELPER, OLD_ENTRY
+from tests.support import ROOT, ingest, read, run, write_submission
+
+pytestmark = pytest.mark.compat
+
+PYTHON_2020 = ROOT / os.environ.get("PGDL_PYTHON_2020", "absent")
+needs_2020 = pytest.mark.skipif(not PYTHON_2020.exists(), reason="needs TensorFlow 2.2, which `make compat` installs")
+
+# One worker runs all the zips in turn, each with only its own files on the path.
+ALL_MEASURES = """
+    import importlib, json, os, sys
+
+    def complexity(model, dataset, program_dir):
+        values = {}
+        for name in sorted(os.listdir(os.path.join(program_dir, "zips"))):
+            for module in [m for m in sys.modules if m.split(".")[0] in ("complexity", "pgdl_measures")]:
+                del sys.modules[module]
+            sys.path[0] = os.path.join(program_dir, "zips", name)
+            sys.meta_path[:] = [hook for hook in sys.meta_path if "OwnCopies" not in repr(hook)]
+            values[name] = float(importlib.import_module("complexity").complexity(model, dataset))
+        with open(os.environ["COMPAT_VALUES"], "w") as out:
+            json.dump(values, out)
+        return 0
+"""
+
+
+@pytest.fixture(scope="module")
+def values_under(tmp_path_factory):
+    scratch = tmp_path_factory.mktemp("compat")
+    for part in ("dataset_1", "model_13"):
+        shutil.copytree(DEMO_DATA / "input_data" / DEMO_TASK / part, scratch / "data/task" / part)
+    entry = write_submission(scratch / "entry", ALL_MEASURES)
+    (entry / "zips").mkdir()
+    for name in MEASURES:
+        (entry / "zips" / f"{name}.zip").write_bytes(pack(stage(name)))
+
+    def run_all(label, *flags):
+        if not (scratch / f"{label}.json").exists():
+            environment = {**os.environ, "COMPAT_VALUES": str(scratch / f"{label}.json")}
+            result = ingest(scratch / "data", scratch / label, entry, *flags, env=environment)
+            assert result.status == 0 and label in result.text, result.text
+        return read(scratch / f"{label}.json")
+
+    return run_all
+
+
+@pytest.mark.parametrize(
+    "other", [("Keras 3", "--keras", 3), pytest.param(("TensorFlow 2.2.0", "--python", PYTHON_2020), marks=needs_2020)]
+)
+def test_same_values(values_under, other):
+    expected = values_under("Keras 2")
+    assert len(expected) == len(MEASURES) and values_under(*other) == pytest.approx(expected, rel=1e-4)
+
+
+@needs_2020
+def test_an_old_entry_runs_in_the_2020_environment(data, tmp_path):
+    entry = write_submission(tmp_path / "entry", OLD_ENTRY, helper=HELPER)
+    result = ingest(data, tmp_path / "out", entry, "--python", PYTHON_2020)
+    assert result.status == 0, result.text
+
+
+@needs_2020
+def test_a_zoo_task_loads_with_keras_own_reader_as_in_the_kit(tmp_path):
+    script = f"""
+import json, numpy as np, tensorflow as tf, model_utils
+from pgdl_ingestion.worker.dataset import load_dataset
+from pathlib import Path
+task = Path({str(DEMO_DATA / "input_data" / DEMO_TASK)!r})
+config = json.loads((task / "model_13/config.json").read_text())
+model = model_utils.model_def_to_keras_sequential(config["model_config"])
+model.build([0] + config["input_shape"])
+for file in ("weights_init.hdf5", "weights.hdf5"):
+    model.load_weights(str(task / "model_13" / file))
+x, y = next(iter(load_dataset(list(task.glob("dataset_1/train/*"))).batch(10000)))
+print("accuracy", np.mean(np.argmax(model(x), 1) == y.numpy()))
+"""
+    recorded = read(DEMO_DATA / "reference_data" / DEMO_TASK / "model_configs.json")["13"]["metrics"]["train_acc"]
+    assert f"accuracy {recorded}" in run(PYTHON_2020, "-B", "-c", script, cwd=ROOT / "ingestion_program").text

@@ -1,0 +1,144 @@
+"""Records what a release offers and stores. Run it with that release's interpreter, from that release's checkout:
+
+    python path/to/record.py OUTPUT_FOLDER
+
+It writes names.json (every public name, with its arguments), values.json (the measures on two demo models) and
+stored.zip (the files that the commands leave behind). The tests hold every later release to them, so never edit them.
+"""
+
+import ast
+import contextlib
+import importlib
+import inspect
+import json
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+from PIL import Image
+
+PACKAGES = ("pgdl", "pgdl_ingestion", "pgdl_scoring", "pgdl_measures")
+SITE = "http://localhost:8000"
+SPEC = """name = "{name}"
+[data]
+format = "images"
+path = "pictures"
+[fixed]
+width = 4
+blocks = 1
+epochs = 6
+batch_size = 8
+[grid]
+learning_rate = [0.002, 0.03]
+head = ["linear", "average"]
+batch_norm = [false, true]
+"""
+ENTRY = "def complexity(model, dataset, scale=1.0):\n    return scale * float(abs(model.get_weights()[0]).sum())\n"
+MEASURED = {"fractal": {"batches": 10, "seed": 3}, "boundary_scaling": {"passes": 4096, "seed": 3}}
+
+
+def arguments_of(thing):
+    try:
+        parameters = inspect.signature(thing).parameters.values()
+    except (TypeError, ValueError):
+        return None
+    return " ".join(p.name + "=" * (p.default is not p.empty) for p in parameters if p.kind is not p.VAR_KEYWORD)
+
+
+def defined_in(body):
+    for node in body:
+        targets = getattr(node, "targets", None) or [getattr(node, "target", node)]
+        for target in targets:
+            name = getattr(target, "name", None) or getattr(target, "id", "_")
+            if not name.startswith("_"):
+                yield name, node
+
+
+def public_names():
+    names = {}
+    for package in PACKAGES:
+        root = Path(importlib.import_module(package).__file__).parent
+        for path in sorted(root.rglob("*.py")):
+            parts = [part for part in path.relative_to(root.parent).with_suffix("").parts if part != "__init__"]
+            if "templates" in parts or any(part.startswith("_") for part in parts):
+                continue
+            module = importlib.import_module(".".join(parts))
+            found = names[module.__name__] = {}
+            for name, node in defined_in(ast.parse(path.read_bytes()).body):
+                thing = getattr(module, name)
+                found[name] = arguments_of(thing) if isinstance(node, ast.FunctionDef | ast.ClassDef) else None
+                for member, inner in defined_in(node.body if isinstance(node, ast.ClassDef) else []):
+                    if isinstance(inner, ast.FunctionDef):
+                        found[f"{name}.{member}"] = arguments_of(getattr(thing, member))
+    return names
+
+
+def measured_values():
+    import pgdl
+    from pgdl.catalogue import MEASURES
+    from pgdl.resources import DEMO_DATA, DEMO_TASK
+    from tests.networks import open_task
+
+    dataset, model = open_task(DEMO_DATA, DEMO_TASK)
+    calls = [*((name, {}) for name in MEASURES), *MEASURED.items()]
+    return [
+        {
+            "measure": name,
+            "settings": settings,
+            "model": key,
+            "value": pgdl.measure(name, model(key), dataset, **settings),
+        }
+        for key in ("model_2", "model_29")
+        for name, settings in calls
+    ]
+
+
+def store_files():
+    from pgdl.cli import main
+    from pgdl.codabench.client import Client
+    from pgdl.codabench.submitting import submit_once
+    from pgdl.zoo import build
+
+    rng = np.random.default_rng(0)
+    for split, count in (("train", 24), ("test", 60)):
+        for index in range(count):
+            path = Path("pictures", split, str(index % 3), f"{index}.png")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pixels = rng.integers(200, size=(6, 6, 3)) + 30 * np.eye(3, dtype=int)[index % 3]
+            Image.fromarray(pixels.astype(np.uint8)).save(path)
+    for name in ("trained", "interrupted"):
+        Path(f"{name}.toml").write_text(SPEC.format(name=name))
+    assert main(["zoo", "trained.toml", "--out", "data"]) == 0
+    turns = iter([build.train] * 6 + [mock.Mock(side_effect=KeyboardInterrupt)])
+    with mock.patch.object(build, "train", lambda *arguments: next(turns)(*arguments)):
+        assert main(["zoo", "interrupted.toml", "--out", "data"]) == 130
+
+    Path("entry").mkdir()
+    Path("entry/complexity.py").write_text(ENTRY)
+    for command in (
+        "compare entry weight_norm --data data",
+        "score entry --set scale=1.0 --data data",
+        "score entry --set scale=-1 --data data",
+        "data set-aside task4 --data data",
+        "pack entry -o entry.zip",
+    ):
+        assert main(command.split()) == 0, command
+    client = mock.Mock(Client, url=SITE, **{"refusal.return_value": None, "submit.return_value": 100})
+    submit_once(client, 2, Path("entry.zip").read_bytes())
+    for log in Path("results").rglob("*.log"):  # they hold this machine's paths
+        log.write_text("")
+
+
+if __name__ == "__main__":
+    out = Path(sys.argv[1]).resolve()
+    sys.path[0] = os.getcwd()
+    os.environ.update(TF_USE_LEGACY_KERAS="1", PGDL_CACHE_DIR="cache", PGDL_STATE_DIR="state")
+    (out / "names.json").write_text(json.dumps(public_names(), indent=1) + "\n")
+    (out / "values.json").write_text(json.dumps(measured_values(), indent=1) + "\n")
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        store_files()
+        shutil.make_archive(str(out / "stored"), "zip")

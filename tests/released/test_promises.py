@@ -1,0 +1,110 @@
+"""Programs written against a release keep working, and its files keep opening. `record.py` made the samples."""
+
+import importlib
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import pgdl as api
+from pgdl.codabench.client import Client
+from pgdl.codabench.submitting import submit_once
+from pgdl.resources import DEMO_DATA, DEMO_TASK
+from pgdl.zoo import build
+from pgdl_ingestion.cache import Cache
+from tests.codabench.fake_codabench import TOKEN, FakeCodabench
+from tests.loopback import serve
+from tests.networks import open_task
+from tests.released.record import SITE, arguments_of
+from tests.support import read, row_of, run
+
+RELEASE = Path(__file__).parent / "0.1.0"
+
+
+def test_every_public_name_is_at_its_old_path_and_takes_its_old_arguments():
+    for module, names in read(RELEASE / "names.json").items():
+        imported = importlib.import_module(module)
+        for name, arguments in names.items():
+            thing = imported
+            for part in name.split("."):
+                thing = getattr(thing, part)
+            if arguments is not None:
+                old, new = arguments.split(), arguments_of(thing).split()
+                assert all(now in (then, f"{then}=") for then, now in zip(old, new, strict=False)), (module, name)
+                assert len(new) >= len(old) and all(added[-1] == "=" for added in new[len(old) :]), (module, name)
+
+
+def test_every_way_of_importing_an_old_path():
+    script = """
+import pickle, sys, pgdl
+assert pgdl.history.attempts() == [] and pgdl.catalogue.BASELINE == "jacobian"
+import pgdl.data.remote
+from pgdl import staging
+from pgdl.evaluation import *
+assert pickle.loads(b"cpgdl.evaluation\\nPredictions\\n.") is Predictions and evaluate and staging.stage
+assert not hasattr(pgdl, "absent") and not hasattr(pgdl.history, "absent") and "tensorflow" not in sys.modules
+"""
+    assert run(sys.executable, "-c", script) == (0, "")
+
+
+def test_the_measures_keep_their_values():
+    dataset, model = open_task(DEMO_DATA, DEMO_TASK)
+    for call in read(RELEASE / "values.json"):
+        value = api.measure(call["measure"], model(call["model"]), dataset, **call["settings"])
+        assert value == pytest.approx(call["value"], rel=1e-4), call
+
+
+@pytest.fixture
+def stored(tmp_path):
+    """The release's working folder, with its cache and its state where the tests' own would be."""
+    zipfile.ZipFile(RELEASE / "stored.zip").extractall(tmp_path)
+    return tmp_path
+
+
+def test_results_are_read_and_written_to_again(stored, pgdl):
+    score = read(stored / "results/entry/scores.json")["task_trained_score"]
+    assert api.compare(["results/entry"], "data", baseline="entry").score[0] == pytest.approx(score, abs=1e-12)
+    before = read(stored / "results/entry/trained.predict")
+    assert pgdl("score", "entry", "--data", "data").status == 0
+    assert read(stored / "results/entry/trained.predict") == pytest.approx(before)
+
+
+def test_the_cache(stored, pgdl):
+    cache = Cache(stored / "cache")
+    values = {cache.get(path.stem).value for path in (stored / "cache/values").rglob("*.json")}
+    assert values >= set(read(stored / "results/jacobian/trained.predict").values())
+    assert ": 40 finished values" in pgdl("cache").text and ": 0 finished values" in pgdl("cache", "--clear").text
+
+
+def test_the_record_of_attempts(stored, pgdl):
+    text = pgdl("history").text
+    assert text.count("trained") == 4 and "scale=-1" in text and "Set aside: task4" in text
+    assert pgdl("compare", "results/weight_norm", "--data", "data", "--baseline", "weight_norm").status == 0
+    assert pgdl("history").text == text  # those values are known, so they are no new look
+
+
+def test_an_uploads_note_still_stops_a_second_submission(stored):
+    site = FakeCodabench()
+    site.submissions.append({"id": 100})
+
+    class Redirected(Client):
+        def _send(self, session, method, url, **arguments):
+            return super()._send(session, method, url.replace(SITE, address), **arguments)
+
+    with serve(site) as address:
+        client = Redirected(SITE)
+        client.use_token(TOKEN)
+        assert submit_once(client, 2, (stored / "entry.zip").read_bytes()) == (100, False)
+
+
+def test_a_trained_task_is_kept_and_an_interrupted_one_goes_on(stored, pgdl, monkeypatch):
+    trained, real_train = [], build.train
+    monkeypatch.setattr(build, "train", lambda *arguments: trained.append(1) or real_train(*arguments))
+    before = shutil.copytree(stored / "data/.partial/interrupted/input_data/model_5", stored / "before")
+    assert pgdl("zoo", "trained.toml", "--out", "data").status == 0 and not trained
+    assert pgdl("zoo", "interrupted.toml", "--out", "data").status == 0 and len(trained) == 2
+    after = stored / "data/input_data/interrupted/model_5"
+    assert (after / "weights.hdf5").read_bytes() == (before / "weights.hdf5").read_bytes()
+    assert row_of(pgdl("data", "check", "interrupted", "--data", "data").text, "interrupted:")[-1] == "ok"
