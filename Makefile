@@ -20,7 +20,7 @@ scoring = $(tasks) $(settings) $(call option,--out,OUT) $(ARGS)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup data score compare paper zip upload bundle test test-installed lint compat bench lock
+.PHONY: help setup data score compare paper zip upload bundle test test-all test-installed lint compat bench lock
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -62,8 +62,11 @@ upload: $(READY) ## check a submission, then send it to Codabench: COMPETITION=i
 bundle: $(READY) ## write competition.zip, to host on Codabench [ZIP=...]
 	@$(PGDL) bundle $(tasks) $(call option,--output,ZIP) $(ARGS)
 
-test: $(READY) ## run the tests
+test: $(READY) ## run the tests that take about five minutes
 	$(VENV)/bin/pytest -n 2 --dist worksteal $(ARGS)
+
+test-all: $(READY) ## run the slow tests too
+	$(VENV)/bin/pytest -n 2 --dist worksteal -m 'not compat' $(ARGS)
 
 test-installed: $(READY) ## install the wheel and the git checkout elsewhere, and use them
 	$(VENV)/bin/pytest -m installed $(ARGS)
@@ -73,13 +76,10 @@ lint: $(READY) ## run ruff and mypy
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-PYTHON37 ?= $(firstword $(wildcard $(HOME)/.pyenv/versions/3.7*/bin/python) python3.7)
 VENV_2020 ?= .venv-2020
 
-$(VENV_2020)/.ready:
-	$(PYTHON37) -m venv $(VENV_2020)
-	$(VENV_2020)/bin/pip install --quiet --upgrade pip
-	$(VENV_2020)/bin/pip install --quiet tensorflow==2.2.0 'protobuf<3.21' 'numpy<1.19'
+$(VENV_2020)/.ready: pgdl/submissions/_environment.py | $(READY)
+	$(PGDL) environment $(VENV_2020) $(call option,--python,PYTHON37)
 	@touch $@
 
 compat: $(READY) $(VENV_2020)/.ready ## check the zips under Keras 2, Keras 3 and TensorFlow 2.2 [PYTHON37=...]
