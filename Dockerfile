@@ -5,8 +5,9 @@ FROM python:3.11-slim
 
 ARG TENSORFLOW="tensorflow[and-cuda]"
 
-# scikit-learn is for 2020 entries, many of which import it.
-RUN pip install --no-cache-dir "${TENSORFLOW}==2.22.0" tf-keras==2.22.0 numpy==2.4.6 scipy==1.17.1 \
+# scikit-learn is for 2020 entries, many of which import it. Later cuDNNs have no kernels for the V100 and older GPUs.
+RUN echo 'nvidia-cudnn-cu12<=9.10.2.21' > /tmp/constraints \
+ && pip install --no-cache-dir -c /tmp/constraints "${TENSORFLOW}==2.22.0" tf-keras==2.22.0 numpy==2.4.6 scipy==1.17.1 \
     h5py tqdm pandas jinja2 matplotlib scikit-learn
 
 ENV MPLCONFIGDIR=/tmp/matplotlib

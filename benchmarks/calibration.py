@@ -1,19 +1,21 @@
 """Simulations of whether the p-values and intervals hold their levels. The tests run small ones."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from pgdl_scoring.intervals import Scores, difference_interval, score_interval
-from pgdl_scoring.luck import Luck, best_of, p_value
+from pgdl_scoring.assessment import judge_luck
+from pgdl_scoring.intervals import Scores, difference_interval, mutual_scores, score_interval
+from pgdl_scoring.luck import SIGNIFICANCE, Luck, best_of, blind_measures, p_value
 from pgdl_scoring.reference import Reference
 
 _LOOKS = 20
-_NOISE_LEVELS = (0.0, 0.3, 1.0, 3.0)  # of the simulated measures, in standard deviations of the gaps
+_NOISE_LEVELS = (0.0, 0.05, 0.1, 0.3, 1.0, 3.0)  # of the simulated measures, in standard deviations of the gaps
 
 
 def rejection_rates(reference: Reference, measures: int = 1000) -> tuple[float, float]:
-    """How often p < 0.05 for a random measure, and for the best of 20 once corrected."""
+    """How often the shuffles give p < 0.05 for a random measure, and for the best of 20 once corrected."""
     rng, models = np.random.default_rng(1), len(reference.models)
     null = Luck(reference, looks=_LOOKS).shuffled_scores(np.arange(models))
     scores = reference.grid.scores(reference.gaps, rng.normal(size=(measures * _LOOKS, models))).reshape(measures, -1)
@@ -22,8 +24,30 @@ def rejection_rates(reference: Reference, measures: int = 1000) -> tuple[float, 
     return float(single), float(best)
 
 
-def interval_coverage(reference: Reference, test_sets: int = 300) -> dict[float, tuple[float, float]]:
-    """By the measure's noise: how often the intervals hold the true score, and its true lead over a weak baseline.
+def best_of_20_rates(reference: Reference, studies: int = 1000) -> dict[str, float]:
+    """How often the best of 20 tries clears both levels or has a significant corrected p, by the kind of try."""
+    rng, gaps = np.random.default_rng(3), reference.gaps
+    luck, shape = Luck(reference, looks=_LOOKS), (studies * _LOOKS, len(gaps))
+    tries = {"noise": rng.normal(size=shape), "grid": blind_measures(rng, reference.codes, shape[0])}
+    for kind, noise in (("one strong", 0.1), ("one fair", 0.3)):
+        tries[kind] = tries["grid"].copy()
+        tries[kind][::_LOOKS] = gaps + noise * gaps.std() * rng.normal(size=(studies, len(gaps)))
+    nulls, rates = (luck.shuffled_scores(np.arange(len(gaps))), luck.grid_scores), {}
+    for kind, values in tries.items():
+        best = reference.grid.scores(gaps, values).reshape(studies, -1).max(axis=1)
+        verdicts = (judge_luck([p_value(score, null) for null in nulls], _LOOKS) for score in best)
+        rates[kind] = float(np.mean([clears == "both" or p < SIGNIFICANCE for clears, p in verdicts]))
+    return rates
+
+
+class Coverage(NamedTuple):
+    score: float
+    difference: float
+    called_better: float
+
+
+def interval_coverage(reference: Reference, test_sets: int = 300, baseline_noise: float = 2.0) -> dict[float, Coverage]:
+    """By the measure's noise: how often the intervals hold the true score, and its true lead over a baseline.
 
     The recorded accuracies play the true ones, and each simulated test set is a binomial draw from them.
     """
@@ -35,10 +59,11 @@ def interval_coverage(reference: Reference, test_sets: int = 300) -> dict[float,
         luck = Luck(seen, seed=seed)
         assert luck.perturbed_gaps is not None and luck.noise_ceiling is not None
         versions = np.vstack([gaps, seen.gaps, luck.perturbed_gaps])
-        scores = [grid.scores(versions, gaps + noise * gaps.std() * rng.normal(size=len(gaps))) for noise in (2, *hits)]
+        values = [gaps + noise * gaps.std() * rng.normal(size=len(gaps)) for noise in (baseline_noise, *hits)]
+        scores = [grid.scores(versions, measure) for measure in values]
         (true_baseline, baseline), *measures = ((row[0], Scores(row[1], row[2:])) for row in scores)
-        for noise, (true, measure) in zip(hits, measures, strict=True):
+        for noise, own, (true, measure) in zip(hits, values[1:], measures, strict=True):
             alone = score_interval(measure, luck.noise_ceiling)
-            paired = difference_interval(measure, baseline, luck.noise_ceiling)
-            hits[noise].append([alone[0] <= true <= alone[1], paired[0] <= true - true_baseline <= paired[1]])
-    return {noise: tuple(np.mean(found, axis=0).tolist()) for noise, found in hits.items()}
+            low, high = difference_interval(measure, baseline, luck.noise_ceiling, mutual_scores(grid, own, values[0]))
+            hits[noise].append([alone[0] <= true <= alone[1], low <= true - true_baseline <= high, low > 0])
+    return {noise: Coverage(*np.mean(found, axis=0).tolist()) for noise, found in hits.items()}

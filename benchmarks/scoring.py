@@ -6,8 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.calibration import interval_coverage, rejection_rates
+from benchmarks.calibration import best_of_20_rates, interval_coverage, rejection_rates
 from benchmarks.plain_score import score_with_loops
+from pgdl_scoring.assessment import Entry, assess
+from pgdl_scoring.formatting import points
 from pgdl_scoring.mutual_information import Grid
 from pgdl_scoring.reference import Reference
 
@@ -36,5 +38,14 @@ def score_against_loops() -> Iterator[str]:
 def levels(reference: Reference) -> Iterator[str]:
     single, best = rejection_rates(reference)
     yield f"p < 0.05 for {single:.1%} of 1,000 random measures, and corrected for {best:.1%} of 1,000 bests of 20"
-    for noise, (score, difference) in interval_coverage(reference).items():
-        yield f"noise {noise}: the intervals cover {score:.0%} of true scores, {difference:.0%} of differences"
+    (row,) = assess(reference, [Entry("gaps", reference.gaps)], looks=20).rows
+    levels = (row.chance_p95, row.grid_p95, row.corrected_chance_level, row.corrected_grid_level, row.noise_ceiling)
+    yield f"chance and grid level at one look, the same at 20, and the ceiling: {', '.join(map(points, levels))}"
+    for kind, rate in best_of_20_rates(reference).items():
+        yield f"the best of 20 tries ({kind}) is called significant in {rate:.1%} of 1,000 studies"
+    for baseline_noise in (2.0, 0.3, 0.05):
+        for noise, (score, difference, better) in interval_coverage(reference, baseline_noise=baseline_noise).items():
+            yield (
+                f"noise {noise} against {baseline_noise}: the intervals cover {score:.0%} of true scores and "
+                f"{difference:.0%} of differences; better in {better:.0%}"
+            )

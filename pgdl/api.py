@@ -38,14 +38,19 @@ def measure(name: str, model: Any, dataset: Any, **settings: Any) -> float:
     return float(measure_module(name).complexity(model, dataset, **settings))
 
 
-def score(values: Mapping[Any, float], task: str | None = None, data: str | Path | None = None) -> float:
-    """The official score, from 0 to 1, of one value per model id. `task` may be left out if there is only one."""
+def score(
+    values: Mapping[Any, float], task: str | None = None, data: str | Path | None = None, *, record: bool = True
+) -> float:
+    """The official score, from 0 to 1, of one value per model id. `task` may be left out if there is only one.
+
+    With `record=False` it is not counted as a look. That is for simulations, not for trying measures.
+    """
     tasks = scored_tasks(_path(data), [task] if task else [], models_needed=False)
     if len(tasks) > 1:
         raise InputError(f"Name a task: {', '.join(found.name for found in tasks)}.")
     reference = tasks[0].reference
     aligned = Predictions("values", {reference.task: values}).entry(reference).values
-    if aligned is not None:
+    if record and aligned is not None:
         record_attempt(reference, "values", None, {}, aligned)
     return reference.score(aligned) or 0.0
 
@@ -59,11 +64,13 @@ def compare(
     test_size: int | None = None,
     budget: float | None = KIT_BUDGET,
     jobs: int = 1,
+    record: bool = True,
 ) -> pd.DataFrame:
     """The rows of comparison.csv.
 
     A submission is a measure's name, a folder, a zip or a folder of .predict files. In a mapping from labels to
-    submissions it may also be the values themselves, as {task: {model id: value}}.
+    submissions it may also be the values themselves, as {task: {model id: value}}. With `record=False` these looks
+    count in this comparison, and in no later one.
     """
     from pgdl_scoring.tables import comparison_frame
 
@@ -78,7 +85,7 @@ def compare(
     chosen = scored_tasks(_path(data), _several(tasks), test_size, needs_models(contenders))
     options = RunOptions(limits=Limits(budget or np.inf), jobs=jobs)
     with tempfile.TemporaryDirectory() as out:
-        evaluation = evaluate(contenders, chosen, Path(out), options, baseline)
+        evaluation = evaluate(contenders, chosen, Path(out), options, baseline, record=record)
     if evaluation.unscored:
         name, task = evaluation.unscored[0]
         raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")

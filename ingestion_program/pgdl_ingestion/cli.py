@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from ._ownership import Owner, claim, origin_of
 from .cache import Cache
 from .environment import Runtime
 from .options import add_run_options, exit_status, parse_settings
@@ -33,6 +34,7 @@ def _ingest(options: argparse.Namespace) -> int:
     tasks = select_tasks(find_tasks(options.input), options.task)
     submission = read_submission(options.submission, parse_settings(options.set))
     mark_output(options.output)
+    claim(options.output, Owner.of(submission, {task.name: origin_of(task) for task in tasks}))
     log = options.output / "ingestion.log"
     cache = Cache(options.cache or options.output / ".cache")
     with closing(LocalPool(submission, Runtime(options.python, options.keras), log, options.jobs)) as pool:

@@ -45,8 +45,8 @@ class LocalPool:
         for session in self._sessions:
             session.cancel()
         self._threads.shutdown(cancel_futures=True)
-        for session in self._sessions:
-            session.close()
+        with ThreadPoolExecutor(len(self._sessions)) as threads:  # each may take its time to exit
+            list(threads.map(Session.close, self._sessions))
 
     def _run(self, job: Job) -> Outcome:
         session = self._idle.get()

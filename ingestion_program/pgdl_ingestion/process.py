@@ -17,6 +17,20 @@ from typing import Any
 
 _WORKER_SCRIPT = Path(__file__).parent / "worker" / "launch.py"
 _POLL_SECONDS = 0.1
+_LONGEST_TICK_SECONDS = 0.5
+GRACE_SECONDS = 10
+
+
+class Stopwatch:
+    """Counts the time for which this process was awake. Read it often: a long silence is taken for Ctrl-Z."""
+
+    def __init__(self) -> None:
+        self._seconds, self._last = 0.0, time.monotonic()
+
+    def read(self) -> float:
+        now = time.monotonic()
+        self._seconds, self._last = self._seconds + min(now - self._last, _LONGEST_TICK_SECONDS), now
+        return self._seconds
 
 
 class NoAnswer(Exception):
@@ -27,8 +41,12 @@ class NoAnswer(Exception):
 
 
 class WorkerProcess:
-    def __init__(self, python: str, variables: Mapping[str, str], log: Path, isolated: bool) -> None:
+    def __init__(self, python: str, variables: Mapping[str, str | None], log: Path, isolated: bool) -> None:
+        """A variable that is None is not inherited."""
+        environment = {**os.environ, **variables, **({"PYTHONPATH": ""} if isolated else {})}
         self.folder = Path(tempfile.mkdtemp(prefix="pgdl-worker-"))
+        self.stopwatch = Stopwatch()  # of the latest request
+        self._idle = True
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
         lifeline, self._lifeline = os.pipe()
@@ -40,7 +58,7 @@ class WorkerProcess:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env={**os.environ, **variables, **({"PYTHONPATH": ""} if isolated else {})},
+                env={name: value for name, value in environment.items() if value is not None},
                 cwd=self.folder if isolated else None,
                 pass_fds=ends,
                 start_new_session=True,  # one group to kill, the submission's own children included
@@ -49,12 +67,12 @@ class WorkerProcess:
             os.close(end)
 
     def ask(self, limit: float, **request: Any) -> dict[str, Any]:
-        deadline = time.monotonic() + limit
+        self.stopwatch, self._idle = Stopwatch(), False
         with contextlib.suppress(BrokenPipeError):  # its death is reported below
             os.write(self._requests, json.dumps(request, default=str).encode() + b"\n")
         reply = b""
         while not reply.endswith(b"\n"):
-            left = deadline - time.monotonic()
+            left = limit - self.stopwatch.read()
             if select.select([self._replies], [], [], max(0, min(left, _POLL_SECONDS)))[0]:
                 if chunk := os.read(self._replies, 2**16):
                     reply += chunk
@@ -66,6 +84,7 @@ class WorkerProcess:
                 self._process.send_signal(signal.SIGUSR1)  # the worker writes down where it is
                 time.sleep(_POLL_SECONDS)
                 raise NoAnswer(f"stopped after {limit:.3g} s", self._stack(), timed_out=True)
+        self._idle = True
         return json.loads(reply)
 
     def kill(self) -> None:
@@ -74,11 +93,17 @@ class WorkerProcess:
             os.killpg(self._process.pid, signal.SIGKILL)
 
     def close(self) -> None:
-        self.kill()
-        self._process.wait()
-        for end in (self._requests, self._replies, self._lifeline):
-            os.close(end)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        """An idle worker gets time to exit, so that the submission's files are flushed and its atexit handlers run."""
+        os.close(self._requests)
+        try:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(GRACE_SECONDS if self._idle else 0)
+        finally:
+            self.kill()
+            self._process.wait()
+            for end in (self._replies, self._lifeline):
+                os.close(end)
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def _stack(self) -> str:
         path = self.folder / "stack"

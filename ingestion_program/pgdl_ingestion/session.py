@@ -1,12 +1,11 @@
-"""Keeps a submission's worker ready from model to model, and replaces it when it dies, hangs or leaks."""
+"""Keeps a submission's worker ready through a task's models, and replaces it when it dies, hangs or leaks."""
 
 from __future__ import annotations
 
 import math
 import tempfile
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,9 +29,12 @@ class SubmissionError(InputError):
 
 
 class Session:
-    def __init__(self, submission: Submission, runtime: Runtime, log: Path, gpu: str | None = None) -> None:
+    def __init__(
+        self, submission: Submission, runtime: Runtime, log: Path, gpu: str | None = None, unset: Iterable[str] = ()
+    ) -> None:
         self._submission, self._runtime, self._log = submission, runtime, log
-        self._variables = {
+        self._variables: dict[str, str | None] = {
+            **dict.fromkeys(unset),
             "TF_USE_LEGACY_KERAS": "1" if runtime.keras == 2 else "0",
             "KERAS_BACKEND": "tensorflow",
             "TF_FORCE_GPU_ALLOW_GROWTH": "true",
@@ -44,7 +46,8 @@ class Session:
         self._lifetime = threading.Lock()
         self._cancelled = False
         self._device = ""
-        self._shards: tuple[Path, ...] | None = None
+        self._task: tuple[Path, tuple[Path, ...]] | None = None
+        self._busy = False
         self._first_memory: int | None = None
 
     def start(self, limit: float = math.inf) -> WorkerProcess:
@@ -56,7 +59,7 @@ class Session:
                 return self._worker
             runtime = self._runtime
             worker = self._worker = WorkerProcess(runtime.executable, self._variables, self._log, runtime.isolated)
-        self._shards = None
+        self._task = None
         self._submission.write_to(worker.folder / "submission")
         reply = self._ask(worker, _START_SECONDS, do="start", keras=runtime.keras)
         if "error" in reply:
@@ -70,17 +73,26 @@ class Session:
         return worker
 
     def run(self, job: Job) -> Outcome:
+        self._busy = True
+        try:
+            return self._run(job)
+        finally:
+            self._busy = False
+
+    def _run(self, job: Job) -> Outcome:
+        task = job.model.parent, job.shards
+        if self._task not in (None, task):  # what the submission keeps from one task must not reach the next
+            self.close()
         worker = self.start(job.limit)
-        if job.shards != self._shards:
+        if self._task is None:
             reply = self._ask(worker, math.inf, do="task", shards=job.shards)
             if "error" in reply:
                 self.close()
                 return Outcome(Status.BAD_DATA, device=self._device, message=reply["error"])
-            self._shards, self._first_memory = job.shards, None
+            self._task, self._first_memory = task, None
 
-        started = time.monotonic()
         reply = self._ask(worker, job.limit, do="model", folder=job.model)
-        seconds = time.monotonic() - started
+        seconds = worker.stopwatch.read()
         if reply.get("spent") or self._has_leaked(reply["memory"]):
             self.close()
         if "error" in reply:
@@ -92,14 +104,14 @@ class Session:
         """Ends the current job from another thread, and refuses further ones."""
         with self._lifetime:
             self._cancelled = True
-            if self._worker is not None:
+            if self._worker is not None and self._busy:
                 self._worker.kill()
 
     def close(self) -> None:
         with self._lifetime:
-            if self._worker is not None:
-                self._worker.close()
-                self._worker = None
+            worker, self._worker = self._worker, None
+        if worker is not None:
+            worker.close()
 
     def _ask(self, worker: WorkerProcess, limit: float, **request: Any) -> dict[str, Any]:
         try:

@@ -26,6 +26,7 @@ class Submission:
     name: str
     files: Mapping[str, bytes] = field(repr=False)
     settings: Mapping[str, Any] = field(default_factory=dict)
+    source: str | None = field(default=None, compare=False)  # the folder or zip that it was read from
 
     @cached_property
     def digest(self) -> str:
@@ -49,7 +50,7 @@ def read_submission(path: Path, settings: Mapping[str, Any] | None = None) -> Su
         raise InputError(f"{path}: holds several submissions ({', '.join(entries[:3])}). Give one of them.")
     prefix = entries[0].removesuffix(ENTRY_FILE)
     inside = {name.removeprefix(prefix): content for name, content in files.items() if name.startswith(prefix)}
-    return Submission(path.resolve().name if path.is_dir() else path.stem, inside, settings or {})
+    return Submission(path.resolve().name if path.is_dir() else path.stem, inside, settings or {}, str(path.resolve()))
 
 
 def read_files(path: Path) -> dict[str, bytes]:

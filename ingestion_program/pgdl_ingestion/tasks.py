@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -45,7 +46,8 @@ def select_tasks(tasks: Sequence[Task], names: Sequence[str]) -> list[Task]:
 
 def match_name(name: str, known: Sequence[str]) -> str:
     """The official tasks also answer to their numbers: 1 and task1 mean task1_v4."""
-    matches = [name] if name in known else [task for task in known if task.split("_v")[0] in (name, f"task{name}")]
+    numbered = {task: found[1] for task in known if (found := re.fullmatch(r"task([0-9]+)(_v[0-9]+)?", task))}
+    matches = [name] if name in known else [task for task, n in numbered.items() if name in (n, f"task{n}")]
     if len(matches) != 1:
         raise InputError(f"There is no task {name!r}. Choose from: {', '.join(known)}.")
     return matches[0]
@@ -53,7 +55,9 @@ def match_name(name: str, known: Sequence[str]) -> str:
 
 def find_shards(task_folder: Path, split: str) -> tuple[Path, ...]:
     folder = task_folder / "dataset_1" / split
-    return tuple(path for path in children(folder) if path.match("shard_*.tfrecord")) if folder.is_dir() else ()
+    found = children(folder) if folder.is_dir() else []
+    zipped = {path for path in found if path.match("shard_*.tfrecord.gz") and not path.with_suffix("").exists()}
+    return tuple(path for path in found if path.match("shard_*.tfrecord") or path in zipped)
 
 
 def _models(folder: Path) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ Members = dict[str, bytes | Path]
 
 _MAX_KEY_LENGTH = 36  # of a leaderboard column
 _START_UP_SECONDS = 600
+_ORGANISER_BYTES = 15 * 10**9
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,26 @@ class Competition:
     reveal_gaps: bool = False
     test_size: int | None = None
     terms: Path | None = None
+    submissions_per_day: int = 5
+    submissions_in_all: int = 100
 
 
 def bundle_members(tasks: Sequence[Task | ScoredTask], competition: Competition) -> Members:
     scored = [t if isinstance(t, ScoredTask) else ScoredTask(reference_for(t, competition.test_size), t) for t in tasks]
     return _members(scored, competition)
+
+
+def cautions(competition: Competition, zip_size: int) -> list[str]:
+    """What the organiser should know before uploading."""
+    found = []
+    if 2 * zip_size > _ORGANISER_BYTES:
+        found.append(
+            f"The platform stores the bundle and its unpacked data, about {2 * zip_size / 1e9:.1f} GB in all, and an "
+            "organiser has 15 GB. Choose fewer tasks with --task, or ask its administrators for more."
+        )
+    if competition.reveal_gaps:
+        found.append("Once the competition is published, --reveal-gaps shows the gaps to anyone, with no login.")
+    return found
 
 
 def _members(tasks: Sequence[ScoredTask], competition: Competition) -> Members:
@@ -94,6 +110,8 @@ def _describe(tasks: Sequence[ScoredTask], competition: Competition) -> dict[str
         "execution_time_limit": _START_UP_SECONDS
         + math.ceil(competition.budget * sum(len(t.reference.models) for t in tasks)),
         "starting_kit": "starting_kit.zip",
+        "max_submissions_per_day": competition.submissions_per_day,
+        "max_submissions": competition.submissions_in_all,
     }
     return {
         "version": 2,

@@ -1,5 +1,8 @@
 """Codabench's REST calls. Those that are safe to repeat are retried; a POST never is."""
 
+import contextlib
+import io
+import zipfile
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,6 +14,7 @@ from pgdl_ingestion.files import InputError
 DEFAULT_URL = "https://www.codabench.org"
 _TIMEOUT_SECONDS = (20, 120)
 _MAX_REASON = 300
+_MAX_LOG_BYTES = 2**16
 
 
 class PlatformError(InputError):
@@ -51,7 +55,10 @@ class Client:
         self.use_token(self._call("POST", "api-token-auth/", {"username": username, "password": password})["token"])
 
     def phases(self, competition: int) -> list[dict[str, Any]]:
-        return self._call("GET", f"competitions/{competition}/")["phases"]
+        return self.competition(competition)["phases"]
+
+    def competition(self, competition: int) -> dict[str, Any]:
+        return self._call("GET", f"competitions/{competition}/")
 
     def refusal(self, phase: int) -> str | None:
         """Why no submission can be made now, if that is so."""
@@ -68,9 +75,10 @@ class Client:
         self._call("PUT", f"datasets/completed/{dataset['key']}/")
         return dataset["key"]
 
-    def submit(self, key: str, phase: int) -> int:
+    def submit(self, key: str, phase: int, facts: dict[str, Any] | None = None) -> int:
         """Spends quota."""
-        return self._call("POST", "submissions/", {"data": key, "phase": phase})["id"]
+        answers = {"fact_sheet_answers": facts} if facts else {}
+        return self._call("POST", "submissions/", {"data": key, "phase": phase, **answers})["id"]
 
     def submissions(self, phase: int) -> list[dict[str, Any]]:
         listing = self._call("GET", f"submissions/?phase={phase}")
@@ -80,8 +88,16 @@ class Client:
         return self._call("GET", f"submissions/{submission}/")
 
     def logs(self, submission: int) -> dict[str, str]:
-        links = self._call("GET", f"submissions/{submission}/get_details/")["logs"]
-        return {link["name"]: self._send(self._storage, "GET", link["data_file"]).text for link in links}
+        """The platform's own, and the ingestion.log that holds the submission's prints."""
+        details = self._call("GET", f"submissions/{submission}/get_details/")
+        logs = {link["name"]: self._send(self._storage, "GET", link["data_file"]).text for link in details["logs"]}
+        if details.get("prediction_result"):
+            with contextlib.suppress(PlatformError, KeyError, zipfile.BadZipFile):  # ingestion may have left none
+                content = self._send(self._storage, "GET", details["prediction_result"]).content
+                with zipfile.ZipFile(io.BytesIO(content)).open("ingestion.log") as log:
+                    log.seek(-_MAX_LOG_BYTES, io.SEEK_END)
+                    logs["ingestion.log"] = log.read().decode(errors="replace")
+        return logs
 
     def without_secrets(self, text: str) -> str:
         for secret in filter(None, self._secrets):

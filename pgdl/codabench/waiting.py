@@ -5,9 +5,10 @@ import time
 from typing import Any
 
 from pgdl.codabench.client import Client, PlatformError
-from pgdl.codabench.submitting import UNSUCCESSFUL
+from pgdl.codabench.submitting import UNSUCCESSFUL, whole_state
 
 _LOG_LINES = 40
+_MEANINGS = {"Preparing": " (it stays so while your measure runs)"}
 
 
 def wait_for_result(client: Client, submission: int, seconds: float, poll: float) -> dict[str, Any] | None:
@@ -20,29 +21,26 @@ def wait_for_result(client: Client, submission: int, seconds: float, poll: float
     status, scores = None, None
     while True:
         try:
-            state = client.submission(submission)
+            state = whole_state(client, submission)
             if state["status"] != status:
                 status = state["status"]
-                print(f"Submission {submission}: {status}", file=sys.stderr)
+                print(f"Submission {submission}: {status}{_MEANINGS.get(status, '')}", file=sys.stderr)
             if status in UNSUCCESSFUL:
                 return state
             if status == "Finished":
-                state["scores"] = state.get("scores") or _scores_of_children(client, state)
-                if state["scores"] and state["scores"] == scores:
+                if scores and state.get("scores") == scores:
                     return state
-                scores = state["scores"]
+                scores = state.get("scores")
         except PlatformError as error:
+            if error.status == 404:
+                raise PlatformError(
+                    f"Submission {submission} was deleted, or is another user's. Check the number and the token.", 404
+                ) from None
             if error.refused:
                 raise
         if time.monotonic() >= deadline:
             return None
         time.sleep(min(poll, max(deadline - time.monotonic(), 0)))
-
-
-def _scores_of_children(client: Client, state: dict[str, Any]) -> list[dict[str, Any]]:
-    """A phase with several tasks runs one child submission for each."""
-    children = [client.submission(child).get("scores") or [] for child in state.get("children") or []]
-    return [score for scores in children for score in scores] if all(children) else []
 
 
 def describe_failure(client: Client, state: dict[str, Any]) -> str:

@@ -50,7 +50,7 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -
         ]
     answers = [_answer(comparison, evaluation.unscored) for comparison in evaluation.comparisons]
     notes = [
-        "Scores run from 0 to 100. 'luck' is what a measure that knows nothing could score.",
+        "Scores run from 0 to 100. 'luck' is what the best of k tries that know nothing could score.",
         *(f"warning: {warning}" for warning in verdicts.warnings(evaluation.comparisons)),
     ]
     body = _fitted_table(headers, [[row.get(header, "") for header in headers] for row in rows])
@@ -89,7 +89,7 @@ def _columns(row: Assessment) -> dict[str, str]:
         "submission": row.submission,
         "score": "EXCEEDED" if row.exceeded else points(row.score),
         "95% interval": span(row.score_low, row.score_high),
-        "luck": "" if row.exceeded else points(max(row.chance_p95 or 0, row.grid_p95 or 0)),
+        "luck": "" if row.exceeded else points(row.luck),
         "clears": row.clears or "",
         "k": str(row.looks or ""),
         "p": probability(row.corrected_p_value),

@@ -3,12 +3,10 @@ import argparse
 from pgdl.commands._console import describe_evaluation
 from pgdl.commands.arguments import add_scoring_options, chosen_tasks, run_options
 from pgdl.evaluation._contenders import find_contender, needs_models
-from pgdl.evaluation._evaluating import evaluate
+from pgdl.evaluation._evaluating import evaluate, write_comparison
 from pgdl.submissions._catalogue import MEASURES
 from pgdl_ingestion.options import count, parse_settings
 from pgdl_scoring.luck import SHUFFLES
-from pgdl_scoring.report import write_report
-from pgdl_scoring.tables import write_tables
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -28,7 +26,6 @@ def run(options: argparse.Namespace) -> int:
     )
     print(describe_evaluation(evaluation, leave_out=("k", "p")))
     if evaluation.comparisons:
-        write_tables(options.out, evaluation.comparisons)
-        write_report(options.out / "report.html", evaluation.comparisons, unscored=evaluation.unscored)
+        write_comparison(options.out, evaluation)
         print(f"Wrote {options.out / 'comparison.csv'} and {options.out / 'report.html'}")
     return 0 if evaluation.clean else 1

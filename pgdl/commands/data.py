@@ -39,10 +39,10 @@ def run(options: argparse.Namespace) -> int:
 def _fetch(options: argparse.Namespace) -> int:
     names = options.tasks + options.task
     data = options.data.parent if options.data.name == "input_data" else options.data
-    for task, is_new in (
+    for task, done in (
         fetch_from(options.source, names, data) if options.source else fetch_official(BASE_URL, names, data)
     ):
-        print(f"{task}: fetched into {data}" if is_new else f"{task}: already in {data}")
+        print(f"{task}: {done}")
     return 0
 
 

@@ -1,5 +1,5 @@
 import argparse
-from collections import Counter
+from collections import defaultdict
 
 from pgdl.commands._console import table
 from pgdl.evaluation._attempts import attempts
@@ -21,14 +21,14 @@ def run(options: argparse.Namespace) -> int:
     if recorded:
         known = sorted({attempt.task for attempt in recorded})
         chosen = [match_name(name, known) for name in options.task] or known
-        looks: Counter[str] = Counter()
+        looks: dict[str, set[str]] = defaultdict(set)
         rows = []
         for attempt in recorded:
-            looks[attempt.task_digest] += 1
+            looks[attempt.task_digest].add(attempt.values_digest)
             when, settings = attempt.time[:16].replace("T", " "), describe_settings(attempt.settings)
-            row = [attempt.task, when, attempt.submission, attempt.digest[:8], settings, looks[attempt.task_digest]]
+            row = [attempt.task, when, attempt.submission, attempt.digest[:8], settings]
             if attempt.task in chosen:
-                rows.append([*row, points(attempt.score)])
+                rows.append([*row, len(looks[attempt.task_digest]), points(attempt.score)])
         headers = ["task", "first scored (UTC)", "submission", "version", "settings", "k", "score"]
         print(table(headers, sorted(rows, key=lambda row: str(row[0])), text_columns=5))
     else:

@@ -2,10 +2,10 @@ import argparse
 
 from pgdl.commands._console import score_with_spread, table
 from pgdl.commands.arguments import add_scoring_options, chosen_tasks, run_options, seeds
+from pgdl.evaluation._evaluating import write_comparison
 from pgdl.studies._paper import paper_table
 from pgdl_ingestion.options import parse_settings
 from pgdl_scoring.formatting import points
-from pgdl_scoring.tables import write_tables
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,5 +37,5 @@ def run(options: argparse.Namespace) -> int:
     spread = f": the mean +- the standard deviation across {len(options.seeds)} seeds" * (len(options.seeds) > 1)
     print(f"\nScores are times 100{spread}.")
     if evaluation.comparisons:
-        write_tables(options.out, evaluation.comparisons)
+        write_comparison(options.out, evaluation)
     return 0 if evaluation.clean else 1

@@ -6,12 +6,12 @@ from typing import Any
 from pgdl.commands._console import score_with_spread, table
 from pgdl.commands.arguments import add_scoring_options, add_submission, chosen_tasks, run_options, seeds
 from pgdl.evaluation._contenders import describe_settings, setting_text
-from pgdl.evaluation._sweeping import Cell, plan, ranked, sweep
+from pgdl.evaluation._evaluating import write_comparison
+from pgdl.evaluation._sweeping import Cell, distinct_values, plan, ranked, sweep
 from pgdl.submissions._staging import stage
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import parse_settings, parse_value, split_assignment
 from pgdl_scoring.formatting import points, probability
-from pgdl_scoring.tables import write_tables
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -37,8 +37,8 @@ def run(options: argparse.Namespace) -> int:
     print("\n" + table(["settings", *names, "average"], rows))
     print(f"\nScores are times 100{', as the mean +- the standard deviation across seeds' if options.seeds else ''}.")
     if finished:
-        write_tables(options.out, evaluation.comparisons)
-        print(f"This sweep is {len(cells) * max(len(options.seeds), 1)} looks at each task.")
+        write_comparison(options.out, evaluation)
+        print(f"This sweep is {max(distinct_values(cells, name) for name in names)} looks at each task.")
         _print_luck(finished[0], names)
         print(f"\nTo zip the winner:\n  {pack_command(options.submission, {**fixed, **finished[0].settings})}")
     return 0 if evaluation.clean else 1
@@ -62,7 +62,8 @@ def _print_luck(winner: Cell, tasks: Sequence[str]) -> None:
     for task in tasks:
         best = max(winner.rows[task], key=lambda row: row.score)
         print(
-            f"{task}: the winner's best run scores {points(best.score)} (chance level {points(best.chance_p95)}, "
-            f"grid level {points(best.grid_p95)}); p = {probability(best.corrected_p_value)} "
-            f"as the best of k = {best.looks}." + (" It runs backwards." if best.backwards else "")
+            f"{task}: the winner's best run scores {points(best.score)} (chance level "
+            f"{points(best.corrected_chance_level)}, grid level {points(best.corrected_grid_level)}); "
+            f"p = {probability(best.corrected_p_value)} as the best of k = {best.looks}."
+            + (" It runs backwards." if best.backwards else "")
         )

@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 
+from pgdl.codabench._fact_sheet import fill_in
 from pgdl.codabench.client import DEFAULT_URL, Client
 from pgdl.codabench.submitting import choose_phase, require_quota, submit_once
 from pgdl.codabench.waiting import describe_failure, wait_for_result
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--competition", type=count, metavar="ID", help="the number in the competition's address")
     parser.add_argument("--phase", type=count, metavar="ID", help="default: the current phase")
     parser.add_argument("--url", default=os.environ.get("CODABENCH_URL") or DEFAULT_URL, help="or CODABENCH_URL")
+    parser.add_argument("--fact", action="append", default=[], metavar="KEY=ANSWER", help="for the competition's form")
     parser.add_argument("--dry-run", action="store_true", help="check, log in and ask about the quota; send nothing")
     parser.add_argument("--resume", type=count, metavar="ID", help="wait for a submission that was made earlier")
     parser.add_argument("--again", action="store_true", help="submit a zip that this phase already has")
@@ -43,11 +45,13 @@ def run(options: argparse.Namespace) -> int:
         return 1
     _authenticate(client)
     phase = choose_phase(client, options.competition, options.phase)
+    given = {key: answer for key, _, answer in (fact.partition("=") for fact in options.fact)}
+    facts = fill_in(client.competition(options.competition).get("fact_sheet"), given)
     if options.dry_run:
         require_quota(client, phase["id"])
         print(f"Dry run: {len(content):,} bytes would go to phase {phase['id']} ({phase.get('name', '')}).")
         return 0
-    number, is_new = submit_once(client, phase["id"], content, options.again)
+    number, is_new = submit_once(client, phase["id"], content, options.again, facts)
     print(f"Submitted as {number}." if is_new else f"This zip is already submission {number}; --again sends it anew.")
     return _report(client, number, options)
 

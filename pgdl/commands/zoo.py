@@ -5,6 +5,7 @@ from pgdl._in_process import start_tensorflow
 from pgdl.commands.arguments import path
 from pgdl.resources import LOCAL_DATA
 from pgdl.zoo.spec import read_spec
+from pgdl_scoring.reference import FITTED_ACCURACY
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,6 +26,8 @@ def run(options: argparse.Namespace) -> int:
         f"{spec.name}: {len(gaps)} models, with gaps from {min(gaps):.3f} to {max(gaps):.3f} "
         f"and a training accuracy of {min(entry['train_acc'] for entry in metrics):.3f} or more."
     )
+    if underfitted := sum(entry["train_acc"] < FITTED_ACCURACY for entry in metrics):
+        print(f"warning: {underfitted} of them never fitted the training set (accuracy under {FITTED_ACCURACY}).")
     if sum(len(values) > 1 for values in spec.grid.values()) < 3:
         print("warning: the score is undefined with fewer than three varying hyperparameters.")
     else:

@@ -1,7 +1,7 @@
 """The record of looks at each task's gaps. One file per look, so runs can overlap."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
@@ -31,16 +31,39 @@ class Attempt:
 def record_attempt(
     reference: Reference, name: str, digest: str | None, settings: Mapping[str, Any], values: np.ndarray
 ) -> None:
-    """Bare predictions have no `digest`. They are a new look unless a recorded attempt gave the same values."""
-    values_digest = hashlib.sha256(values.astype("<f8").tobytes()).hexdigest()
-    if digest is None and any(attempt.values_digest == values_digest for attempt in attempts(reference)):
-        return
-    digest = digest or values_digest
-    path = _attempts_folder() / reference.digest / f"{digest}.json"
-    if not path.exists():
-        now, score = datetime.now(UTC).isoformat(), reference.score(values) or 0.0
-        attempt = Attempt(now, reference.task, reference.digest, name, digest, dict(settings), values_digest, score)
-        write_json(path, {"format_version": FORMAT_VERSION, **asdict(attempt)})
+    """Adds to the record, unless this is no new look. Bare predictions have no `digest`."""
+    attempt = describe_attempt(reference, name, digest, settings, values)
+    if is_new_look(attempt, attempts(reference)):
+        store_attempt(attempt)
+
+
+def describe_attempt(
+    reference: Reference, name: str, digest: str | None, settings: Mapping[str, Any], values: np.ndarray
+) -> Attempt:
+    now, score, of_values = datetime.now(UTC).isoformat(), reference.score(values) or 0.0, digest_of_values(values)
+    return Attempt(now, reference.task, reference.digest, name, digest or of_values, dict(settings), of_values, score)
+
+
+def digest_of_values(values: np.ndarray) -> str:
+    return hashlib.sha256(values.astype("<f8").tobytes()).hexdigest()
+
+
+def is_new_look(attempt: Attempt, earlier: Iterable[Attempt]) -> bool:
+    """Known values are none. Nor is the same code with the same score: other hardware changes the last digits."""
+    return not any(
+        other.values_digest == attempt.values_digest or (other.digest, other.score) == (attempt.digest, attempt.score)
+        for other in earlier
+    )
+
+
+def count_looks(recorded: Iterable[Attempt]) -> int:
+    """A record from version 0.1 can hold the same values several times."""
+    return len({attempt.values_digest for attempt in recorded})
+
+
+def store_attempt(attempt: Attempt) -> None:
+    path = _attempts_folder() / attempt.task_digest / f"{attempt.values_digest}.json"
+    write_json(path, {"format_version": FORMAT_VERSION, **asdict(attempt)})
 
 
 def attempts(reference: Reference | None = None) -> list[Attempt]:

@@ -1,6 +1,7 @@
 """Runs jobs on a Dask cluster. Dask schedules them, and reschedules those of a worker that dies."""
 
 import json
+import os
 import sys
 import tempfile
 import threading
@@ -17,8 +18,14 @@ from pgdl_ingestion.outcome import Job, Outcome, Status
 from pgdl_ingestion.session import Session
 from pgdl_ingestion.submission import Submission
 
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _CONNECT_SECONDS = 20
 _IDLE_SECONDS = 600  # a client that was killed cannot say goodbye, and its process would hold the GPU
+
+
+def _thread_limits_set_by_dask() -> list[str]:
+    """`dask worker` holds the numerical libraries to one thread. Any other number is the user's choice, and stays."""
+    return [name for name in _THREAD_LIMITS if os.environ.get(name) == "1"]
 
 
 class _SubmissionHost(distributed.WorkerPlugin):
@@ -29,7 +36,7 @@ class _SubmissionHost(distributed.WorkerPlugin):
 
     def setup(self, worker: distributed.Worker) -> None:
         self._log = Path(tempfile.mkdtemp(dir=worker.local_directory)) / "ingestion.log"
-        self._session = Session(self._submission, self._runtime, self._log)
+        self._session = Session(self._submission, self._runtime, self._log, unset=_thread_limits_set_by_dask())
         self._turn = threading.Lock()  # one model at a time, however many threads the Dask worker has
         self._idle: threading.Timer | None = None
 

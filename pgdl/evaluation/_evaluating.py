@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pgdl.evaluation._attempts import attempts, record_attempt
-from pgdl.evaluation._contenders import Contender, Predictions, folder_name, line_up
+from pgdl.evaluation._attempts import attempts, count_looks, describe_attempt, is_new_look, store_attempt
+from pgdl.evaluation._contenders import Contender, Predictions, line_up
+from pgdl.evaluation._folders import own_folder, require_same_tasks
 from pgdl.evaluation._running import RunOptions, run_submission
 from pgdl.tasks._selection import ScoredTask
 from pgdl_ingestion.session import SubmissionError
@@ -14,6 +15,7 @@ from pgdl_ingestion.submission import Submission, mark_output
 from pgdl_scoring.assessment import Entry, TaskComparison, assess
 from pgdl_scoring.luck import SHUFFLES
 from pgdl_scoring.predictions import align
+from pgdl_scoring.reference import Reference
 from pgdl_scoring.score_files import SCORE_FILES, write_scores
 
 
@@ -36,18 +38,24 @@ def evaluate(
     baseline: str | None = None,
     shuffles: int = SHUFFLES,
     keep_going: bool = False,
+    record: bool = True,
 ) -> Evaluation:
     """`baseline` names a contender. By default it is the Jacobian, which is added if the models are here."""
     labelled, baseline = line_up(contenders, baseline, has_models=all(task.inputs for task in tasks))
     # Files first, since a fault in them should not wait for the runs.
+    for contender in labelled:
+        if isinstance(contender, Predictions) and isinstance(contender.source, Path):
+            require_same_tasks(contender.source, tasks)
     entries = {
         c.name: {task.name: c.entry(task.reference) for task in tasks} for c in labelled if isinstance(c, Predictions)
     }
     mark_output(out)
+    folders = [c.source for c in labelled if isinstance(c, Predictions) and isinstance(c.source, Path)]
     for submission in labelled:
         if isinstance(submission, Submission):
+            folders.append(own_folder(out, submission, tasks, folders))
             try:
-                entries[submission.name] = _run(submission, tasks, out / folder_name(submission.name), options)
+                entries[submission.name] = _run(submission, tasks, folders[-1], options)
             except SubmissionError as error:
                 if not keep_going:
                     raise
@@ -59,16 +67,37 @@ def evaluate(
         reference = task.reference
         found = {c.name: entries[c.name][reference.task] for c in labelled if reference.task in entries[c.name]}
         evaluation.unscored += [(c.name, reference.task) for c in labelled if c.name not in found]
-        for original, contender in zip(contenders, labelled, strict=False):  # an added baseline is no try
-            if contender.name in found and (values := found[contender.name].values) is not None:
-                digest, settings = (
-                    (original.digest, original.settings) if isinstance(original, Submission) else (None, {})
-                )
-                record_attempt(reference, original.name, digest, settings, values)
+        # An added baseline is no try.
+        tries = [(c, found[label.name]) for c, label in zip(contenders, labelled, strict=False) if label.name in found]
+        looks = _look(reference, tries, record)
         if found:
-            k = len(attempts(reference)) or None
-            evaluation.comparisons.append(assess(reference, list(found.values()), baseline, k, shuffles))
+            evaluation.comparisons.append(assess(reference, list(found.values()), baseline, looks or None, shuffles))
     return evaluation
+
+
+def _look(reference: Reference, tries: Sequence[tuple[Contender, Entry]], record: bool) -> int:
+    """The number of looks at the task, these included."""
+    known = attempts(reference)
+    for contender, entry in tries:
+        if entry.values is not None:
+            digest, settings = (
+                (contender.digest, contender.settings) if isinstance(contender, Submission) else (None, {})
+            )
+            attempt = describe_attempt(reference, contender.name, digest, settings, entry.values)
+            if is_new_look(attempt, known):
+                known.append(attempt)
+                if record:
+                    store_attempt(attempt)
+    return count_looks(known)
+
+
+def write_comparison(out: Path, evaluation: Evaluation) -> None:
+    """The tables and the report together, so that neither is left over from another comparison."""
+    from pgdl_scoring.report import write_report  # pandas and Matplotlib are slow to import
+    from pgdl_scoring.tables import write_tables
+
+    write_tables(out, evaluation.comparisons)
+    write_report(out / "report.html", evaluation.comparisons, unscored=evaluation.unscored)
 
 
 def _run(submission: Submission, tasks: Sequence[ScoredTask], out: Path, options: RunOptions) -> dict[str, Entry]:

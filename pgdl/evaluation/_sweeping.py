@@ -56,6 +56,10 @@ def ranked(cells: Sequence[Cell], tasks: Sequence[ScoredTask]) -> tuple[list[Cel
     return sorted(finished, key=lambda cell: -cell.average), [cell for cell in cells if len(cell.rows) < len(tasks)]
 
 
+def distinct_values(cells: Sequence[Cell], task: str) -> int:
+    return len({row.values.tobytes() for cell in cells for row in cell.rows.get(task, []) if row.values is not None})
+
+
 def sweep(
     submission: Submission,
     settings: Sequence[Mapping[str, Any]],

@@ -27,7 +27,9 @@ _IN_THE_IMAGE = {
     *("tensorflow", "tf_keras", "keras", "numpy", "scipy", "pandas", "matplotlib", "h5py", "tqdm", "PIL", "sklearn"),
     *("model_utils", "pgdl_ingestion"),
 }
-_SAME_VALUE = 1e-5  # a GPU's sums differ in their last digits from run to run
+# A GPU's sums differ from run to run. That passes within either share: of the value, or of the models' spread.
+_SAME_VALUE = 1e-5
+_SAME_RANK = 3e-3
 
 
 @dataclass
@@ -98,15 +100,19 @@ def _judge(
 ) -> None:
     failures: dict[str, str] = {}
     changes = []
+    values = [value for job in jobs if (value := first[job].value) is not None]
+    tolerance = _SAME_RANK * (max(values) - min(values)) if values else 0.0
     for job in jobs:
         outcome, again = first[job], second.get(job, first[job])
         if outcome.value is None or again.value is None:
             failed = outcome if outcome.value is None else again
             trace = textwrap.indent(failed.traceback, "  ")
             failures.setdefault(failed.message, f"{task.name}/{job.model.name}: {failed.message}\n{trace}".rstrip())
-        elif not math.isclose(outcome.value, again.value, rel_tol=_SAME_VALUE):
+        elif not math.isclose(outcome.value, again.value, rel_tol=_SAME_VALUE, abs_tol=tolerance):
             changes.append(f"{job.model.name} gave {outcome.value:.8g}, then {again.value:.8g}")
     findings.problems += failures.values()
+    warnings = dict.fromkeys(first[job].message for job in jobs if first[job].status is Status.DONE)
+    findings.notes += [f"warning: {task.name}: {warning}" for warning in warnings if warning]
     if changes:
         findings.problems.append(f"{task.name}: values change from run to run: {changes[0]}. Seed every random draw.")
     if failures:

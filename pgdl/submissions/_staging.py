@@ -26,7 +26,7 @@ def stage_measure(name: str, settings: Mapping[str, Any] | None = None) -> Submi
     siblings = read_files(SAMPLE_SUBMISSION) if name == SAMPLE else {}
     files = with_helpers(measure_file(name).read_bytes(), siblings)
     metadata = siblings.get("metadata", f"description: {name}\n".encode())
-    return Submission(name, {**files, "metadata": metadata}, settings or {})
+    return Submission(name, {**files, "metadata": metadata}, settings or {}, f"the built-in {name}")
 
 
 def with_helpers(entry: bytes, siblings: Mapping[str, bytes]) -> dict[str, bytes]:

@@ -1,10 +1,12 @@
 """Unpacks chosen tasks from an archive, member by member."""
 
+import itertools
 import shutil
 import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from tqdm import tqdm
@@ -23,28 +25,70 @@ _SIDES = ("input_data", "reference_data")
 Members = Mapping[Path, zipfile.ZipInfo]  # by their paths in a task's workshop
 
 
-def fetch_official(base_url: str, names: Sequence[str], data: Path) -> Iterator[tuple[str, bool]]:
-    """Yields each task once it is in `data`, and whether it is new there."""
+def fetch_official(base_url: str, names: Sequence[str], data: Path) -> Iterator[tuple[str, str]]:
+    """Yields each task once it is whole in `data`, and what was done for that."""
     tasks = dict.fromkeys(match_name(name, list(OFFICIAL_TASKS)) for name in names or DEFAULT_TASKS)
-    yield from ((task, False) for task in tasks if _is_there(task, data))
-    absent = [task for task in tasks if not _is_there(task, data)]
-    for archive in dict.fromkeys(OFFICIAL_TASKS[task].archive for task in absent):
-        yield from fetch_from(
-            base_url + archive, [task for task in absent if OFFICIAL_TASKS[task].archive == archive], data
-        )
+    for archive in dict.fromkeys(OFFICIAL_TASKS[task].archive for task in tasks):
+        wanted = [task for task in tasks if OFFICIAL_TASKS[task].archive == archive]
+        with ExitStack() as stack:
+            try:
+                opened = stack.enter_context(open_archive(base_url + archive))
+            except InputError:
+                if not all(_is_there(task, data) for task in wanted):
+                    raise
+                yield from (
+                    (task, f"already in {data}, but not verified: {archive} is out of reach") for task in wanted
+                )
+            else:
+                yield from _fetch(opened, base_url + archive, wanted, data)
 
 
-def fetch_from(source: str, names: Sequence[str], data: Path) -> Iterator[tuple[str, bool]]:
+def fetch_from(source: str, names: Sequence[str], data: Path) -> Iterator[tuple[str, str]]:
     """As `fetch_official`, from any URL or zip. Without names it brings all that the archive holds."""
     with open_archive(source) as archive:
-        offered = list_tasks(archive, source)
-        wanted = dict.fromkeys([match_name(name, list(offered)) for name in names] or offered)
-        yield from ((task, False) for task in wanted if _is_there(task, data))
-        if absent := {task: offered[task] for task in wanted if not _is_there(task, data)}:
-            require_space(absent, data)
-        for task, members in absent.items():
-            unpack_task(archive, source, task, members, data)
-            yield task, True
+        yield from _fetch(archive, source, names, data)
+
+
+def _fetch(archive: zipfile.ZipFile, source: str, names: Sequence[str], data: Path) -> Iterator[tuple[str, str]]:
+    offered = list_tasks(archive, source)
+    wanted = dict.fromkeys([match_name(name, list(offered)) for name in names] or offered)
+    absent = {task: offered[task] for task in wanted if not _is_there(task, data)}
+    if absent:
+        require_space(absent, data)
+    for task in wanted:
+        if task in absent:
+            unpack_task(archive, source, task, offered[task], data)
+            yield task, f"fetched into {data}"
+        else:
+            yield task, _repair(archive, source, task, offered[task], data)
+
+
+def _repair(archive: zipfile.ZipFile, source: str, task: str, members: Members, data: Path) -> str:
+    """Fetches the files that are missing or differ from the archive's. One that differs may be an edit: it is kept."""
+    places = {data / path.parts[0] / task / Path(*path.parts[1:]): member for path, member in members.items()}
+    with workshop(data, task) as folder:
+        checked = tqdm(places.items(), desc=f"verifying {task}", unit="file", leave=False, disable=None)
+        damaged = {path: member for path, member in checked if not (path.is_file() and _is_intact(path, member))}
+        if not damaged:
+            return f"already in {data}"
+        present = [path for path in places if path.is_file() and path.suffix != ".json"]
+        if len(present) > 2 and sum(path in damaged for path in present) > len(present) / 2:
+            raise InputError(
+                f"{data / 'input_data' / task}: most of its files differ from those in {source}, so it may be another "
+                "task of that name. Move it away, or choose another folder with --data."
+            )
+        kept = next(path for n in itertools.count(1) if not (path := data / ".replaced" / str(n)).exists())
+        with tqdm(desc=task, total=sum(m.file_size for m in damaged.values()), unit="B", unit_scale=True) as bar:
+            for path, member in damaged.items():
+                _unpack_member(archive, source, member, folder / "repair", bar)
+                if path.exists():
+                    (kept / path.relative_to(data)).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.move(path, kept / path.relative_to(data))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(folder / "repair", path)
+        shutil.rmtree(folder)
+    count = f"{len(damaged)} file" + "s" * (len(damaged) > 1)
+    return f"repaired {count} in {data}" + (f"; what they replace is in {kept}" if kept.exists() else "")
 
 
 def _is_there(task: str, data: Path) -> bool:

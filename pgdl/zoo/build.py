@@ -4,7 +4,6 @@ import hashlib
 import json
 import math
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,10 @@ from tqdm import tqdm
 from pgdl.tasks._publishing import publish_task, workshop
 from pgdl.tasks._sources import Split
 from pgdl.tasks._writing import TaskWriter, stack_config
+from pgdl.zoo._shelf import metrics_path, shelve_finished, take_from_shelf
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.examples import prepare_examples
-from pgdl.zoo.spec import Recipe, ZooSpec
+from pgdl.zoo.spec import Recipe, ZooSpec, recipes_of
 from pgdl.zoo.training import evaluator, train
 from pgdl_ingestion.files import InputError, read_json, write_json
 from pgdl_ingestion.worker.models import build_model
@@ -35,7 +35,7 @@ def build_task(spec: ZooSpec, source: Path, out: Path) -> dict[str, Any]:
             _require_same(origin, published / "zoo.json", out / "input_data" / spec.name)
             return read_json(published / "model_configs.json")
         if writer.inputs.exists():
-            _require_same(origin, work / "zoo.json", work)
+            shelve_finished(work, _earlier_recipes(origin, work))
         write_json(work / "zoo.json", origin)
 
         writer.examples("train", *train_split)
@@ -44,13 +44,23 @@ def build_task(spec: ZooSpec, source: Path, out: Path) -> dict[str, Any]:
         if spec.data.credit:
             (writer.inputs / "LICENSE").write_text(spec.data.credit, encoding="utf-8")
 
-        runs = {}
+        runs, diverged = {}, []
         for number, recipe in enumerate(tqdm(spec.recipes(), desc=spec.name, unit="model", disable=None)):
-            finished = work / "metrics" / f"{number}.json"
-            if not finished.exists():
-                name, seed = f"model_{number}", spec.seed + number
-                write_json(finished, _train_model(recipe, train_split, test_split, seed, writer, name))
-            runs[number] = {name: getattr(recipe, name) for name in spec.grid}, read_json(finished)
+            hyperparameters = {name: getattr(recipe, name) for name in spec.grid}
+            metrics = take_from_shelf(work, number, recipe)
+            if metrics is None:
+                metrics = _train_model(recipe, train_split, test_split, spec.seed + number, writer, f"model_{number}")
+            if metrics is None:
+                diverged.append(", ".join(f"{name} = {value}" for name, value in hyperparameters.items()))
+            else:
+                write_json(metrics_path(work, number), metrics)
+                runs[number] = hyperparameters, metrics
+        if diverged:
+            raise InputError(
+                f"{spec.name}: training diverged for {len(diverged)} of {len(diverged) + len(runs)} models: "
+                f"{'; '.join(diverged[:3])}. Lower that learning rate in the spec, and run again: "
+                "finished models whose recipe stays the same are kept."
+            )
 
         configs = writer.runs(runs)
         shutil.copy(work / "zoo.json", writer.reference)
@@ -73,9 +83,18 @@ def _require_same(origin: dict[str, Any], record: Path, folder: Path) -> None:
         raise InputError(f"{folder}: was made from another spec or other data. Rename the task, or move that folder.")
 
 
+def _earlier_recipes(origin: dict[str, Any], work: Path) -> list[Recipe]:
+    """Of an unfinished run. Its grid may differ, but not its examples or its seed."""
+    earlier = read_json(work / "zoo.json") if (work / "zoo.json").exists() else {}
+    if any(earlier.get(key) != origin[key] for key in ("examples", "seed")):
+        raise InputError(f"{work}: was made from other data or another seed. Rename the task, or move that folder.")
+    return recipes_of(earlier["fixed"], dict(earlier["grid"]))
+
+
 def _train_model(
     recipe: Recipe, train_split: Split, test_split: Split, seed: int, writer: TaskWriter, name: str
-) -> dict[str, float]:
+) -> dict[str, float] | None:
+    """The model's metrics, or None if it diverged."""
     tf.keras.backend.clear_session()
     tf.keras.utils.set_random_seed(seed)
     layers = describe_layers(recipe, class_count=int(max(train_split.labels.max(), test_split.labels.max())) + 1)
@@ -86,7 +105,7 @@ def _train_model(
     evaluate = evaluator(model)
     (train_acc, train_loss), (test_acc, test_loss) = evaluate(train_split), evaluate(test_split)
     if not math.isfinite(train_loss + test_loss):
-        raise InputError(f"{name}: training diverged with {asdict(recipe)}. Lower its learning rate.")
+        return None
     writer.model(name, stack_config(layers, input_shape), model)
     return {
         "train_acc": train_acc,

@@ -83,8 +83,11 @@ class ZooSpec:
 
     def recipes(self) -> list[Recipe]:
         """One per cell of the grid; a model's id is its position."""
-        cells = itertools.product(*self.grid.values())
-        return [Recipe(**self.fixed, **dict(zip(self.grid, cell, strict=True))) for cell in cells]
+        return recipes_of(self.fixed, self.grid)
+
+
+def recipes_of(fixed: dict[str, Any], grid: dict[str, list[Any]]) -> list[Recipe]:
+    return [Recipe(**fixed, **dict(zip(grid, cell, strict=True))) for cell in itertools.product(*grid.values())]
 
 
 def read_spec(path: Path) -> ZooSpec:

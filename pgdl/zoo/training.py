@@ -36,6 +36,8 @@ def train(model: tf.keras.Model, recipe: Recipe, examples: Split) -> int:
     evaluate = evaluator(model)
     for epoch in range(1, recipe.epochs + 1):
         run_epoch(images, labels)
+        if not np.isfinite(model.trainable_weights[-1].numpy()).all():  # it has diverged
+            return epoch
         if recipe.stop_accuracy and evaluate(examples)[0] >= recipe.stop_accuracy:
             return epoch
     return recipe.epochs

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 
 import tensorflow as tf
 
@@ -19,7 +20,10 @@ _GPU_CAPABILITY = {"bfloat16": (8, 0), "float16": (7, 0)}
 def predict_labels(model: tf.keras.Model, inputs: tf.Tensor, precision: str = "float32") -> tf.Tensor:
     """Where the hardware lacks the precision, this is float32 throughout."""
     require(precision in ("float32", *_CPU_FLAGS), "precision must be float32, bfloat16 or float16")
-    if precision == "float32" or not hardware_has(precision):
+    if precision != "float32" and not hardware_has(precision):
+        warnings.warn(f"This hardware or TensorFlow has no {precision}, so float32 is used.", stacklevel=1)
+        precision = "float32"
+    if precision == "float32":
         return tf.argmax(predict_logits(model, inputs), 1)
 
     rough = half_precision_logits(model, inputs, precision)

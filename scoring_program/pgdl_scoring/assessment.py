@@ -7,8 +7,8 @@ import numpy as np
 
 from . import ranks
 from .accuracy import share_of_tied_pairs, standard_error
-from .intervals import Scores, difference_interval, score_interval
-from .luck import SHUFFLES, Luck, best_of, level, p_value
+from .intervals import Scores, difference_interval, mutual_scores, score_interval
+from .luck import SHUFFLES, SIGNIFICANCE, Luck, best_of, corrected_level, level, p_value
 from .reference import Reference
 
 
@@ -57,10 +57,19 @@ class Assessment:
     exceeded: bool = False
     breakdown: list[Breakdown] = field(default_factory=list)
     values: np.ndarray | None = field(default=None, repr=False)
+    corrected_chance_level: float | None = None
+    corrected_grid_level: float | None = None
+    clears_at_one_look: str | None = None
+    underfitted_models: int | None = None
 
     @property
     def backwards(self) -> bool:
         return self.kendall_tau is not None and self.kendall_tau < 0
+
+    @property
+    def luck(self) -> float:
+        """The score to beat, given the looks."""
+        return max(self.corrected_chance_level or 0, self.corrected_grid_level or 0)
 
 
 @dataclass(frozen=True)
@@ -78,7 +87,7 @@ def assess(
     looks: int | None = None,
     shuffles: int = SHUFFLES,
 ) -> TaskComparison:
-    """`baseline` names one of the entries. `looks` is the number of submissions ever scored on this task."""
+    """`baseline` names one of the entries. `looks` counts the different sets of values ever scored on this task."""
     luck = Luck(reference, shuffles, looks or 1)
     rows = {entry.submission: _assess_alone(reference, entry, luck, looks) for entry in entries}
     perturbed, ceiling = luck.perturbed_gaps, luck.noise_ceiling or 0.0
@@ -93,12 +102,15 @@ def assess(
             row = replace(row, score_low=low, score_high=high)
         if name == baseline:
             row = replace(row, verdict="baseline")
-        elif baseline in rows and not row.exceeded and not rows[baseline].exceeded:
+        elif baseline in rows and (own := row.values) is not None and (rival := rows[baseline].values) is not None:
             row = replace(row, difference=row.score - rows[baseline].score, verdict="cannot tell")
             if scores:
-                low, high = difference_interval(scores[name], scores[baseline], ceiling)
+                agreement = mutual_scores(reference.grid, own, rival)
+                low, high = difference_interval(scores[name], scores[baseline], ceiling, agreement)
                 verdict = "better" if low > 0 else "worse" if high < 0 else "cannot tell"
                 row = replace(row, difference_low=low, difference_high=high, verdict=verdict)
+            if row.backwards:
+                row = replace(row, verdict="backwards")
         rows[name] = row
     return TaskComparison(reference, list(rows.values()), baseline if baseline in rows else None, luck.shuffles)
 
@@ -109,9 +121,9 @@ def _assess_alone(reference: Reference, entry: Entry, luck: Luck, looks: int | N
     gaps, values, size = reference.gaps, entry.values, reference.test_size
     by_choice = reference.grid.scores_by_choice(gaps, values)
     score, names = float(by_choice.min()), list(reference.hyperparameters)
-    shuffled = luck.shuffled_scores(values)
-    chance, grid, p = level(shuffled), level(luck.grid_scores), p_value(score, shuffled)
-    cleared = {(True, True): "both", (True, False): "chance only", (False, True): "grid only"}
+    nulls, k = (luck.shuffled_scores(values), luck.grid_scores), looks or 1
+    p_values = [p_value(score, null) for null in nulls]
+    clears, corrected_p_value = judge_luck(p_values, k)
     breakdown = []
     for index, name in enumerate(names):
         if (pairs := ranks.neighbours(reference.codes, index)).any():
@@ -121,13 +133,17 @@ def _assess_alone(reference: Reference, entry: Entry, luck: Luck, looks: int | N
         entry.submission,
         reference.task,
         score,
-        chance_p95=chance,
-        grid_p95=grid,
-        p_value=p,
-        grid_p_value=p_value(score, luck.grid_scores),
+        chance_p95=level(nulls[0]),
+        grid_p95=level(nulls[1]),
+        p_value=p_values[0],
+        grid_p_value=p_values[1],
+        clears_at_one_look=judge_luck(p_values, 1)[0],
         looks=looks,
-        corrected_p_value=best_of(p, looks) if looks else None,
-        clears=cleared.get((score > chance, score > grid), "neither"),
+        corrected_chance_level=corrected_level(nulls[0], k),
+        corrected_grid_level=corrected_level(nulls[1], k),
+        corrected_p_value=corrected_p_value if looks else None,
+        clears=clears,
+        underfitted_models=int(reference.underfitted.sum()),
         noise_ceiling=luck.noise_ceiling,
         kendall_tau=ranks.kendall_tau(gaps, values),
         granulated_kendall=float(np.mean([part.granulated_kendall for part in breakdown])),
@@ -137,3 +153,10 @@ def _assess_alone(reference: Reference, entry: Entry, luck: Luck, looks: int | N
         breakdown=breakdown,
         values=values,
     )
+
+
+def judge_luck(p_values: Sequence[float], looks: int) -> tuple[str, float]:
+    """From the one-look p-values by chance and by the grid: what the best of `looks` clears, and its p-value."""
+    chance, grid = (best_of(p, looks) < SIGNIFICANCE for p in p_values)
+    clears = "both" if chance and grid else "chance only" if chance else "grid only" if grid else "neither"
+    return clears, best_of(max(p_values), looks)

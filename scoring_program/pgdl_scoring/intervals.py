@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .accuracy import normal_quantile
+from .mutual_information import Grid
 
 
 class Scores(NamedTuple):
@@ -22,11 +23,30 @@ def score_interval(scores: Scores, ceiling: float) -> tuple[float, float]:
     return max(low, 0.0), 1.0 if high >= ceiling else high
 
 
-def difference_interval(first: Scores, second: Scores, ceiling: float) -> tuple[float, float]:
-    """Paired: both were redrawn on the same perturbed gaps."""
-    low, high = _interval(Scores(first.observed - second.observed, first.redrawn - second.redrawn))
+def difference_interval(
+    first: Scores, second: Scores, ceiling: float, agreement: tuple[float, float] | None = None
+) -> tuple[float, float]:
+    """Paired: both were redrawn on the same perturbed gaps.
+
+    A measure at the ceiling may be perfect, unless the other is plainly ahead of it. Its lead is then whatever the
+    other would lose against it. `agreement` is the second's score with the first as the gaps, and the reverse.
+    """
+    difference = Scores(first.observed - second.observed, first.redrawn - second.redrawn)
+    if difference.observed == 0 and not difference.redrawn.any():
+        return 0.0, 0.0
+    low, high = _interval(difference)
     (first_low, first_high), (second_low, second_high) = (score_interval(scores, ceiling) for scores in (first, second))
-    return first_low - 1 if second_high == 1 else low, 1 - second_low if first_high == 1 else high
+    second_at_worst, first_at_worst = agreement or (second_low, first_low)
+    if first_high == 1 and high >= 0:
+        high = float(np.fmax(high, 1 - second_at_worst))
+    if second_high == 1 and low <= 0:
+        low = float(np.fmin(low, first_at_worst - 1))
+    return max(low, -1.0), min(high, 1.0)
+
+
+def mutual_scores(grid: Grid, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    """The `agreement` of two measures' values."""
+    return float(grid.scores(first, second)), float(grid.scores(second, first))
 
 
 def _interval(scores: Scores) -> tuple[float, float]:

@@ -1,5 +1,7 @@
 """What a task's score comes to by luck, and what the noise in its gaps leaves to be had."""
 
+import math
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +13,9 @@ SHUFFLES = 5000
 SHUFFLES_PER_LOOK = 200  # keeps the smallest corrected p-value at 0.005 or less
 GRID_DRAWS = 20_000
 NOISE_DRAWS = 500
+SIGNIFICANCE = 0.05
 _GRID_NOISE = 0.1
+_ENTRIES_AT_ONCE = 2**22  # many looks need many draws, which must not all be in memory
 
 
 class Luck:
@@ -20,24 +24,24 @@ class Luck:
     def __init__(self, reference: Reference, shuffles: int = SHUFFLES, looks: int = 1, seed: int = 0) -> None:
         self._reference, self._seed = reference, seed
         self.shuffles = max(shuffles, SHUFFLES_PER_LOOK * looks)
+        self.grid_draws = max(GRID_DRAWS, SHUFFLES_PER_LOOK * looks)
         self._by_ties: dict[bytes, np.ndarray] = {}
 
     def shuffled_scores(self, values: np.ndarray) -> np.ndarray:
         """The scores of `values` dealt to the models at random. Only their ties matter, not their size."""
         ranks = np.sort(np.unique(values, return_inverse=True)[1])
         if ranks.tobytes() not in self._by_ties:
-            shuffled = self._rng(0).permuted(np.tile(ranks, (self.shuffles, 1)), axis=1)
-            self._by_ties[ranks.tobytes()] = self._reference.grid.scores(self._reference.gaps, shuffled)
+            rng = self._rng(0)
+            self._by_ties[ranks.tobytes()] = self._scores(
+                self.shuffles, lambda draws: rng.permuted(np.tile(ranks, (draws, 1)), axis=1)
+            )
         return self._by_ties[ranks.tobytes()]
 
     @cached_property
     def grid_scores(self) -> np.ndarray:
         """The scores of measures that move with the hyperparameters at random and know nothing of the gaps."""
-        rng, codes = self._rng(1), self._reference.codes
-        values = _GRID_NOISE * rng.standard_normal((GRID_DRAWS, len(codes)))
-        for column in codes.T:
-            values += rng.standard_normal((GRID_DRAWS, column.max() + 1))[:, column]
-        return self._reference.grid.scores(self._reference.gaps, values)
+        rng = self._rng(1)
+        return self._scores(self.grid_draws, lambda draws: blind_measures(rng, self._reference.codes, draws))
 
     @cached_property
     def perturbed_gaps(self) -> np.ndarray | None:
@@ -54,8 +58,22 @@ class Luck:
             return None
         return float(self._reference.grid.scores(self._reference.gaps, self.perturbed_gaps).mean())
 
+    def _scores(self, draws: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
+        reference = self._reference
+        step = _ENTRIES_AT_ONCE // len(reference.models)
+        sizes = (min(step, draws - start) for start in range(0, draws, step))
+        return np.concatenate([reference.grid.scores(reference.gaps, draw(size)) for size in sizes])
+
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])
+
+
+def blind_measures(rng: np.random.Generator, codes: np.ndarray, draws: int) -> np.ndarray:
+    """[draws, models]: a standard normal effect for each value of each hyperparameter, summed, plus a little noise."""
+    values = _GRID_NOISE * rng.standard_normal((draws, len(codes)))
+    for column in codes.T:
+        values += rng.standard_normal((draws, column.max() + 1))[:, column]
+    return values
 
 
 def level(null_scores: np.ndarray) -> float:
@@ -70,3 +88,10 @@ def p_value(score: float, null_scores: np.ndarray) -> float:
 def best_of(p: float, looks: int) -> float:
     """The chance that the best of this many independent tries does as well."""
     return 1 - (1 - p) ** looks
+
+
+def corrected_level(null_scores: np.ndarray, looks: int) -> float:
+    """The score above which the p-value of the best of this many tries is significant."""
+    per_look = 1 - (1 - SIGNIFICANCE) ** (1 / looks)
+    rank = math.ceil(per_look * (1 + len(null_scores))) - 1
+    return float(np.sort(null_scores)[-rank]) if rank > 0 else 1.0

@@ -19,6 +19,7 @@ from .sample_size import find_test_size
 
 MAX_MODELS = 4096
 MAX_HYPERPARAMETERS = 64
+FITTED_ACCURACY = 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,11 @@ class Reference:
     @cached_property
     def gaps(self) -> np.ndarray:
         return self.train_accuracy - self.test_accuracy
+
+    @property
+    def underfitted(self) -> np.ndarray:
+        """[models]: which never fitted the training set. Their gaps are small for that reason alone."""
+        return self.train_accuracy < FITTED_ACCURACY
 
     @cached_property
     def grid(self) -> Grid:

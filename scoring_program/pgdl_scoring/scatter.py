@@ -20,6 +20,7 @@ class Point:
     error: float
     codes: list[int]
     title: str
+    underfitted: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,14 @@ def lay_out(reference: Reference, values: np.ndarray) -> Scatter:
     x_axis, y_axis = _Axis(shown, LEFT, RIGHT), _Axis(np.concatenate([gaps - radii, gaps + radii]), BOTTOM, TOP)
     xs, ys, tops = x_axis.place(shown), y_axis.place(gaps), y_axis.place(gaps + radii)
     points = [
-        Point(xs[i], ys[i], round(ys[i] - tops[i], 1), reference.codes[i].tolist(), f"{model}: {values[i]:.5g}")
-        for i, model in enumerate(reference.models)
+        Point(
+            xs[i],
+            ys[i],
+            round(ys[i] - tops[i], 1),
+            reference.codes[i].tolist(),
+            f"{model}: {values[i]:.5g}" + (", underfitted" if underfitted else ""),
+            underfitted,
+        )
+        for i, (model, underfitted) in enumerate(zip(reference.models, reference.underfitted.tolist(), strict=True))
     ]
     return Scatter(points, x_axis.ticks(logarithmic), y_axis.ticks(), logarithmic)

@@ -13,7 +13,9 @@ from .score_files import write_text
 
 def comparison_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
     """A row per submission and task."""
-    columns = [item.name for item in fields(Assessment) if item.name not in ("breakdown", "values")] + ["backwards"]
+    # `backwards` takes the place of the two fields that are no columns, so that later columns shift no earlier one.
+    columns = [{"values": "backwards"}.get(item.name, item.name) for item in fields(Assessment)]
+    columns.remove("breakdown")
     rows = [[getattr(row, column) for column in columns] for comparison in comparisons for row in comparison.rows]
     frame = pd.DataFrame(rows, columns=columns)
     return frame.astype({item.name: float for item in fields(Assessment) if item.type == float | None})
@@ -37,6 +39,7 @@ def accuracy_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
         frame["test_acc"], frame["test_size"] = accuracy, size
         frame["clt_low"], frame["clt_high"] = interval(accuracy, clt_radius(accuracy, size or float("nan")))
         frame["hoeffding_low"], frame["hoeffding_high"] = interval(accuracy, hoeffding_radius(size or float("nan")))
+        frame["train_acc"], frame["underfitted"] = reference.train_accuracy, reference.underfitted
         frames.append(frame)
     return pd.concat(frames, ignore_index=True)
 

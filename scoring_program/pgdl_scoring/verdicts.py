@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .assessment import Assessment, TaskComparison
+from .reference import FITTED_ACCURACY
 from .score_files import average_score
+
+_VERDICTS = ("better", "worse", "cannot tell", "backwards")
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,8 @@ class Standing:
 
 
 def standings(comparisons: Sequence[TaskComparison]) -> list[Standing]:
-    """Best first. A submission that lacks a task comes after those with all, since its mean is not comparable."""
+    """Best first. One that lacks a task comes last, since its mean is not comparable; before it, any that only runs
+    backwards."""
     rows: dict[str, list[Assessment]] = defaultdict(list)
     for comparison in comparisons:
         for row in comparison.rows:
@@ -29,7 +33,7 @@ def standings(comparisons: Sequence[TaskComparison]) -> list[Standing]:
         Standing(name, own, average_score([None if row.exceeded else row.score for row in own]))
         for name, own in rows.items()
     ]
-    return sorted(found, key=lambda standing: (-len(standing.rows), -standing.average))
+    return sorted(found, key=lambda one: (-len(one.rows), all(row.backwards for row in one.rows), -one.average))
 
 
 def describe(standing: Standing) -> str:
@@ -45,7 +49,7 @@ def describe(standing: Standing) -> str:
         sentences.append("It clears the luck levels only where it runs backwards.")
     else:
         sentences.append("That could be luck: nowhere does it clear both the chance level and the grid level.")
-    counts = {word: sum(row.verdict == word for row in rows) for word in ("better", "worse", "cannot tell")}
+    counts = {word: sum(row.verdict == word for row in rows) for word in _VERDICTS}
     if against := [word + _on(count, rows) for word, count in counts.items() if count]:
         sentences.append(f"Against the baseline: {', '.join(against)}.")
     return " ".join(sentences)
@@ -58,6 +62,12 @@ def warnings(comparisons: Sequence[TaskComparison]) -> list[str]:
         for comparison in comparisons
         for row in comparison.rows
         if row.backwards
+    ]
+    found += [
+        f"{count} of the {len(reference.models)} models of {reference.task} never fitted the training set (accuracy "
+        f"under {FITTED_ACCURACY}). A measure can score just by finding them: compare with train_error."
+        for reference in (comparison.reference for comparison in comparisons)
+        if (count := reference.underfitted.sum())
     ]
     return found + [
         f"The test set's size is not known for {comparison.reference.task}, so it has no intervals and no ceiling. "

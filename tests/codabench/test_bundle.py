@@ -102,3 +102,18 @@ def test_the_image_pins_the_locked_versions():
     assert len(pins) == 4 and all(
         name.lower() + version in (ROOT / "requirements.txt").read_text() for name, version in pins
     )
+
+
+def test_the_platforms_limits_can_be_set_and_are_told(pgdl, monkeypatch):
+    monkeypatch.setattr("pgdl.codabench.bundle._ORGANISER_BYTES", 10**6)
+    text = pgdl("bundle", "--max-submissions-per-day", 2, "--max-submissions", 30, "--reveal-gaps").text
+    assert "an organiser has 15 GB" in text and "to anyone, with no login" in text
+    bundle = zipfile.ZipFile("competition.zip")
+    (phase,) = yaml.safe_load(bundle.read("competition.yaml"))["phases"]
+    assert (phase["max_submissions_per_day"], phase["max_submissions"]) == (2, 30)
+    assert b"2 times a day, and 30 times in all" in bundle.read("pages/evaluation.md")
+
+
+def test_cudnn_is_one_that_older_gpus_can_run():
+    for name in ("Dockerfile", "pyproject.toml"):
+        assert re.search(r"nvidia-cudnn-cu12[<=]=9\.10\.2\.21", (ROOT / name).read_text())

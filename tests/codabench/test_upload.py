@@ -5,7 +5,7 @@ import pytest
 
 from pgdl.submissions._packing import pack
 from pgdl.submissions._staging import stage
-from tests.codabench.fake_codabench import PASSWORD, SCORES, TOKEN, FakeCodabench
+from tests.codabench.fake_codabench import OTHER_TOKEN, PASSWORD, SCORES, TOKEN, FakeCodabench
 from tests.loopback import serve
 from tests.support import write_submission
 
@@ -121,14 +121,51 @@ def test_a_stuck_submission_meets_the_deadline_and_can_be_picked_up(site, upload
 def test_finished_can_turn_into_failed_and_then_the_logs_are_shown(site, upload):
     site.states = [("Finished", []), ("Failed", [])]
     result = upload()
-    assert result.status == 1 and "the submission broke" in result.text
+    assert result.status == 1 and "the submission broke" in result.text and "the submission printed" in result.text
     site.faults["GET submissions/101/get_details/"] = [(403, {"detail": "hidden"})]
     assert "The organiser hides the logs" in upload().text  # a failed one used no quota, so it is sent anew
 
 
-def test_the_scores_of_children_are_collected(site, upload):
-    site.states = [("Finished", SCORES)]
-    site.faults["GET submissions/100/"] = [
-        (200, {"id": 100, "status": "Finished", "children": [8, 9], "scores": []})
-    ] * 2
-    assert upload().text.count("12.34") == 2
+def test_the_scores_of_children_are_collected_and_partial_ones_never_pass_as_whole(site, upload):
+    site.children = {8: ("Finished", SCORES), 9: ("Finished", [])}
+    assert upload("--wait", 0.1).status == 3
+    site.children[9] = ("Finished", SCORES)
+    assert upload().text.count("12.34") == 2 and len(site.submissions) == 1
+
+
+@pytest.mark.parametrize(("first", "failed"), [(("Finished", SCORES), 1), (("Failed", []), 2)])
+def test_a_failed_child_fails_the_submission(site, upload, first, failed):
+    site.children = {8: first, 9: ("Failed", [])}
+    result = upload()
+    assert result.status == 1 and f"{failed} of its 2 tasks failed" in result.text and "12.34" not in result.text
+    assert result.text.count("the submission broke") == failed and "Submitted as 101" in upload().text
+
+
+@pytest.mark.parametrize(("status", "words"), [("Previous", "is closed"), ("Next", "has not begun")])
+def test_nothing_goes_to_a_phase_that_is_not_open(site, upload, status, words):
+    site.phases[0]["status"] = status
+    assert words in upload("--phase", 1).text
+    del site.phases[1]
+    assert words in upload().text and not site.datasets
+
+
+def test_a_deleted_submission_or_another_users_does_not_block_the_zip(site, upload, monkeypatch):
+    assert upload().status == 0
+    monkeypatch.setenv("CODABENCH_TOKEN", OTHER_TOKEN)
+    assert "Submitted as 101" in upload().text and "already submission 101" in upload().text
+    monkeypatch.setenv("CODABENCH_TOKEN", TOKEN)
+    assert "already submission 100" in upload().text
+    site.deleted.add(100)
+    assert "was deleted, or is another user's" in upload("--resume", 100).text and "Submitted as 102" in upload().text
+
+
+def test_a_fact_sheet_is_never_skipped(site, upload):
+    site.fact_sheet = {
+        "method": {"title": "Name", "type": "text", "selection": "", "is_required": "true"},
+        "kind": {"title": "Kind", "type": "select", "selection": ["Margin", "Other"], "is_required": "true"},
+        "open": {"title": "Open source", "type": "checkbox", "selection": [True, False], "is_required": "false"},
+    }
+    assert "needs method (Name); kind (Kind, one of Margin, Other)" in upload().text
+    assert "does not ask for 'metod'" in upload("--fact", "metod=x").text and not site.datasets
+    assert upload("--fact", "method=a=b", "--fact", "kind=margin").status == 0
+    assert site.submissions[0]["answers"] == {"method": "a=b", "kind": "Margin", "open": False}

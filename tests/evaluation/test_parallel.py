@@ -15,6 +15,8 @@ from tests.support import TINY_IDS, TINY_VALUES, ingest, read, wait_until
 # Models 0 and 1 each wait for the other to start, which only two workers can satisfy.
 MEET = "import os, time\nwhile len(open(os.environ['PROBE_CALLS']).readlines()) < 2: time.sleep(0.05)"
 
+ALL_THREADS = "assert not {'OMP_NUM_THREADS', 'MKL_NUM_THREADS', 'OPENBLAS_NUM_THREADS'} & set(os.environ)"
+
 
 def test_jobs_get_one_gpu_each(data, probe, tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-aaa, Some GPU'; echo '1, GPU-bbb, Some GPU'\n")
@@ -39,7 +41,7 @@ def cluster(probe):
 def test_a_cluster_gives_the_local_values_and_survives_a_killed_worker(cluster, data, probe, tmp_path, monkeypatch):
     tasks, remote = find_tasks(data), RunOptions(scheduler=cluster.scheduler_address)
     kill_dask_worker = "import os\nif not os.path.exists('dead'): open('dead', 'w'); os.kill(os.getppid(), 9); " + HANG
-    probe.inject({0: MEET, 1: MEET + "\nprint('from afar')", 4: kill_dask_worker})
+    probe.inject({0: MEET, 1: MEET + f"\nprint('from afar'); {ALL_THREADS}", 4: kill_dask_worker})
     (run,) = run_submission(stage(probe.folder), tasks, tmp_path / "out", remote)
     assert run.predictions() == TINY_VALUES and sorted(probe.models()) == sorted([*TINY_IDS, 4])
     assert 2 <= len(probe.workers()) <= 3 and "from afar" in (tmp_path / "out/ingestion.log").read_text()

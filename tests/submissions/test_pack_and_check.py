@@ -76,3 +76,10 @@ def test_a_failed_check_writes_no_zip(pgdl, data, tmp_path, monkeypatch, source,
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     result = pgdl("pack", "--check", write_submission(tmp_path / "entry", source), "--data", data, *flags)
     assert result.status == 1 and words in result.text and not os.path.exists("submission.zip")
+
+
+@pytest.mark.parametrize(("jitter", "passes"), [(1e-4, True), (0.1, False)])
+def test_a_gpus_last_digits_pass_and_an_unseeded_measure_does_not(pgdl, data, probe, jitter, passes):
+    second_run = "import os; second = len(open(os.environ['PROBE_CALLS']).readlines()) > 3"
+    probe.inject(dict.fromkeys(range(12), f"{second_run}; result = 10 + number + 10 * {jitter} * second"))
+    assert (pgdl("check", probe.folder, "--data", data).status == 0) == passes

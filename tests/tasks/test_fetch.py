@@ -138,3 +138,22 @@ def test_the_cifar_tasks_over_a_bad_connection(fetch, shared, cifar, tmp_path):
     storage = Storage((shared / "cifar_tasks.zip").read_bytes(), cut_at=2**20)
     assert fetch(storage, "cifar_nin", "--from", "ADDRESS/public_data.zip").status == 0
     assert files_in(tmp_path / "public_data") == {n: c for n, c in files_in(cifar).items() if "/cifar_nin/" in n}
+
+
+def test_only_the_damaged_files_are_fetched_again(fetch, tmp_path):
+    assert fetch(Storage(make_zip())).status == 0
+    (tmp_path / "public_data/input_data/task1_v4/model_0/weights.hdf5").write_bytes(bytes(150_000))
+    (tmp_path / "public_data/reference_data/task1_v4/model_configs.json").unlink()
+    storage = Storage(make_zip())
+    text = fetch(storage).text
+    assert "task1_v4: repaired 2 files" in text and "task2_v1: already in" in text and storage.sent < 170_000
+    replaced = {".replaced/1/input_data/task1_v4/model_0/weights.hdf5": bytes(150_000)}
+    assert files_in(tmp_path / "public_data") == MEMBERS | replaced
+
+
+def test_another_task_of_the_same_name_is_left_alone(fetch, tmp_path):
+    models = [f"input_data/task1_v4/model_{number}/weights.hdf5" for number in range(1, 5)]
+    assert fetch(Storage(make_zip(dict.fromkeys(models, b"mine"))), "1").status == 0
+    before = files_in(tmp_path / "public_data")
+    assert "may be another task" in fetch(Storage(make_zip(dict.fromkeys(models, b"theirs"))), "1").text
+    assert files_in(tmp_path / "public_data") == before

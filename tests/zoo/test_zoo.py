@@ -194,3 +194,23 @@ def test_the_demo_is_what_its_spec_says():
     )
     assert demo.test_size == 10_000 and demo.train_accuracy.min() > 0.98 and np.ptp(demo.gaps) > 0.05
     assert sum(path.stat().st_size for path in DEMO_DATA.glob(f"*/{DEMO_TASK}/**/*") if path.is_file()) <= 10**7
+
+
+def test_a_diverged_model_costs_no_other(pictures, pgdl, tmp_path, monkeypatch):
+    spec = 'name = "mini"\n[data]\nformat = "images"\npath = "{}"\n[fixed]\nwidth = 2\n[grid]\nlearning_rate = {}\n'
+    trained = []
+
+    def diverge_at_one(model, recipe, examples):
+        trained.append(recipe.learning_rate)
+        model.set_weights([np.full_like(w, np.nan if trained[-1] == 1 else trained[-1]) for w in model.get_weights()])
+        return 1
+
+    monkeypatch.setattr(build, "train", diverge_at_one)
+    (tmp_path / "spec.toml").write_text(spec.format(pictures, [0.125, 1, 0.25, 0.5]))
+    result = pgdl("zoo", "spec.toml", "--out", "out")
+    assert result.status == 1 and "diverged for 1 of 4 models: learning_rate = 1" in result.text
+    (tmp_path / "spec.toml").write_text(spec.format(pictures, [0.5, 0.0625, 0.125]))
+    assert pgdl("zoo", "spec.toml", "--out", "out").status == 0 and trained == [0.125, 1, 0.25, 0.5, 0.0625]
+    _, model = open_task(tmp_path / "out", "mini")
+    assert [model(f"model_{number}").get_weights()[0].max() for number in range(3)] == [0.5, 0.0625, 0.125]
+    assert len(list((tmp_path / "out/input_data/mini").glob("model_*"))) == 3

@@ -28,12 +28,24 @@ _OBJECT_ARGUMENTS = ("_initializer", "_regularizer", "_constraint")
 def read_config(path: Path) -> tuple[list[dict[str, Any]], list[int]]:
     """The layer definitions and the shape of one input."""
     config = read_json(path)
+    if _is_keras_own(config):
+        raise InputError(
+            f'{path}: is in Keras\'s own form, from get_config or to_json, not a list of layers with a "layer_name". '
+            "Save the whole model, and use `pgdl data import`."
+        )
     try:
         if not isinstance(config, dict) or not {"model_config", "input_shape"} <= set(config):
             raise InputError('it needs the keys "model_config" and "input_shape"')
         return checked_layers(config["model_config"]), _checked_shape(config["input_shape"])
     except InputError as error:
         raise InputError(f"{path}: {error}. Correct the config.") from None
+
+
+def _is_keras_own(config: Any) -> bool:
+    part = config.get("model_config", config) if isinstance(config, dict) else config
+    if isinstance(part, list):
+        return any(isinstance(layer, dict) and "class_name" in layer and "layer_name" not in layer for layer in part)
+    return isinstance(part, dict) and ("class_name" in part or "layers" in part)
 
 
 def checked_layers(layers: Any) -> list[dict[str, Any]]:
@@ -60,7 +72,7 @@ def _checked_value(key: str, value: Any, depth: int) -> Any:
         if not named_object and not (key == "config" and depth > 0):
             raise InputError(f"{key!r} holds an object that could run code; give a plain name")
         return {name: _checked_value(name, item, depth + 1) for name, item in value.items()}
-    if isinstance(value, str) and key != "name" and not re.fullmatch(r"[A-Za-z]\w*", value):
+    if isinstance(value, str) and key not in ("name", "equation") and not re.fullmatch(r"[A-Za-z]\w*", value):
         raise InputError(f"{key!r} is the text {value[:40]!r}, which is neither a number nor a plain name")
     if key == "class_name" and value in ("function", "Lambda"):
         raise InputError(f"{value!r} could run code; give a plain name")

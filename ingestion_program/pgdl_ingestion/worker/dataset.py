@@ -2,17 +2,33 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+import zlib
 from pathlib import Path
 
 import tensorflow as tf
 
 from ..files import InputError, require_content
 
+_COMPRESSIONS = ("", "GZIP", "ZLIB")
+_WANTED = {"inputs": "float32", "output": "int32"}
+
 
 def load_dataset(shards: list[Path]) -> tf.data.Dataset:
-    for shard in shards:
-        _verify(shard)
-    return tf.data.TFRecordDataset([str(shard) for shard in shards]).map(_parse)
+    runs = itertools.groupby(shards, key=_verified_compression)
+    parts = [tf.data.TFRecordDataset([str(shard) for shard in run], compression) for compression, run in runs]
+    return functools.reduce(tf.data.Dataset.concatenate, parts).map(_parse).with_options(_without_autotuning())
+
+
+def _without_autotuning() -> tf.data.Options:
+    """Each iterator would get a tuning thread. Dropping one that is half read can wait a minute for it to wake."""
+    options = tf.data.Options()
+    if hasattr(options, "autotune"):
+        options.autotune.enabled = False
+    else:
+        options.experimental_optimization.autotune = False
+    return options
 
 
 def _parse(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -21,15 +37,64 @@ def _parse(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     return tf.io.parse_tensor(features["inputs"], tf.float32), tf.io.parse_tensor(features["output"], tf.int32)
 
 
-def _verify(shard: Path) -> None:
+def _verified_compression(shard: Path) -> str:
     """Reads every record's checksum now, so that damage is not blamed on the submission."""
     require_content(shard)
+    truncated = False
+    for compression in _COMPRESSIONS:
+        count = 0
+        try:
+            for records in tf.data.TFRecordDataset(str(shard), compression).batch(1024):
+                if count == 0:
+                    _require_kit_form(records[0].numpy(), shard)
+                count += len(records)
+            if compression:
+                _require_whole_stream(shard)
+            return compression
+        except tf.errors.DataLossError as error:
+            truncated = truncated or "truncated" in error.message
+    cause = "the file is truncated" if truncated else "damaged, or not a TFRecord file"
+    raise InputError(f"{shard}: {cause}. Restore it, or run `pgdl data fetch` to repair the task.")
+
+
+def _require_whole_stream(shard: Path) -> None:
+    """TensorFlow takes a compressed file that was cut short for a shorter one."""
+    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # gzip or zlib
+    with shard.open("rb") as file:
+        for chunk in iter(lambda: file.read(2**16), b""):
+            while chunk:
+                stream = zlib.decompressobj(32 + zlib.MAX_WBITS) if stream.eof else stream
+                stream.decompress(chunk)
+                chunk = stream.unused_data
+    if not stream.eof:
+        raise tf.errors.DataLossError(None, None, "truncated")
+
+
+def _require_kit_form(record: bytes, shard: Path) -> None:
     try:
-        for number, records in enumerate(tf.data.TFRecordDataset(str(shard)).batch(1024)):
-            if number == 0:
-                _parse(records[0])
-    except tf.errors.DataLossError as error:
-        cause = "the file is truncated" if "truncated" in error.message else "damaged, or not a TFRecord file"
-        raise InputError(f"{shard}: {cause}. Restore it, or fetch the task again.") from None
-    except tf.errors.InvalidArgumentError:
-        raise InputError(f"{shard}: its records lack float32 `inputs` and an int32 `output`. Write it again.") from None
+        features = tf.train.Example.FromString(record).features.feature
+    except Exception:  # protobuf's DecodeError
+        raise InputError(f"{shard}: its records are not tf.train.Example. Write it again.") from None
+    if not set(_WANTED) <= set(features):
+        found = ", ".join(f"`{name}`" for name in sorted(features)[:8]) or "no features"
+        raise InputError(f"{shard}: its records lack `inputs` and `output`, and have {found}. Write it again.")
+    for name, dtype in _WANTED.items():
+        found = _describe(features[name], is_label=name == "output")
+        if found != dtype:
+            wanted = "one int32 label" if name == "output" else "float32"
+            raise InputError(
+                f"{shard}: `{name}` is {found}, and must be {wanted}, through tf.io.serialize_tensor. "
+                "Write it again, or use `pgdl data import`."
+            )
+
+
+def _describe(feature: tf.train.Feature, is_label: bool) -> str:
+    if not feature.bytes_list.value:
+        return f"a plain {feature.WhichOneof('kind')}"
+    try:
+        array = tf.make_ndarray(type(tf.make_tensor_proto(0)).FromString(feature.bytes_list.value[0]))
+    except Exception:
+        return "bytes of another kind, such as an encoded image"
+    if is_label and array.size != 1:
+        return f"{array.dtype} of shape {array.shape}" + (", one-hot" if array.sum() == array.max() == 1 else "")
+    return str(array.dtype)

@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from ._keras3 import translate
 from .config import checked_layers
 
 
@@ -35,11 +36,16 @@ def wrap_layer(layer_cls: type, *args: Any, **kwargs: Any) -> Any:
 
 
 def model_def_to_keras_sequential(model_def: list[dict[str, Any]]) -> Sequential:
-    layers = []
-    for arguments in checked_layers(model_def):
-        layer_class = getattr(tf.keras.layers, arguments.pop("layer_name"))
-        layers.append(wrap_layer(layer_class, **arguments))
-    return Sequential(layers)
+    return Sequential([_make_layer(definition) for definition in checked_layers(model_def)])
+
+
+def _make_layer(definition: dict[str, Any]) -> Any:
+    arguments = dict(definition)
+    name = arguments.pop("layer_name")
+    if hasattr(tf.keras, "ops"):
+        name, arguments = translate(name, arguments)
+    layer_class = getattr(tf.keras.layers, name)
+    return wrap_layer(layer_class, **arguments)
 
 
 @tf.function

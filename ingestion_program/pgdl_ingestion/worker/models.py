@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..files import InputError
+from ._settings import standard_settings
 from .config import read_config
 from .kit_api import Sequential, model_def_to_keras_sequential
 from .weights import read_weights
@@ -21,6 +22,8 @@ def load_model(folder: Path) -> tuple[Sequential, str]:
     _refuse_oversized(layers, weights, weights_path)
     try:
         model = build_model(layers, input_shape)
+    except InputError as error:
+        raise InputError(f"{config_path}: {error}") from None
     except (AttributeError, TypeError, ValueError) as error:
         cause = str(error).strip().splitlines()[0][:200]
         raise InputError(f"{config_path}: Keras cannot build this model ({cause}). Correct the config.") from None
@@ -43,8 +46,9 @@ def load_model(folder: Path) -> tuple[Sequential, str]:
 
 
 def build_model(layers: list[dict[str, Any]], input_shape: list[int]) -> Sequential:
-    model = model_def_to_keras_sequential(layers)
-    model.build((None, *input_shape))
+    with standard_settings():
+        model = model_def_to_keras_sequential(layers)
+        model.build((None, *input_shape))
     return model
 
 

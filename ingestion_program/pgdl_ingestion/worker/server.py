@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import json
 import os
 import traceback
+import warnings
 from pathlib import Path
-from typing import IO, Any, Callable
+from typing import IO, Any, Callable, Iterator
 
 from ..files import InputError
+from ._old_entries import advice
 from .entry import as_number, load_complexity
 
 _MAX_CAUSE = 300
 _MAX_TRACEBACK = 8000
+_MAX_WARNINGS = 3
 
 
 class Server:
@@ -42,6 +46,7 @@ class Server:
 
                 reply["memory"] = release_memory()
             print(json.dumps(reply), file=replies, flush=True)
+        gc.unfreeze()  # else the files that the submission left open would never be closed
 
     def _start(self, keras: int) -> dict[str, Any]:
         gc.disable()  # collections would take a fifth of TensorFlow's import, and find next to nothing
@@ -57,7 +62,11 @@ class Server:
             gc.enable()
 
     def _import(self, settings: dict[str, Any]) -> dict[str, Any]:
+        from ._settings import KerasSettings
+
+        KerasSettings().apply()
         self._complexity = load_complexity(self._submission, settings)
+        self._keras_settings = KerasSettings.current()  # every call starts from what the import set
         gc.freeze()  # and whatever the submission imported
         return {}
 
@@ -72,7 +81,27 @@ class Server:
 
         print(f"--- {folder}")
         model, warning = load_model(Path(folder))
-        return {"value": as_number(self._complexity(model, self._dataset)), "warning": warning}
+        self._keras_settings.apply()
+        with _own_warnings(self._submission) as own:
+            value = as_number(self._complexity(model, self._dataset))
+        return {"value": value, "warning": " ".join(filter(None, [warning, *own]))}
+
+
+@contextlib.contextmanager
+def _own_warnings(submission: Path) -> Iterator[list[str]]:
+    """The first few that the submission's own code gives, for the console. All go to the log, as ever."""
+    own: list[str] = []
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def note(message: Any, category: type[Warning], filename: str, *rest: Any) -> None:
+            is_own = category is UserWarning and filename.startswith(str(submission))
+            if is_own and len(own) < _MAX_WARNINGS and _first_line(message) not in own:
+                own.append(_first_line(message))
+            show(message, category, filename, *rest)
+
+        warnings.showwarning = note  # type: ignore[assignment]
+        yield own
 
 
 def _failure(error: BaseException, prefix: str) -> dict[str, Any]:
@@ -87,7 +116,7 @@ def _failure(error: BaseException, prefix: str) -> dict[str, Any]:
     kind = type(error).__name__
     # After these the process may be short of memory or half shut down.
     spent = kind in ("MemoryError", "ResourceExhaustedError", "InternalError") or not isinstance(error, Exception)
-    return {"error": f"{prefix}{kind}: {_first_line(error)}", "traceback": trace, "spent": spent}
+    return {"error": f"{prefix}{kind}: {_first_line(error)}{advice(error)}", "traceback": trace, "spent": spent}
 
 
 def _first_line(error: BaseException) -> str:

@@ -28,7 +28,7 @@ def read_weights(path: Path) -> list[list[np.ndarray]]:
         raise InputError(f"{path}: not in the format of Keras 2's save_weights. Save it with tf-keras.") from None
     except (OSError, RuntimeError) as error:
         cause = "the file is truncated" if "truncated" in str(error) else "damaged, or not an HDF5 file"
-        raise InputError(f"{path}: {cause}. Restore it, or fetch the task again.") from None
+        raise InputError(f"{path}: {cause}. Restore it, or run `pgdl data fetch` to repair the task.") from None
 
 
 def _names(group: h5py.Group, attribute: str) -> list[str]:

@@ -1,0 +1,90 @@
+"""What is called significant, better or backwards."""
+
+import numpy as np
+import pytest
+
+import pgdl as api
+from benchmarks.calibration import best_of_20_rates, interval_coverage
+from pgdl.evaluation._attempts import attempts
+from pgdl_scoring.assessment import Entry, assess
+from pgdl_scoring.luck import Luck, blind_measures
+from pgdl_scoring.reference import find_references, read_reference
+from tests.scoring.test_statistics import GAPS
+from tests.support import TINY_VALUES, grid_configs, read, write, write_predictions, write_reference
+
+
+@pytest.fixture
+def reference(tmp_path):
+    return read_reference(write_reference(tmp_path, "task", grid_configs((2, 3, 2, 3), GAPS)))
+
+
+def against(reference, values, baseline):
+    return assess(reference, [Entry("it", values), Entry("base", baseline)], "base").rows[0]
+
+
+def test_a_lucky_blind_measure_clears_at_one_look_and_not_after_twenty(reference):
+    tries = blind_measures(np.random.default_rng(5), reference.codes, 2000)
+    lucky = tries[np.argsort(reference.grid.scores(GAPS, tries))[-40]]  # the 98th percentile
+    (row,) = assess(reference, [Entry("lucky", lucky)], looks=20).rows
+    assert row.clears_at_one_look == "both" != row.clears
+    assert row.corrected_p_value == pytest.approx(1 - (1 - row.grid_p_value) ** 20) and row.corrected_p_value > 0.2
+    assert row.grid_p95 < row.score < row.corrected_grid_level == row.luck
+
+
+def test_the_best_of_twenty_blind_measures_is_rarely_significant(reference):
+    rates = best_of_20_rates(reference)
+    assert max(rates["noise"], rates["grid"]) <= 0.07 and rates["one strong"] > 0.95
+
+
+@pytest.mark.parametrize("task", ["task1_v4", "task2_v1"])
+def test_the_same_on_the_real_gaps(shared, task):
+    rates = best_of_20_rates(read_reference(find_references(shared / "golden/real_gaps")[task]))
+    assert max(rates["noise"], rates["grid"]) <= 0.07 and rates["one strong"] > 0.95
+
+
+def test_grid_draws_grow_with_the_looks(reference):
+    (row,) = assess(reference, [Entry("gaps", GAPS)], looks=1500).rows
+    assert row.clears == "both" and row.corrected_p_value < 0.006
+
+
+def test_near_the_ceiling_the_same_ranking_differs_by_nothing_and_a_weaker_one_is_told_apart(reference):
+    rng = np.random.default_rng(3)
+    strong, weaker = (GAPS + rng.normal(0, noise, len(GAPS)) for noise in (0.003, 0.012))
+    twin = against(reference, 2 * strong, strong)
+    assert twin.score_high == 1 and (twin.difference_low, twin.difference_high) == (0, 0)
+    assert against(reference, GAPS, strong).verdict == against(reference, strong, weaker).verdict == "better"
+    assert against(reference, strong, GAPS).verdict == "worse"
+
+
+def test_paired_intervals_hold_between_strong_measures(reference):
+    assert Luck(reference).noise_ceiling < 0.8
+    assert min(rates.difference for rates in interval_coverage(reference, 60, baseline_noise=0.05).values()) >= 0.9
+
+
+def test_a_backwards_measure_is_never_better(reference):
+    row = against(reference, -GAPS, np.random.default_rng(0).normal(size=len(GAPS)))
+    assert row.difference_low > 0 and row.verdict == "backwards"
+
+
+def test_identical_values_are_one_look(data, probe, pgdl):
+    assert pgdl("score", probe.folder, "--data", data).status == 0
+    with (probe.folder / "complexity.py").open("a") as source:
+        source.write("# a comment\n")
+    assert pgdl("score", probe.folder, "--data", data, "--set", "seed=0").status == 0
+    assert len(attempts()) == 1
+
+
+def test_a_simulation_need_not_be_recorded(data):
+    assert api.score(TINY_VALUES, data=data, record=False) == 1
+    tries = {str(scale): {"tiny": {model: scale * x for model, x in TINY_VALUES.items()}} for scale in (1, 2, 3)}
+    assert set(api.compare(tries, data, baseline="1", record=False).looks) == {3} and attempts() == []
+
+
+def test_models_that_never_fitted_are_counted_and_marked(reference, tmp_path, pgdl):
+    path = tmp_path / "reference_data/task/model_configs.json"
+    configs = read(path)
+    configs["3"]["metrics"]["train_acc"] = configs["7"]["metrics"]["train_acc"] = 0.9
+    write(path, configs)
+    text = pgdl("compare", write_predictions(tmp_path / "mine", "task", GAPS), "--data", tmp_path).text
+    assert "2 of the 36 models of task never fitted" in text
+    assert (tmp_path / "results/report.html").read_text().count('class="model underfitted"') == 2
