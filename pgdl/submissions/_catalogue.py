@@ -18,6 +18,10 @@ class Measure(NamedTuple):
     needs: str
     source: str
 
+    @property
+    def reads_examples(self) -> bool:
+        return not self.cost.endswith("only")
+
 
 _KIT = "the 2020 kit (Jiang et al., arXiv 2012.07976)"
 _WINNER = "Natekar and Sharma, arXiv 2012.02775"

@@ -3,13 +3,13 @@
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures.network import predict_logits
 from pgdl_measures.sampling import per_task, require
 
 
 def complexity(model: tf.keras.Model, dataset: tf.data.Dataset) -> float:
     example, lowest, highest = read_every_record(dataset)
-    logits = model(example[None], training=False).numpy()
-    require(logits.ndim == 2, f"the model returns the shape {logits.shape[1:]}, not one logit per class")
+    logits = predict_logits(model, example[None]).numpy()
     require(lowest >= 0 and highest < logits.shape[1], f"labels run from {lowest} to {highest}, beyond the logits")
     require(all(np.isfinite(weights).all() for weights in model.get_weights()), "some weights are not finite")
     return 0.0

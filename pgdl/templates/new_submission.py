@@ -4,7 +4,7 @@ The helpers in pgdl_measures/ are your own copy, and go into the zip:
 
     sample(dataset, count, seed)       inputs and labels, the same for every model
     @per_task                          keeps a function's result for all of a task's models
-    predict_logits(model, inputs)      batched, in inference mode
+    predict_logits(model, inputs)      batched, in inference mode, beneath any final softmax
     map_batches(function, *arrays)     any TensorFlow function, traced once and run in batches
     activations(model, batch)          the batch, then every layer's output
     margins(logits, labels)            the true class's logit minus the best other

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures.network import batched
+from pgdl_measures.network import batched, logits_of
 from pgdl_measures.sampling import first_examples, per_task, require
 
 _SATURATION_BATCH = 64  # the entry draws one factor per batch
@@ -29,7 +29,7 @@ def complexity(
 ) -> float:
     """Each augmentation's setting is its penalty for a change of class."""
     images, views = augmented_views(dataset, examples, seed)
-    probabilities = batched(lambda batch: tf.nn.softmax(model(batch, training=False)), images)
+    probabilities = batched(lambda batch: tf.nn.softmax(logits_of(model, batch)), images)
     before, total = probabilities(images).numpy(), 0.0
     for view, penalty in zip(views, (flip, saturation, crop, sobel, brightness, flip_and_saturation, erase)):
         after = probabilities(view).numpy()

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import ndtr
 
-from pgdl_measures.network import activations, batched, linear_layers, margins, predict_logits
+from pgdl_measures.network import activations, batched, layer_sources, linear_layers, margins, predict_logits
 from pgdl_measures.probes import BATCH_SIZE, task_probes
 from pgdl_measures.sampling import require
 
@@ -82,10 +82,22 @@ def logits_and_spreads(model: tf.keras.Model, inputs: tf.Tensor, labels: tf.Tens
         tape.watch(inputs)
         values = activations(model, inputs)
         rho = margins(values[-1], labels)
-    noisy = [values[index] for index in [0, *linear_layers(model)[1:]]]
+    noisy = [values[position] for position in noisy_positions(model)]
     variances = []
     for value, gradient in zip(noisy, tape.gradient(rho, noisy)):
         places = list(range(1, len(value.shape) - 1))
         channel_variances = tf.math.reduce_variance(value, [0, *places])
         variances.append(tf.reduce_sum(tf.reduce_sum(tf.square(gradient), places) * channel_variances, -1))
     return values[-1], tf.sqrt(tf.add_n(variances))
+
+
+def noisy_positions(model: tf.keras.Model) -> list[int]:
+    """Each linear layer's input, once. The model's input stands for those that no other linear layer comes before."""
+    linear, positions = set(linear_layers(model)), {0}
+    learnt: set[int] = set()
+    for index, sources in enumerate(layer_sources(model)):
+        if index in linear:
+            positions |= learnt & set(sources)
+        if index in linear or learnt & set(sources):
+            learnt.add(index + 1)
+    return sorted(positions)

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.spatial.distance import cdist
 
-from pgdl_measures.network import activations, first_linear_layer, flatten, map_batches
+from pgdl_measures.network import activations, first_linear_layer, flatten, logits_of, map_batches, next_bottleneck
 from pgdl_measures.sampling import draw_batches, gather, per_task, require, training_labels
 
 
@@ -23,14 +23,14 @@ def complexity(
     seed: int = 0,
 ) -> float:
     inputs, labels = _draws(dataset, draws, draw_size, seed)
-    layer = first_linear_layer(model)
-    features = map_batches(lambda x: _pooled(activations(model, x)[layer + 1], pool), np.concatenate(inputs)).numpy()
+    position = next_bottleneck(model, first_linear_layer(model) + 1)
+    features = map_batches(lambda x: _pooled(activations(model, x)[position], pool), np.concatenate(inputs)).numpy()
     overlaps = [davies_bouldin(x, y) for x, y in zip(np.split(features, draws), labels)]
 
     records, first, second, pair_labels, weights = _same_class_pairs(dataset, mixup_batches, per_class)
 
     def predict_midpoints(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-        return tf.argmax(model((tf.gather(records, first) + tf.gather(records, second)) / 2, training=False), 1)
+        return tf.argmax(logits_of(model, (tf.gather(records, first) + tf.gather(records, second)) / 2), 1)
 
     wrong = map_batches(predict_midpoints, first, second).numpy() != pair_labels
     return float(np.mean(overlaps) * np.average(wrong, weights=weights))

@@ -7,7 +7,8 @@ import tensorflow as tf
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from pgdl_measures.network import batched, hidden_layers, normalised_margins
+from pgdl_measures._kinds import settings_of
+from pgdl_measures.network import batched, hidden_layers, layer_sources, next_bottleneck, normalised_margins
 from pgdl_measures.sampling import require, sample, training_labels
 
 
@@ -43,7 +44,7 @@ def k_variance(features: np.ndarray) -> float:
 
 
 def _feature_layer(model: tf.keras.Model, candidates: tuple[int, ...]) -> int:
-    """The first candidate that is a convolution or a pooling layer, else the last hidden layer."""
+    """The input of the first candidate that is a convolution or a pooling layer, else of the last hidden layer."""
     layers = hidden_layers(model)
-    found = (index for index in candidates if index < len(layers) and "strides" in layers[index].get_config())
-    return next(found, max(len(layers) - 2, 0))
+    found = (index for index in candidates if index < len(layers) and "strides" in settings_of(layers[index]))
+    return next_bottleneck(model, max(layer_sources(model)[next(found, max(len(layers) - 2, 0))]))

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.stats import trim_mean
 
-from pgdl_measures.network import first_linear_layer, map_batches, normalised_margins
+from pgdl_measures.network import first_linear_layer, map_batches, next_bottleneck, normalised_margins
 from pgdl_measures.sampling import gather, per_task, require, same_class_partners, training_labels
 
 
@@ -14,7 +14,7 @@ def complexity(
     model: tf.keras.Model, dataset: tf.data.Dataset, midpoints: int = 500, trim: float = 0.05, seed: int = 0
 ) -> float:
     inputs, labels = _midpoints(dataset, midpoints, seed)
-    position = first_linear_layer(model) + 1
+    position = next_bottleneck(model, first_linear_layer(model) + 1)
 
     def margins_and_moments(inputs: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         margins, features = normalised_margins(model, inputs, labels, position)

@@ -7,6 +7,10 @@ from typing import Any, Callable
 
 import tensorflow as tf
 
+from pgdl_measures._graph import steps
+from pgdl_measures._heads import as_logits, before_squashing, is_squashing
+from pgdl_measures._kinds import settings_of
+
 BATCH_SIZE = 128
 _BATCHES_AT_ONCE = 3  # one batch's ops are too small to keep the cores, or a GPU's queue, busy
 
@@ -32,37 +36,55 @@ def map_batches(function: Callable[..., Any], *arrays: Any, batch_size: int = BA
     return batched(function, *arrays, batch_size=batch_size)(*arrays)
 
 
+def logits_of(model: tf.keras.Model, batch: tf.Tensor) -> tf.Tensor:
+    """In inference mode, beneath any final softmax or sigmoid, and with two classes for a single output."""
+    if tf.executing_eagerly():
+        return predict_logits(model, batch)
+    outputs = tf.nest.flatten(model(batch, training=False))
+    if len(outputs) != 1:
+        raise ValueError(f"the model has {len(outputs)} outputs, and a measure needs one: the logits")
+    return as_logits(before_squashing(outputs[0]))
+
+
 def predict_logits(model: tf.keras.Model, inputs: Any) -> tf.Tensor:
-    return map_batches(lambda batch: model(batch, training=False), inputs)
+    return map_batches(lambda batch: logits_of(model, batch), inputs)
 
 
 def hidden_layers(model: tf.keras.Model) -> list[tf.keras.layers.Layer]:
-    """The model's layers, without the placeholder that starts a functional model. Stacks in a stack are opened."""
-    layers = []
-    for layer in model.layers:
-        if isinstance(model, tf.keras.Sequential) and isinstance(layer, tf.keras.Sequential):
-            layers += hidden_layers(layer)
-        elif not isinstance(layer, tf.keras.layers.InputLayer):
-            layers.append(layer)
-    return layers
+    """The layers from the input to the logits, with nested models opened. A shared layer stands once for each use."""
+    return [step.layer for step in steps(model)]
+
+
+def layer_sources(model: tf.keras.Model) -> list[tuple[int, ...]]:
+    """For each hidden layer, the positions of its inputs in `activations`. In a plain stack, layer i has (i,)."""
+    return [step.sources for step in steps(model)]
 
 
 def activations(model: tf.keras.Model, inputs: tf.Tensor) -> list[tf.Tensor]:
-    """`inputs`, then each layer's output in inference mode. So entry i feeds layer i, and the last is the logits."""
-    if not isinstance(model, tf.keras.Sequential):
-        if not getattr(model, "inputs", None):
-            raise ValueError("this measure looks at hidden layers, so it needs a sequential or functional model")
-        outputs = [layer.output for layer in hidden_layers(model)]
-        return [inputs, *tf.nest.flatten(tf.keras.Model(model.input, outputs)(inputs, training=False))]
-    values = [inputs]
-    for layer in hidden_layers(model):
-        values.append(layer(values[-1], training=False))
-    return values
+    """`inputs`, then each hidden layer's output in inference mode. The last is the logits."""
+    values, calls = [inputs], steps(model)
+    for step in calls:
+        output = step.run(values)
+        if not (tf.is_tensor(output) and output.dtype.is_floating):
+            raise ValueError(f"this measure cannot follow the layer {step.layer.name}, which gives no tensor of floats")
+        values.append(tf.cast(output, tf.float32))
+    logits = before_squashing(values[-1])
+    if logits is not values[-1] and not is_squashing(calls[-1].layer):
+        raise ValueError(f"the layer {calls[-1].layer.name} hides a softmax or sigmoid. Give it a layer of its own")
+    return [*values[:-1], as_logits(logits)]
 
 
 def linear_layers(model: tf.keras.Model) -> list[int]:
     """The indices of the convolutions and dense layers."""
-    return [index for index, layer in enumerate(hidden_layers(model)) if {"filters", "units"} & set(layer.get_config())]
+    return [index for index, layer in enumerate(hidden_layers(model)) if {"filters", "units"} & set(settings_of(layer))]
+
+
+def next_bottleneck(model: tf.keras.Model, position: int) -> int:
+    """The first position from this one on that no branch bypasses, so that the logits are a function of it alone."""
+    for index, sources in enumerate(layer_sources(model)):
+        if min(sources) < position <= index:
+            position = index + 1
+    return position
 
 
 def first_linear_layer(model: tf.keras.Model) -> int:

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import os
 import warnings
+from typing import Any
 
 import tensorflow as tf
 
+from pgdl_measures._graph import steps
+from pgdl_measures._heads import as_logits, before_squashing
+from pgdl_measures._kinds import settings_of
 from pgdl_measures.network import map_batches, predict_logits
 from pgdl_measures.sampling import require
 
@@ -40,18 +44,34 @@ def predict_labels(model: tf.keras.Model, inputs: tf.Tensor, precision: str = "f
 
 def half_precision_logits(model: tf.keras.Model, inputs: tf.Tensor, precision: str) -> tf.Tensor:
     """From a copy of the model, whose last layer with weights and all after it stay in float32."""
-    weighted = [layer for layer in model.layers if layer.weights]
-    head = model.layers[model.layers.index(weighted[-1]) :] if weighted else model.layers
+    calls = steps(model)
+    head = max((index for index, step in enumerate(calls) if getattr(step.layer, "weights", None)), default=0)
+    copies = {id(step.layer): _in_precision(step.layer, precision) for step in calls[:head]}
 
-    def copy_layer(layer: tf.keras.layers.Layer) -> tf.keras.layers.Layer:
-        policy = "float32" if layer in head else f"mixed_{precision}"
-        return type(layer).from_config({**layer.get_config(), "dtype": policy})
+    def run(batch: tf.Tensor) -> tf.Tensor:
+        values = [batch]
+        for index, step in enumerate(calls):
+            copy = copies[id(step.layer)] if index < head else None
+            if copy is None:
+                values.append(step.run({source: tf.cast(values[source], tf.float32) for source in step.sources}))
+            else:
+                values.append(step._replace(layer=copy).run(values))
+        return as_logits(before_squashing(values[-1]))
 
-    copy = tf.keras.models.clone_model(model, clone_function=copy_layer)
-    if not copy.built:
-        copy.build((None, *inputs.shape[1:]))
-    copy.set_weights(model.get_weights())
-    return map_batches(lambda batch: tf.cast(copy(batch, training=False), tf.float32), inputs)
+    run(inputs[:1])  # builds the copies
+    for step in calls[:head]:
+        if copies[id(step.layer)] is not None:
+            copies[id(step.layer)].set_weights(step.layer.get_weights())
+    return map_batches(run, inputs)
+
+
+def _in_precision(layer: Any, precision: str) -> Any:
+    """None for a layer that its settings may not describe. That one stays in float32."""
+    settings = settings_of(layer)
+    if not settings or "function" in settings:
+        return None
+    activation = {"activation": layer.activation} if "activation" in settings else {}
+    return type(layer).from_config({**settings, **activation, "dtype": f"mixed_{precision}"})
 
 
 def hardware_has(precision: str) -> bool:

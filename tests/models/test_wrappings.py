@@ -1,0 +1,141 @@
+"""One function, one value: however a network is wrapped, a measure gives the same value or names the cause."""
+
+import functools
+
+import keras as keras3
+import numpy as np
+import pytest
+import tensorflow as tf
+import tf_keras as keras2
+
+from pgdl import measure
+from pgdl.submissions._catalogue import MEASURES
+from pgdl_measures import precision
+from pgdl_measures.boundary_scaling import noisy_positions
+from pgdl_measures.network import activations, layer_sources, next_bottleneck, predict_logits
+from tests.models.forms import FORMS, INPUTS, SHAPE, labelled_by, residual
+
+QUICK = {"fractal": {"batches": 3}, "boundary_scaling": {"passes": 512}, "jacobian": {"batches": 1}}
+LOOK_INSIDE = ("boundary_scaling", "jacobian", "dbi_mixup", "mixup_margin", "kv_margin")
+KERAS = {"keras2": keras2, "keras3": keras3}
+layers = keras2.layers
+
+
+def values_of(model, data, names=MEASURES):
+    return {name: measure(name, model, data, **QUICK.get(name, {})) for name in names}
+
+
+@functools.cache
+def flat():
+    model = residual(keras2)
+    data = tf.data.Dataset.from_tensor_slices(labelled_by(model))
+    return data, values_of(model, data)
+
+
+@pytest.mark.parametrize("keras", KERAS)
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_has_the_same_activations(keras, form):
+    trace = tf.function(activations, autograph=False)
+    expected, found = trace(residual(keras2), INPUTS[:2]), trace(residual(KERAS[keras], form), INPUTS[:2])
+    assert len(found) == len(expected) and all(
+        np.allclose(*pair, atol=1e-5) for pair in zip(found, expected, strict=True)
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("keras", "form"),
+    [("keras2", form) for form in ("swapped", "nested", "softmax activation")]
+    + [("keras3", form) for form in ("plus", "stacked", "softmax layer")],
+)
+def test_every_form_has_the_same_value_in_every_measure(keras, form):
+    data, expected = flat()
+    assert values_of(residual(KERAS[keras], form), data) == pytest.approx(expected, rel=1e-3)
+
+
+def branching():
+    """h = 2x, and the logits are 3h + h."""
+    inputs = keras2.Input((2,))
+    hidden = layers.Dense(2, use_bias=False, weights=[2 * np.eye(2)])(inputs)
+    return keras2.Model(
+        inputs, layers.Add()([hidden, layers.Dense(2, use_bias=False, weights=[3 * np.eye(2)])(hidden)])
+    )
+
+
+def test_a_branch_against_values_worked_out_on_paper():
+    model = branching()
+    assert layer_sources(model) == [(0,), (1,), (1, 2)] and noisy_positions(model) == [0, 1]
+    assert [next_bottleneck(model, position) for position in range(4)] == [0, 1, 3, 3]
+    # The Jacobians at x, h and 3h are 8, 4 and 1 times the identity.
+    assert measure("jacobian", model, (np.eye(2), [0, 1])) == pytest.approx((64 + 16 + 1) / 2 / 3)
+
+
+@pytest.mark.parametrize(("keras", "last"), [("keras2", None), ("keras3", "sigmoid")])
+def test_a_single_output_is_a_binary_classifier(keras, last):
+    single, double = residual(KERAS[keras], classes=1, last=last), residual(keras2, classes=2)
+    *body, kernel, bias = residual(keras2, classes=1).get_weights()
+    double.set_weights([*body, np.pad(kernel, [(0, 0), (1, 0)]), np.pad(bias, (1, 0))])
+    data, names = labelled_by(double), ("train_error", "jacobian", "mixup_margin", "augmentation")
+    assert values_of(single, data, names) == pytest.approx(values_of(double, data, names), rel=1e-3)
+
+
+class Subclassed(keras2.Model):
+    def __init__(self, inner):
+        super().__init__()
+        self.inner = inner
+
+    def call(self, inputs):
+        return tf.nn.softmax(self.inner(inputs))
+
+
+def test_a_subclassed_model_works_where_outputs_are_enough():
+    model, data = residual(keras2), labelled_by(residual(keras2))
+    batched = tf.data.Dataset.from_tensor_slices(data).batch(8)
+    names = ("fractal", "augmentation", "train_error", "weight_norm")
+    assert values_of(Subclassed(model), batched, names) == pytest.approx(values_of(model, data, names), rel=1e-4)
+    for name in LOOK_INSIDE:
+        with pytest.raises(ValueError, match="needs a sequential or functional model"):
+            measure(name, Subclassed(model), batched)
+
+
+@pytest.mark.filterwarnings("ignore:The model's accuracy")
+@pytest.mark.parametrize(
+    ("ending", "words"),
+    [
+        (lambda x: Subclassed(layers.Dense(3))(layers.Flatten()(x)), "cannot see into"),
+        (lambda x: layers.Lambda(tf.nn.softmax)(layers.GlobalAvgPool2D()(x)), "hides a softmax"),
+        (lambda x: layers.GlobalAvgPool2D()(layers.Softmax()(x)), "averages or alters its softmax"),
+        (
+            lambda x: layers.Lambda(lambda z: z / tf.reduce_sum(z, 1, True))(layers.GlobalAvgPool2D()(x)),
+            "probabilities",
+        ),
+        (lambda x: layers.GlobalAvgPool2D()(layers.Dropout(0.5)(x, training=True)), "random even with training=False"),
+        (lambda x: [layers.GlobalAvgPool2D()(x), layers.GlobalMaxPool2D()(x)], "has 2 outputs"),
+        (lambda x: layers.Conv2D(3, 1)(x), "not one logit per class"),
+    ],
+)
+def test_what_cannot_be_measured_is_named(ending, words):
+    inputs = keras2.Input(SHAPE)
+    with pytest.raises(ValueError, match=words):
+        measure("jacobian", keras2.Model(inputs, ending(inputs)), (INPUTS, np.arange(96) % 3))
+
+
+@pytest.mark.parametrize(
+    ("keras", "form"), [("keras2", "plus"), ("keras3", "stacked"), ("keras3", "softmax activation")]
+)
+def test_half_precision_follows_the_graph(keras, form):
+    model = residual(KERAS[keras], form)
+    rough, exact = precision.half_precision_logits(model, INPUTS, "bfloat16"), predict_logits(model, INPUTS)
+    assert 0 < np.abs(rough - exact).max() < 0.2 * np.abs(exact).max()
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The model's accuracy")
+@pytest.mark.parametrize(
+    ("keras", "name"), [("keras2", "ResNet50"), ("keras3", "MobileNetV2"), ("keras3", "DenseNet121")]
+)
+def test_every_measure_runs_on_the_applications(keras, name):
+    model = getattr(KERAS[keras].applications, name)(weights=None, input_shape=(32, 32, 3), classes=2)
+    model.initial_weights = model.get_weights()
+    data = np.random.default_rng(0).uniform(size=(24, 32, 32, 3)), np.arange(24) % 2
+    assert np.isfinite(list(values_of(model, data).values())).all()
