@@ -1,7 +1,7 @@
 """Simulations of whether the p-values and intervals hold their levels. The tests run small ones."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,13 @@ from pgdl_scoring.luck import SIGNIFICANCE, Luck, best_of, blind_measures, p_val
 from pgdl_scoring.reference import Reference
 
 _LOOKS = 20
-_NOISE_LEVELS = (0.0, 0.05, 0.1, 0.3, 1.0, 3.0)  # of the simulated measures, in standard deviations of the gaps
 
 
 def rejection_rates(reference: Reference, measures: int = 1000) -> tuple[float, float]:
     """How often the shuffles give p < 0.05 for a random measure, and for the best of 20 once corrected."""
     rng, models = np.random.default_rng(1), len(reference.models)
     null = Luck(reference, looks=_LOOKS).shuffled_scores(np.arange(models))
-    scores = reference.grid.scores(reference.gaps, rng.normal(size=(measures * _LOOKS, models))).reshape(measures, -1)
+    scores = reference.scorer.scores(reference.gaps, rng.normal(size=(measures * _LOOKS, models))).reshape(measures, -1)
     single = np.mean([p_value(score, null) < 0.05 for score in scores[:, 0]])
     best = np.mean([best_of(p_value(score, null), _LOOKS) < 0.05 for score in scores.max(axis=1)])
     return float(single), float(best)
@@ -34,26 +33,28 @@ def best_of_20_rates(reference: Reference, studies: int = 1000) -> dict[str, flo
         tries[kind][::_LOOKS] = gaps + noise * gaps.std() * rng.normal(size=(studies, len(gaps)))
     nulls, rates = (luck.shuffled_scores(np.arange(len(gaps))), luck.grid_scores), {}
     for kind, values in tries.items():
-        best = reference.grid.scores(gaps, values).reshape(studies, -1).max(axis=1)
+        best = reference.scorer.scores(gaps, values).reshape(studies, -1).max(axis=1)
         verdicts = (judge_luck([p_value(score, null) for null in nulls], _LOOKS) for score in best)
         rates[kind] = float(np.mean([clears == "both" or p < SIGNIFICANCE for clears, p in verdicts]))
     return rates
 
 
-class Coverage(NamedTuple):
-    score: float
-    difference: float
-    called_better: float
+def interval_coverage(reference: Reference, test_sets: int = 300) -> dict[float, tuple[float, ...]]:
+    """The first two of `interval_rates`, against a weak baseline."""
+    return {noise: rates[:2] for noise, rates in interval_rates(reference, test_sets, (0.0, 0.3, 1.0, 3.0), 2).items()}
 
 
-def interval_coverage(reference: Reference, test_sets: int = 300, baseline_noise: float = 2.0) -> dict[float, Coverage]:
-    """By the measure's noise: how often the intervals hold the true score, and its true lead over a baseline.
+def interval_rates(
+    reference: Reference, test_sets: int, noises: Sequence[float], baseline_noise: float
+) -> dict[float, tuple[float, ...]]:
+    """By the measure's noise: how often the intervals hold its true score, hold its true lead over the baseline, and
+    call it better. A measure is the gaps plus noise, in their standard deviations.
 
     The recorded accuracies play the true ones, and each simulated test set is a binomial draw from them.
     """
     assert reference.test_size is not None
-    rng, grid, gaps, size = np.random.default_rng(2), reference.grid, reference.gaps, reference.test_size
-    hits: dict[float, list[list[bool]]] = {noise: [] for noise in _NOISE_LEVELS}
+    rng, grid, gaps, size = np.random.default_rng(2), reference.scorer, reference.gaps, reference.test_size
+    hits: dict[float, list[list[bool]]] = {noise: [] for noise in noises}
     for seed in range(test_sets):
         seen = replace(reference, test_accuracy=rng.binomial(size, reference.test_accuracy) / size)
         luck = Luck(seen, seed=seed)
@@ -66,4 +67,4 @@ def interval_coverage(reference: Reference, test_sets: int = 300, baseline_noise
             alone = score_interval(measure, luck.noise_ceiling)
             low, high = difference_interval(measure, baseline, luck.noise_ceiling, mutual_scores(grid, own, values[0]))
             hits[noise].append([alone[0] <= true <= alone[1], low <= true - true_baseline <= high, low > 0])
-    return {noise: Coverage(*np.mean(found, axis=0).tolist()) for noise, found in hits.items()}
+    return {noise: tuple(np.mean(found, axis=0).tolist()) for noise, found in hits.items()}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.calibration import best_of_20_rates, interval_coverage, rejection_rates
+from benchmarks.calibration import best_of_20_rates, interval_rates, rejection_rates
 from benchmarks.plain_score import score_with_loops
 from pgdl_scoring.assessment import Entry, assess
 from pgdl_scoring.formatting import points
@@ -43,8 +43,9 @@ def levels(reference: Reference) -> Iterator[str]:
     yield f"chance and grid level at one look, the same at 20, and the ceiling: {', '.join(map(points, levels))}"
     for kind, rate in best_of_20_rates(reference).items():
         yield f"the best of 20 tries ({kind}) is called significant in {rate:.1%} of 1,000 studies"
+    noises = (0.0, 0.05, 0.1, 0.3, 1.0, 3.0)
     for baseline_noise in (2.0, 0.3, 0.05):
-        for noise, (score, difference, better) in interval_coverage(reference, baseline_noise=baseline_noise).items():
+        for noise, (score, difference, better) in interval_rates(reference, 300, noises, baseline_noise).items():
             yield (
                 f"noise {noise} against {baseline_noise}: the intervals cover {score:.0%} of true scores and "
                 f"{difference:.0%} of differences; better in {better:.0%}"

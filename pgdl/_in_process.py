@@ -7,6 +7,7 @@ import os
 def start_tensorflow() -> None:
     """With the Keras 2 API, GPU memory taken as needed, and no start-up noise."""
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
+    os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     console = os.dup(2)  # some of the noise is written before any log level applies

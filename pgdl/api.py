@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 import tempfile
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,30 +14,25 @@ import numpy as np
 
 from pgdl.evaluation._attempts import record_attempt
 from pgdl.evaluation._contenders import Contender, Predictions, find_contender, needs_models
-from pgdl.evaluation._evaluating import evaluate
+from pgdl.evaluation._evaluating import evaluate, evaluate_entries, write_comparison
 from pgdl.evaluation._running import RunOptions
-from pgdl.submissions._catalogue import measure_module
 from pgdl.tasks._selection import scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, Limits
+from pgdl_scoring._design import ALL_COLUMNS
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 def measure(name: str, model: Any, dataset: Any, **settings: Any) -> float:
-    """A built-in measure of a Keras model that returns logits, computed in this process.
+    """A built-in measure of a Keras classifier, computed in this process.
 
-    `dataset` is the training data: an unbatched tf.data.Dataset of (input, integer label), or a pair of arrays.
+    `dataset` is the training data, as the model takes it: a pair of arrays or a tf.data.Dataset, batched or not.
     """
-    import tensorflow as tf
+    from pgdl.models._measuring import measure_model
 
-    if isinstance(dataset, tuple | list):
-        inputs, labels = np.asarray(dataset[0], np.float32), np.asarray(dataset[1])
-        dataset = tf.data.Dataset.from_tensor_slices((inputs, labels))
-    if np.size(next(iter(dataset))[1]) != 1:
-        raise InputError("Each example needs one integer label. Unbatch the dataset, or take argmax of one-hot labels.")
-    return float(measure_module(name).complexity(model, dataset, **settings))
+    return measure_model(name, model, dataset, settings)
 
 
 def score(
@@ -52,6 +49,8 @@ def score(
     aligned = Predictions("values", {reference.task: values}).entry(reference).values
     if record and aligned is not None:
         record_attempt(reference, "values", None, {}, aligned)
+    if reference.caveat:
+        warnings.warn(reference.caveat, stacklevel=2)
     return reference.score(aligned) or 0.0
 
 
@@ -90,6 +89,53 @@ def compare(
         name, task = evaluation.unscored[0]
         raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")
     return comparison_frame(evaluation.comparisons)
+
+
+def compare_table(
+    frame: pd.DataFrame | str | Path,
+    measures: Sequence[str],
+    *,
+    hyperparameters: Sequence[str] | None = None,
+    train_acc: str | None = None,
+    test_acc: str | None = None,
+    gap: str | None = None,
+    test_size: int | None = None,
+    bins: int | Mapping[str, int] | None = None,
+    baseline: str | None = None,
+    out: str | Path | None = None,
+    record: bool = True,
+) -> pd.DataFrame:
+    """The rows of comparison.csv, for a table with one row per run: a DataFrame, or the path of a file.
+
+    The keyword arguments name columns where the usual names do not serve. With `out`, the CSV files and the report
+    are written there. What each column was taken as is printed, and kept in the result's `attrs["notes"]`.
+    """
+    from pgdl.tables._runs import Choices, open_table
+    from pgdl.tables._sheet import sheet_of
+    from pgdl.tables._study import read_study
+    from pgdl_scoring.tables import comparison_frame
+
+    if test_size is not None and test_size < 1:
+        raise InputError("test_size is the number of test examples, and must be 1 or more.")
+    choices = Choices(
+        {"train_acc": train_acc, "test_acc": test_acc, "gap": gap},
+        None if hyperparameters is None else _several(hyperparameters),
+        {ALL_COLUMNS: bins} if isinstance(bins, int) else bins or {},
+        test_size,
+    )
+    if isinstance(frame, str | Path):
+        name, sheet = Path(frame).stem, open_table(Path(frame).expanduser(), choices, _several(measures))
+    else:
+        name, sheet = "table", sheet_of(frame, "The table")
+    reference, entries = read_study(sheet, name, _several(measures), choices)
+    notes = [*reference.notes, *filter(None, [reference.caveat])]
+    print("\n".join(notes), file=sys.stderr)
+    evaluation = evaluate_entries(reference, entries, baseline, record=record)
+    if out is not None:
+        write_comparison(Path(out).expanduser(), evaluation)
+    result = comparison_frame(evaluation.comparisons)
+    result.attrs["notes"] = notes
+    return result
 
 
 def _path(data: str | Path | None) -> Path | None:

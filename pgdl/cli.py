@@ -24,7 +24,7 @@ COMMANDS = {
     "pack": "write a submission's zip",
     "upload": "submit to a Codabench competition",
     "bundle": "write a Codabench competition",
-    "data": "fetch, list, check and set aside tasks",
+    "data": "fetch, import, list, check and set aside tasks",
     "zoo": "train a task from a spec",
     "environment": "build the 2020 competition's environment, for entries of that year",
     "cache": "show or clear the cache of finished values",

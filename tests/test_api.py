@@ -2,17 +2,7 @@ import numpy as np
 import pytest
 
 import pgdl as api
-from tests.networks import as_dataset, linear_network
 from tests.support import TINY_IDS, TINY_VALUES, write
-
-
-def test_measure_takes_arrays_or_a_dataset_and_refuses_batches():
-    inputs, labels, model = np.eye(3), [0, 1, 1], linear_network(np.eye(3))
-    assert api.measure("train_error", model, (inputs, labels)) == api.measure(
-        "train_error", model, as_dataset(inputs, labels)
-    )
-    with pytest.raises(ValueError, match="Unbatch"):
-        api.measure("train_error", model, as_dataset(inputs, labels).batch(2))
 
 
 def test_score_takes_either_spelling_of_ids(data):

@@ -53,6 +53,7 @@ def test_measures_parse_as_python_37_open_no_files_and_use_no_extra_of_the_kit()
 LEVELS = [
     {"resources", "_in_process", "_released"},
     {"submissions"},
+    {"models", "tables"},
     {"tasks"},
     {"evaluation", "zoo", "codabench"},
     {"studies"},

@@ -48,6 +48,9 @@ class Competition:
 
 def bundle_members(tasks: Sequence[Task | ScoredTask], competition: Competition) -> Members:
     scored = [t if isinstance(t, ScoredTask) else ScoredTask(reference_for(t, competition.test_size), t) for t in tasks]
+    for task in scored:
+        if task.reference.caveat:
+            raise InputError(f"{task.reference.caveat} A competition needs a complete grid: choose with --task.")
     return _members(scored, competition)
 
 

@@ -11,6 +11,7 @@ from pgdl.evaluation._sweeping import Cell
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment, TaskComparison
 from pgdl_scoring.formatting import number, points, probability, span
+from pgdl_scoring.reference import OFFICIAL
 
 WIDTH = 100
 _NARROWEST_NAME = 12  # tabulate gives the header "submission" this much
@@ -27,7 +28,7 @@ def score_with_spread(cell: Cell, task: str) -> str:
     if task not in cell.rows:
         return "failed"
     spread = cell.spread(task)
-    return points(cell.mean(task)) + ("" if spread is None else f" +- {points(spread)}")
+    return points(cell.mean(task)) + _mark(cell.rows[task]) + ("" if spread is None else f" +- {points(spread)}")
 
 
 def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -> str:
@@ -44,17 +45,31 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -
     if len(evaluation.comparisons) > 1:
         incomplete = {name for name, _ in evaluation.unscored}
         rows += [
-            {"task": "average", "submission": standing.submission, "score": number(standing.average)}
+            {
+                "task": "average",
+                "submission": standing.submission,
+                "score": number(standing.average) + _mark(standing.rows),
+            }
             for standing in verdicts.standings(evaluation.comparisons)
             if standing.submission not in incomplete
         ]
     answers = [_answer(comparison, evaluation.unscored) for comparison in evaluation.comparisons]
     notes = [
         "Scores run from 0 to 100. 'luck' is what the best of k tries that know nothing could score.",
-        *(f"warning: {warning}" for warning in verdicts.warnings(evaluation.comparisons)),
+        *cautions(evaluation),
     ]
     body = _fitted_table(headers, [[row.get(header, "") for header in headers] for row in rows])
     return "\n".join(["", *map(wrapped, answers), "", body, "", *map(wrapped, notes)])
+
+
+def cautions(evaluation: Evaluation) -> list[str]:
+    caveats = {comparison.reference.caveat for comparison in evaluation.comparisons}
+    return [f"{'*' if text in caveats else 'warning:'} {text}" for text in verdicts.warnings(evaluation.comparisons)]
+
+
+def caveats(evaluation: Evaluation) -> str:
+    """For a table with marks, and no other warnings."""
+    return "".join(f"\n{wrapped(text)}" for text in cautions(evaluation) if text.startswith("*"))
 
 
 def wrapped(text: str, width: int = WIDTH) -> str:
@@ -83,11 +98,15 @@ def _answer(comparison: TaskComparison, unscored: Sequence[tuple[str, str]]) -> 
     return f"{subject} {against.get(row.verdict or '', '')}{luck}."
 
 
+def _mark(rows: Sequence[Assessment]) -> str:
+    return "" if all(row.statistic == OFFICIAL for row in rows) else "*"
+
+
 def _columns(row: Assessment) -> dict[str, str]:
     return {
         "task": row.task,
         "submission": row.submission,
-        "score": "EXCEEDED" if row.exceeded else points(row.score),
+        "score": "EXCEEDED" if row.exceeded else points(row.score) + _mark([row]),
         "95% interval": span(row.score_low, row.score_high),
         "luck": "" if row.exceeded else points(row.luck),
         "clears": row.clears or "",

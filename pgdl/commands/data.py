@@ -1,5 +1,6 @@
 import argparse
 
+from pgdl.commands import _data_import
 from pgdl.commands._console import table
 from pgdl.commands.arguments import add_data, path, runtime_of
 from pgdl.resources import LOCAL_DATA, default_data
@@ -16,6 +17,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     fetch = verbs.add_parser("fetch", help="download official tasks (default: Tasks 1 and 2)")
     fetch.add_argument("--from", dest="source", metavar="URL_OR_ZIP", help="another archive")
     fetch.add_argument("--data", "--out", type=path, default=LOCAL_DATA, metavar="DIR", help="default: public_data/")
+    importing = verbs.add_parser("import", help="make a task of your own checkpoints")
+    _data_import.configure(importing)
+    importing.set_defaults(action=_data_import.run)
     listing = verbs.add_parser("list", help="show what is here and what can be fetched")
     check = verbs.add_parser("check", help="load every record and model of tasks (default: all)")
     add_runtime_options(check)

@@ -1,6 +1,6 @@
 import argparse
 
-from pgdl.commands._console import score_with_spread, table
+from pgdl.commands._console import caveats, score_with_spread, table
 from pgdl.commands.arguments import add_scoring_options, chosen_tasks, run_options, seeds
 from pgdl.evaluation._evaluating import write_comparison
 from pgdl.studies._paper import paper_table
@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
     headers, *rows = zip(*columns, strict=True)
     print("\n" + table(headers, rows))
     spread = f": the mean +- the standard deviation across {len(options.seeds)} seeds" * (len(options.seeds) > 1)
-    print(f"\nScores are times 100{spread}.")
+    print(f"\nScores are times 100{spread}.{caveats(evaluation)}")
     if evaluation.comparisons:
         write_comparison(options.out, evaluation)
     return 0 if evaluation.clean else 1

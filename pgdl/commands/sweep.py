@@ -3,7 +3,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from pgdl.commands._console import score_with_spread, table
+from pgdl.commands._console import caveats, score_with_spread, table
 from pgdl.commands.arguments import add_scoring_options, add_submission, chosen_tasks, run_options, seeds
 from pgdl.evaluation._contenders import describe_settings, setting_text
 from pgdl.evaluation._evaluating import write_comparison
@@ -35,7 +35,10 @@ def run(options: argparse.Namespace) -> int:
         for cell, average in zip([*finished, *unfinished], averages, strict=True)
     ]
     print("\n" + table(["settings", *names, "average"], rows))
-    print(f"\nScores are times 100{', as the mean +- the standard deviation across seeds' if options.seeds else ''}.")
+    print(
+        f"\nScores are times 100{', as the mean +- the standard deviation across seeds' if options.seeds else ''}."
+        + caveats(evaluation)
+    )
     if finished:
         write_comparison(options.out, evaluation)
         print(f"This sweep is {max(distinct_values(cells, name) for name in names)} looks at each task.")

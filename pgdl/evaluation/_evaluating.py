@@ -9,7 +9,9 @@ from pgdl.evaluation._attempts import attempts, count_looks, describe_attempt, i
 from pgdl.evaluation._contenders import Contender, Predictions, line_up
 from pgdl.evaluation._folders import own_folder, require_same_tasks
 from pgdl.evaluation._running import RunOptions, run_submission
+from pgdl.tables._names import plain
 from pgdl.tasks._selection import ScoredTask
+from pgdl_ingestion.files import InputError
 from pgdl_ingestion.session import SubmissionError
 from pgdl_ingestion.submission import Submission, mark_output
 from pgdl_scoring.assessment import Entry, TaskComparison, assess
@@ -75,6 +77,22 @@ def evaluate(
     return evaluation
 
 
+def evaluate_entries(
+    reference: Reference, entries: Sequence[Entry], baseline: str | None, shuffles: int = SHUFFLES, record: bool = True
+) -> Evaluation:
+    """For values that came with their task, as a table's do."""
+    names = [entry.submission for entry in entries]
+    if baseline is not None:
+        spelled = [name for name in names if name == baseline] or [
+            name for name in names if plain(name) == plain(baseline)
+        ]
+        if not spelled:
+            raise InputError(f"The baseline {baseline!r} is not among the measures. Choose from: {', '.join(names)}.")
+        baseline = spelled[0]
+    looks = _look(reference, [(Predictions(entry.submission, {}), entry) for entry in entries], record)
+    return Evaluation(names, [assess(reference, entries, baseline, looks, shuffles)])
+
+
 def _look(reference: Reference, tries: Sequence[tuple[Contender, Entry]], record: bool) -> int:
     """The number of looks at the task, these included."""
     known = attempts(reference)
@@ -113,5 +131,6 @@ def _run(submission: Submission, tasks: Sequence[ScoredTask], out: Path, options
             entries[reference.task] = Entry(submission.name, values, run.seconds)
             scores[reference.task] = reference.score(values)
     if len(scores) == len(tasks):
-        write_scores(out, scores, sum(run.seconds for run in runs))
+        unofficial = [task.name for task in tasks if task.reference.caveat]
+        write_scores(out, scores, sum(run.seconds for run in runs), unofficial)
     return entries

@@ -52,7 +52,10 @@ def scored_tasks(
     if present := find_tasks(folder) if models_needed else tasks_in(folder):
         return [ScoredTask(reference_for(task, test_size), task) for task in _choose(present, data, named)]
     paths = find_references(folder)
-    return [ScoredTask(read_reference(paths[name], test_size), None) for name in choose_names(list(paths), named)]
+    return [
+        ScoredTask(read_reference(paths[name], test_size, any_design=True), None)
+        for name in choose_names(list(paths), named)
+    ]
 
 
 def tasks_in(data: Path) -> list[Task]:
@@ -83,7 +86,7 @@ def reference_for(task: Task, test_size: int | None = None) -> Reference:
     path = reference_path(task)
     if not path.is_file():
         raise InputError(f"{path}: missing, so {task.name} cannot be scored. Restore it, or choose others with --task.")
-    reference = read_reference(path, test_size)
+    reference = read_reference(path, test_size, any_design=True)
     if absent := set(reference.models) - set(task.models):
         raise InputError(f"{task.folder}: lacks {list_names(absent)}, which {path.name} lists. Restore the models.")
     if unlisted := set(task.models) - set(reference.models):

@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
@@ -45,6 +45,30 @@ def _decoding(where: Path) -> Iterator[None]:
         raise InputError(f"{where}: damaged, or in another format ({error}). Download it again.") from None
 
 
+class Absent(InputError):
+    """The path holds no data of the format asked for."""
+
+
+def scale_images(scale: str, train: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
+    """From 0 to 255 into float32: `unit`, `standardised` by the training images' channels, or `raw`."""
+    offset, divisor = np.zeros(1), np.array([255.0 if scale == "unit" else 1.0])
+    if scale == "standardised":
+        axes = tuple(range(train.ndim - 1))
+        offset, divisor = train.mean(axis=axes), np.maximum(train.std(axis=axes), 1e-6)
+    return [(x.astype(np.float32) - offset.astype(np.float32)) / divisor.astype(np.float32) for x in (train, *others)]
+
+
+def read_any_source(path: Path) -> tuple[Split, Split]:
+    """In whichever format it is."""
+    for source_format in _READERS:
+        with suppress(Absent):
+            return read_source(source_format, path)
+    raise InputError(
+        f"{path}: is not an .npz file, and holds no train/<class>/ and test/<class>/ images, CIFAR-10, SVHN or "
+        "Fashion-MNIST. Check the path."
+    )
+
+
 def _members(path: Path, pattern: str, wanted: str) -> dict[str, bytes]:
     """The files in a folder or archive whose paths end in `pattern`, in natural order."""
 
@@ -64,7 +88,7 @@ def _members(path: Path, pattern: str, wanted: str) -> dict[str, bytes]:
                 streams = ((member.name, tar.extractfile(member)) for member in tar if matches(member.name))
                 found = {name: stream.read() for name, stream in streams if stream}
     if not found:
-        raise InputError(f"{path}: holds no {wanted}. Check the path and the format in the spec.")
+        raise Absent(f"{path}: holds no {wanted}. Check the path and the format in the spec.")
     return {name: found[name] for name in sorted(found, key=natural_key)}
 
 

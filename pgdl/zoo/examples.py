@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pgdl.tasks._sources import Split, read_source
+from pgdl.tasks._sources import Split, read_source, scale_images
 from pgdl.zoo.spec import DataSpec
 from pgdl_ingestion.files import InputError
 
@@ -26,15 +26,8 @@ def prepare_examples(spec: DataSpec, source: Path, seed: int) -> tuple[Split, Sp
             raise InputError(f"{source}: `turns` needs square images. Remove it from the spec.")
         train, test = _turn(train, spec.turns, rng), _turn(test, spec.turns, rng)
 
-    offset, divisor = np.zeros(1), np.array([255.0 if spec.scale == "unit" else 1.0])
-    if spec.scale == "standardised":
-        offset, divisor = train.images.mean(axis=(0, 1, 2)), np.maximum(train.images.std(axis=(0, 1, 2)), 1e-6)
-
-    def scaled(split: Split) -> Split:
-        images = (split.images.astype(np.float32) - offset.astype(np.float32)) / divisor.astype(np.float32)
-        return Split(images, split.labels.astype(np.int32))
-
-    return scaled(train), scaled(test)
+    train_images, test_images = scale_images(spec.scale, train.images, test.images)
+    return Split(train_images, train.labels.astype(np.int32)), Split(test_images, test.labels.astype(np.int32))
 
 
 def _keep_classes(split: Split, classes: list[int]) -> Split:

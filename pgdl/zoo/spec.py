@@ -55,7 +55,7 @@ class DataSpec:
 class Recipe:
     """How one model is built and trained. Any field can be a hyperparameter."""
 
-    architecture: Literal["vgg", "nin", "conv"] = "vgg"
+    architecture: Literal["vgg", "nin", "conv", "resnet"] = "vgg"
     width: Annotated[_Whole, _between(1, 4096)] = 32
     blocks: Annotated[_Whole, _between(1, 12)] = 2
     batch_norm: _Flag = False

@@ -9,7 +9,7 @@ from . import ranks
 from .accuracy import share_of_tied_pairs, standard_error
 from .intervals import Scores, difference_interval, mutual_scores, score_interval
 from .luck import SHUFFLES, SIGNIFICANCE, Luck, best_of, corrected_level, level, p_value
-from .reference import Reference
+from .reference import KENDALL, OFFICIAL, Reference
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,7 @@ class Assessment:
     corrected_grid_level: float | None = None
     clears_at_one_look: str | None = None
     underfitted_models: int | None = None
+    statistic: str = OFFICIAL
 
     @property
     def backwards(self) -> bool:
@@ -92,26 +93,26 @@ def assess(
     rows = {entry.submission: _assess_alone(reference, entry, luck, looks) for entry in entries}
     perturbed, ceiling = luck.perturbed_gaps, luck.noise_ceiling or 0.0
     scores = {
-        name: Scores(row.score, reference.grid.scores(perturbed, row.values))
+        name: Scores(row.score, reference.scorer.scores(perturbed, row.values))
         for name, row in rows.items()
         if perturbed is not None and row.values is not None
     }
     for name, row in rows.items():
         if name in scores:
-            low, high = score_interval(scores[name], ceiling)
+            low, high = score_interval(scores[name], ceiling, least=-1.0 if reference.statistic == KENDALL else 0.0)
             row = replace(row, score_low=low, score_high=high)
         if name == baseline:
             row = replace(row, verdict="baseline")
         elif baseline in rows and (own := row.values) is not None and (rival := rows[baseline].values) is not None:
             row = replace(row, difference=row.score - rows[baseline].score, verdict="cannot tell")
             if scores:
-                agreement = mutual_scores(reference.grid, own, rival)
+                agreement = mutual_scores(reference.scorer, own, rival)
                 low, high = difference_interval(scores[name], scores[baseline], ceiling, agreement)
                 verdict = "better" if low > 0 else "worse" if high < 0 else "cannot tell"
                 row = replace(row, difference_low=low, difference_high=high, verdict=verdict)
             if row.backwards:
                 row = replace(row, verdict="backwards")
-        rows[name] = row
+        rows[name] = replace(row, statistic=reference.statistic)
     return TaskComparison(reference, list(rows.values()), baseline if baseline in rows else None, luck.shuffles)
 
 
@@ -119,8 +120,7 @@ def _assess_alone(reference: Reference, entry: Entry, luck: Luck, looks: int | N
     if entry.values is None:
         return Assessment(entry.submission, reference.task, 0.0, looks=looks, seconds=entry.seconds, exceeded=True)
     gaps, values, size = reference.gaps, entry.values, reference.test_size
-    by_choice = reference.grid.scores_by_choice(gaps, values)
-    score, names = float(by_choice.min()), list(reference.hyperparameters)
+    score, names = float(reference.scorer.scores(gaps, values)), list(reference.hyperparameters)
     nulls, k = (luck.shuffled_scores(values), luck.grid_scores), looks or 1
     p_values = [p_value(score, null) for null in nulls]
     clears, corrected_p_value = judge_luck(p_values, k)
@@ -146,13 +146,18 @@ def _assess_alone(reference: Reference, entry: Entry, luck: Luck, looks: int | N
         underfitted_models=int(reference.underfitted.sum()),
         noise_ceiling=luck.noise_ceiling,
         kendall_tau=ranks.kendall_tau(gaps, values),
-        granulated_kendall=float(np.mean([part.granulated_kendall for part in breakdown])),
-        limiting_pair=" & ".join(names[index] for index in reference.grid.choices[by_choice.argmin()]),
+        granulated_kendall=float(np.mean([part.granulated_kendall for part in breakdown])) if breakdown else None,
+        limiting_pair=None if reference.statistic == KENDALL else _limiting_pair(reference, values),
         tied_pair_share=share_of_tied_pairs(gaps, standard_error(reference.test_accuracy, size)) if size else None,
         seconds=entry.seconds,
         breakdown=breakdown,
         values=values,
     )
+
+
+def _limiting_pair(reference: Reference, values: np.ndarray) -> str:
+    choice = reference.grid.choices[reference.grid.scores_by_choice(reference.gaps, values).argmin()]
+    return " & ".join(list(reference.hyperparameters)[index] for index in choice)
 
 
 def judge_luck(p_values: Sequence[float], looks: int) -> tuple[str, float]:

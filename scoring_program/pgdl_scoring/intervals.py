@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._kendall import Kendall
 from .accuracy import normal_quantile
 from .mutual_information import Grid
 
@@ -17,10 +18,10 @@ class Scores(NamedTuple):
     redrawn: np.ndarray  # [draws], on perturbed gaps
 
 
-def score_interval(scores: Scores, ceiling: float) -> tuple[float, float]:
+def score_interval(scores: Scores, ceiling: float, least: float = 0.0) -> tuple[float, float]:
     """A measure that may have reached the noise ceiling cannot be told from a perfect one."""
     low, high = _interval(scores)
-    return max(low, 0.0), 1.0 if high >= ceiling else high
+    return max(low, least), 1.0 if high >= ceiling else high
 
 
 def difference_interval(
@@ -41,10 +42,10 @@ def difference_interval(
         high = float(np.fmax(high, 1 - second_at_worst))
     if second_high == 1 and low <= 0:
         low = float(np.fmin(low, first_at_worst - 1))
-    return max(low, -1.0), min(high, 1.0)
+    return low, high
 
 
-def mutual_scores(grid: Grid, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+def mutual_scores(grid: Grid | Kendall, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     """The `agreement` of two measures' values."""
     return float(grid.scores(first, second)), float(grid.scores(second, first))
 

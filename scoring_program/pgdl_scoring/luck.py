@@ -40,8 +40,9 @@ class Luck:
     @cached_property
     def grid_scores(self) -> np.ndarray:
         """The scores of measures that move with the hyperparameters at random and know nothing of the gaps."""
-        rng = self._rng(1)
-        return self._scores(self.grid_draws, lambda draws: blind_measures(rng, self._reference.codes, draws))
+        rng, reference = self._rng(1), self._reference
+        places = reference.codes if reference.positions is None else reference.positions
+        return self._scores(self.grid_draws, lambda draws: blind_measures(rng, places, draws))
 
     @cached_property
     def perturbed_gaps(self) -> np.ndarray | None:
@@ -56,23 +57,29 @@ class Luck:
     def noise_ceiling(self) -> float | None:
         if self.perturbed_gaps is None:
             return None
-        return float(self._reference.grid.scores(self._reference.gaps, self.perturbed_gaps).mean())
+        return float(self._reference.scorer.scores(self._reference.gaps, self.perturbed_gaps).mean())
 
     def _scores(self, draws: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
         reference = self._reference
         step = _ENTRIES_AT_ONCE // len(reference.models)
         sizes = (min(step, draws - start) for start in range(0, draws, step))
-        return np.concatenate([reference.grid.scores(reference.gaps, draw(size)) for size in sizes])
+        return np.concatenate([reference.scorer.scores(reference.gaps, draw(size)) for size in sizes])
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])
 
 
-def blind_measures(rng: np.random.Generator, codes: np.ndarray, draws: int) -> np.ndarray:
-    """[draws, models]: a standard normal effect for each value of each hyperparameter, summed, plus a little noise."""
-    values = _GRID_NOISE * rng.standard_normal((draws, len(codes)))
-    for column in codes.T:
-        values += rng.standard_normal((draws, column.max() + 1))[:, column]
+def blind_measures(rng: np.random.Generator, places: np.ndarray, draws: int) -> np.ndarray:
+    """[draws, models]: a standard normal effect for each value of each hyperparameter, summed, plus a little noise.
+
+    `places` is [models, hyperparameters]. A binned one, whose places are not whole, gets a standard normal slope.
+    """
+    values = _GRID_NOISE * rng.standard_normal((draws, len(places)))
+    for column in places.T:
+        if (column % 1).any():
+            values += rng.standard_normal((draws, 1)) * (column - column.mean()) / column.std()
+        else:
+            values += rng.standard_normal((draws, int(column.max()) + 1))[:, column.astype(int)]
     return values
 
 

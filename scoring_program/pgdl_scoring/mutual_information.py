@@ -11,21 +11,25 @@ class Grid:
     """Sorts the ordered pairs of a task's models into cells, once for each choice of two hyperparameters."""
 
     def __init__(self, codes: np.ndarray) -> None:
-        """`codes` is [models, hyperparameters], each entry the index of the model's value. The grid is complete."""
+        """`codes` is [models, hyperparameters], each entry the index of the model's value.
+
+        Each cell weighs as much as it has pairs. On a complete grid they all have as many, which is the official score.
+        """
         sizes = codes.max(axis=0) + 1
         # All single-valued hyperparameters split the models alike, so two of them give every choice there is.
         distinct = np.sort(np.append(np.flatnonzero(sizes > 1), np.flatnonzero(sizes == 1)[:2])).tolist()
         self.choices = list(itertools.combinations(distinct, 2))
 
         # A choice splits the models into groups. A cell is a pair of groups.
-        first, second = np.array(self.choices).T
-        groups = sizes[first] * sizes[second]
-        starts = np.cumsum(groups) - groups
-        self._members = np.zeros((groups.sum(), len(codes)), np.float32)  # [all choices' groups, models]
-        self._members[starts + codes[:, first] * sizes[second] + codes[:, second], np.arange(len(codes))[:, None]] = 1
-        self._groups = list(map(slice, starts.tolist(), (starts + groups).tolist()))
+        splits = [np.unique(codes[:, a] * sizes[b] + codes[:, b], return_inverse=True)[1] for a, b in self.choices]
+        members = [np.equal.outer(np.arange(split.max() + 1), split) for split in splits]
+        self._members = np.concatenate(members).astype(np.float32)  # [all choices' groups, models]
+        groups = np.array([len(rows) for rows in members])
+        self._groups = list(map(slice, (np.cumsum(groups) - groups).tolist(), np.cumsum(groups).tolist()))
         self._first_cells = np.cumsum(groups**2) - groups**2
-        self._pairs = np.repeat((len(codes) // groups) ** 2, groups**2)[:, None]
+        pairs = [np.outer(rows.sum(axis=1), rows.sum(axis=1)).ravel() for rows in members]
+        self._pairs = np.concatenate(pairs)[:, None]
+        self._most_pairs = np.repeat([cells.max() for cells in pairs], groups**2)[:, None]
         counts = np.arange(self._pairs.max() + 1)
         self._n_log_n = counts * np.log(np.maximum(counts, 1))
 
@@ -65,7 +69,7 @@ class Grid:
 
     def _entropy(self, *counts: np.ndarray) -> np.ndarray:
         """The entropy of the outcomes with these counts, summed over each choice's cells: [choices, draws]."""
-        per_cell = (self._n_log_n[self._pairs] - sum(self._n_log_n[count] for count in counts)) / self._pairs
+        per_cell = (self._n_log_n[self._pairs] - sum(self._n_log_n[count] for count in counts)) / self._most_pairs
         return np.add.reduceat(per_cell, self._first_cells)
 
 

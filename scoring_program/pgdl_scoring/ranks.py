@@ -19,7 +19,7 @@ def neighbours(codes: np.ndarray, hyperparameter: int) -> np.ndarray:
 
 def granulated_kendall(gaps: np.ndarray, values: np.ndarray, pairs: np.ndarray) -> float:
     """The mean tau within groups of neighbours (Jiang et al., arXiv 1912.02178). A tied pair counts 0."""
-    return float((_signs(gaps) * _signs(values))[pairs].mean())  # on a complete grid, the groups are equal in size
+    return float((_signs(gaps) * _signs(values))[pairs].mean())  # a group weighs as much as it has pairs
 
 
 def weighted_sign_error(gaps: np.ndarray, values: np.ndarray, pairs: np.ndarray, test_size: int) -> float | None:

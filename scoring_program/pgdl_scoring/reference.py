@@ -1,18 +1,19 @@
 """A task's grid of hyperparameters and its true gaps, from model_configs.json."""
 
-import contextlib
 import hashlib
 import itertools
 import json
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ._design import Design, arrange, label
+from ._kendall import Kendall
 from .files import ScoringError, finite_number, in_natural_order, is_litter, list_names, read_models
 from .mutual_information import Grid
 from .sample_size import find_test_size
@@ -20,6 +21,10 @@ from .sample_size import find_test_size
 MAX_MODELS = 4096
 MAX_HYPERPARAMETERS = 64
 FITTED_ACCURACY = 0.99
+DESIGN_FILE = "design.json"  # beside an imported task's model_configs.json, which then need not be a complete grid
+LEAST_RUNS = 4
+
+OFFICIAL, WEIGHTED, KENDALL = "official", "weighted", "kendall_tau"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,10 @@ class Reference:
     test_accuracy: np.ndarray
     test_size: int | None
     entries: dict[str, Any] = field(default_factory=dict, repr=False)  # model_configs.json, as it was read
+    statistic: str = OFFICIAL
+    caveat: str = ""  # why the statistic is not the official one
+    positions: np.ndarray | None = None  # `codes`, with each model's place inside a bin
+    notes: tuple[str, ...] = ()  # on how it was read
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -46,9 +55,13 @@ class Reference:
     def grid(self) -> Grid:
         return Grid(self.codes)
 
+    @cached_property
+    def scorer(self) -> Grid | Kendall:
+        return Kendall() if self.statistic == KENDALL else self.grid
+
     def score(self, values: np.ndarray | None) -> float | None:
         """None stands for a task that ran out of time."""
-        return None if values is None else float(self.grid.scores(self.gaps, values))
+        return None if values is None else float(self.scorer.scores(self.gaps, values))
 
     @cached_property
     def digest(self) -> str:
@@ -68,21 +81,71 @@ def find_references(data: Path) -> dict[str, Path]:
     return {task: found[task] for task in in_natural_order(found)}
 
 
-def read_reference(path: Path, test_size: int | None = None) -> Reference:
+def read_reference(path: Path, test_size: int | None = None, any_design: bool = False) -> Reference:
+    """With `any_design`, an imported task need not be a complete grid."""
     entries = read_models(path)
     task, models = path.parent.name, in_natural_order(entries)
     try:
         if not 0 < len(models) <= MAX_MODELS:
             raise ScoringError(f"it lists {len(models)} models, and must list 1 to {MAX_MODELS}")
-        hyperparameters, codes = _read_grid({model: _part(entries[model], "hparams", model) for model in models})
+        hparams = {model: _part(entries[model], "hparams", model) for model in models}
         metrics = {model: _part(entries[model], "metrics", model) for model in models}
         train, test = (np.array([_accuracy(metrics[m], key, m) for m in models]) for key in ("train_acc", "test_acc"))
         size = test_size or _recorded_test_size(metrics) or find_test_size(path.parent)
-        reference = Reference(task, models, hyperparameters, codes, train, test, size, entries)
+        if any_design and path.with_name(DESIGN_FILE).exists():
+            design = arrange(_columns(hparams), len(models), _read_bins(path.with_name(DESIGN_FILE)))
+            return with_design(Reference(task, models, {}, design.codes, train, test, size, entries), design)
+        reference = Reference(task, models, *_read_grid(hparams), train, test, size, entries)
         _require_defined_score(reference)
     except ScoringError as error:
         raise ScoringError(f"{path}: task {task}: {error}.") from None
     return reference
+
+
+def with_design(reference: Reference, design: Design) -> Reference:
+    """With the design's cells, and the statistic that they allow."""
+    if len(reference.models) < LEAST_RUNS:
+        raise ScoringError(f"it has {len(reference.models)} finished runs, and a comparison needs {LEAST_RUNS} or more")
+    if np.ptp(reference.gaps) == 0:
+        raise ScoringError("nothing can be ranked, since all gaps are equal. Check the accuracies")
+    if len(design.hyperparameters) > MAX_HYPERPARAMETERS:
+        raise ScoringError(
+            f"it has {len(design.hyperparameters)} hyperparameters, above the limit of {MAX_HYPERPARAMETERS}"
+        )
+    in_place = "is Kendall's tau, not the official score, which"
+    if design.varying < 3:
+        statistic, caveat = KENDALL, f"{in_place} needs three varying hyperparameters, and there are {design.varying}"
+    elif np.isnan(Grid(design.codes).scores(reference.gaps, reference.gaps)):
+        statistic, caveat = KENDALL, f"{in_place} is undefined where two hyperparameters fix every gap"
+    elif departures := design.departures():
+        statistic, caveat = (
+            WEIGHTED,
+            f"is not the official one, but its form for any design: {' and '.join(departures)}",
+        )
+    else:
+        statistic, caveat = OFFICIAL, ""
+    cells: dict[str, Any] = {
+        "hyperparameters": design.hyperparameters,
+        "codes": design.codes,
+        "positions": design.positions,
+    }
+    return replace(
+        reference, **cells, statistic=statistic, caveat=caveat and f"The score on {reference.task} {caveat}."
+    )
+
+
+def _columns(hparams: dict[str, dict[str, Any]]) -> dict[str, list[Any]]:
+    names = dict.fromkeys(name for entry in hparams.values() for name in entry)
+    return {
+        name: [_part(entry, name, model).get("current_value") for model, entry in hparams.items()] for name in names
+    }
+
+
+def _read_bins(path: Path) -> dict[str, int]:
+    try:
+        return dict(json.loads(path.read_bytes())["bins"])
+    except (ValueError, KeyError, TypeError):
+        raise ScoringError(f"{path.name} beside it is damaged. Import the task again") from None
 
 
 def _part(entry: Any, key: str, model: str) -> dict[str, Any]:
@@ -105,16 +168,6 @@ def _recorded_test_size(metrics: dict[str, dict[str, Any]]) -> int | None:
     return min((int(size) for size in sizes.values() if size), default=None)
 
 
-def _label(value: Any) -> str:
-    """One spelling per value: 256, 256.0 and "256" are the same width."""
-    if isinstance(value, str):
-        with contextlib.suppress(ValueError):
-            value = float(value) if math.isfinite(float(value)) else value
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return value if isinstance(value, str) else json.dumps(value)
-
-
 def _read_grid(hparams: dict[str, dict[str, Any]]) -> tuple[dict[str, list[str]], np.ndarray]:
     names = list(dict.fromkeys(name for entry in hparams.values() for name in entry))
     if len(names) > MAX_HYPERPARAMETERS:
@@ -128,13 +181,13 @@ def _read_grid(hparams: dict[str, dict[str, Any]]) -> tuple[dict[str, list[str]]
             item = _part(entry, name, model)
             if not isinstance(item.get("possible_values"), list) or "current_value" not in item:
                 raise ScoringError(f'{name} of {model} needs "possible_values" and "current_value". Add them')
-            labels, current = list(map(_label, item["possible_values"])), _label(item["current_value"])
+            labels, current = list(map(label, item["possible_values"])), label(item["current_value"])
             if current not in labels:
                 raise ScoringError(
                     f"{model} has {name} = {current!r}, not one of its possible values {labels[:8]}. Correct it"
                 )
-            for label in labels:
-                possible[name].setdefault(label, len(possible[name]))
+            for text in labels:
+                possible[name].setdefault(text, len(possible[name]))
             cell.append(possible[name][current])
         cells[tuple(cell)].append(model)
         codes.append(cell)

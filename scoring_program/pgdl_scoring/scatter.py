@@ -49,7 +49,7 @@ class _Axis:
 
 def lay_out(reference: Reference, values: np.ndarray) -> Scatter:
     gaps = reference.gaps
-    radii = clt_radius(reference.test_accuracy, reference.test_size or np.inf)
+    radii = clt_radius(reference.test_accuracy, reference.test_size) if reference.test_size else np.zeros(len(gaps))
     logarithmic = bool(values.min() > 0 and values.max() / _LOG_SPAN > values.min())
     shown = np.log10(values) if logarithmic else values
     x_axis, y_axis = _Axis(shown, LEFT, RIGHT), _Axis(np.concatenate([gaps - radii, gaps + radii]), BOTTOM, TOP)

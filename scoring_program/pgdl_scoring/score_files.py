@@ -27,10 +27,13 @@ def average_score(scores: Collection[float | None]) -> float:
     return 100 * sum(finished) / len(finished) if len(finished) == len(scores) else 0.0
 
 
-def write_scores(folder: Path, scores: Mapping[str, float | None], seconds: float) -> str:
-    """Returns the text of scores.txt."""
-    numbers = {score_key(task): score or 0.0 for task, score in scores.items()}
-    numbers[AVERAGE_KEY] = average_score(scores.values())
+def write_scores(
+    folder: Path, scores: Mapping[str, float | None], seconds: float, unofficial: Collection[str] = ()
+) -> str:
+    """Returns the text of scores.txt. The tasks in `unofficial`, and with them the average, get keys that say so."""
+    mark = "unofficial_"
+    numbers = {mark * (task in unofficial) + score_key(task): score or 0.0 for task, score in scores.items()}
+    numbers[mark * bool(unofficial) + AVERAGE_KEY] = average_score(scores.values())
     duration = round(seconds, 2) or 0
     lines = [f"{_yaml_key(key)}: {number:.12f}" for key, number in numbers.items()]
     text = "\n".join([*lines, f"{DURATION_KEY}: {duration}"]) + "\n"

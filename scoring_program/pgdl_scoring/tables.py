@@ -1,13 +1,13 @@
 """A comparison as DataFrames and CSV files."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import astuple, fields
 from pathlib import Path
 
 import pandas as pd
 
 from .accuracy import clt_radius, hoeffding_radius, interval
-from .assessment import Assessment, TaskComparison
+from .assessment import Assessment, Breakdown, TaskComparison
 from .score_files import write_text
 
 
@@ -24,9 +24,8 @@ def comparison_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
 def breakdown_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
     """A row per submission, task and varying hyperparameter."""
     rows = (row for comparison in comparisons for row in comparison.rows)
-    return pd.DataFrame(
-        {"submission": row.submission, "task": row.task, **asdict(part)} for row in rows for part in row.breakdown
-    )
+    cells = [(row.submission, row.task, *astuple(part)) for row in rows for part in row.breakdown]
+    return pd.DataFrame(cells, columns=["submission", "task", *(item.name for item in fields(Breakdown))])
 
 
 def accuracy_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:

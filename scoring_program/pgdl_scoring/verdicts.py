@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from .assessment import Assessment, TaskComparison
-from .reference import FITTED_ACCURACY
+from .reference import FITTED_ACCURACY, OFFICIAL
 from .score_files import average_score
 
 _VERDICTS = ("better", "worse", "cannot tell", "backwards")
@@ -42,7 +44,8 @@ def describe(standing: Standing) -> str:
     if late := [row.task for row in rows if row.exceeded]:
         return f"ran out of time on {', '.join(late)}, so its average is 0."
     where = f"on {rows[0].task}" if len(rows) == 1 else f"on average over {len(rows)} tasks"
-    sentences = [f"scores {standing.average:.2f} {where}."]
+    mark = "" if all(row.statistic == OFFICIAL for row in rows) else " (not the official score)"
+    sentences = [f"scores {standing.average:.2f} {where}{mark}."]
     if standing.informative_tasks:
         sentences.append(f"It clears both the chance level and the grid level{_on(standing.informative_tasks, rows)}.")
     elif any(row.clears == "both" for row in rows):
@@ -56,7 +59,8 @@ def describe(standing: Standing) -> str:
 
 
 def warnings(comparisons: Sequence[TaskComparison]) -> list[str]:
-    found = [
+    found = [comparison.reference.caveat for comparison in comparisons if comparison.reference.caveat]
+    found += [
         f"{row.submission} runs backwards on {row.task} (Kendall's tau {row.kendall_tau:.2f}): "
         "it falls as the gap rises, which the score hides."
         for comparison in comparisons
@@ -71,7 +75,11 @@ def warnings(comparisons: Sequence[TaskComparison]) -> list[str]:
     ]
     return found + [
         f"The test set's size is not known for {comparison.reference.task}, so it has no intervals and no ceiling. "
-        "Give --test-size."
+        + (
+            "They need its test accuracies."
+            if np.isnan(comparison.reference.test_accuracy).any()
+            else "Give --test-size."
+        )
         for comparison in comparisons
         if comparison.reference.test_size is None
     ]

@@ -55,6 +55,7 @@ def cases():
         ("Conv2D", {"filters": 8, "kernel_size": 1, "groups": 4.0, "use_bias": False}, 2),
         ("BatchNormalization", {"trainable": False}, 2),
         ("LayerNormalization", {"axis": [1, 2]}, 2),
+        ("Normalization", {}, 2),
         ("GroupNormalization", {"groups": 2}, 2),
         ("LeakyReLU", {"alpha": 0.1}, 1),
         ("LSTM", {"units": 3, "time_major": False, "return_sequences": True}, 1),
@@ -86,8 +87,9 @@ ENTRY = """
 def test_the_cases_cover_every_allowed_layer():
     import tensorflow as tf
 
-    allowed = {name for name in dir(tf.keras.layers) if config._PLAIN_LAYER.fullmatch(name)}
-    assert allowed == {name for name, _, _ in CASES}
+    allowed = {name for name in dir(tf.keras.layers) if config.is_known_layer(name)}
+    merging = {"Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum", "Concatenate"}  # in test_graphs.py
+    assert allowed - merging == {name for name, _, _ in CASES}
 
 
 @pytest.mark.slow
@@ -100,8 +102,11 @@ def test_every_layer_gives_the_same_under_keras_2_and_3(tmp_path):
         model.set_weights([rng.uniform(0.1, 0.5, array.shape) for array in model.get_weights()])
         writer.model(f"model_{index}_{name}", stack_config(layers, SHAPES.get(rank, [4])), model)
         if name != "InputLayer":  # again, with every argument that Keras 2 would write down
-            written = json.loads(json.dumps(model.layers[0].get_config()))
-            layers[0] = {"layer_name": name, **{k: v for k, v in written.items() if not isinstance(v, dict)}}
+            written = json.loads(json.dumps(model.layers[0].get_config(), default=lambda array: array.tolist()))
+            layers[0] = {
+                "layer_name": name,
+                **{k: v for k, v in written.items() if not isinstance(v, dict) and k != "name"},
+            }
             writer.model(f"model_{index}b_{name}", stack_config(layers, SHAPES.get(rank, [4])), model)
     entry = write_submission(tmp_path / "entry", ENTRY)
     results = {keras: ingest(tmp_path / "data", tmp_path / keras, entry, "--keras", keras) for keras in "23"}

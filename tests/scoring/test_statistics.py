@@ -44,7 +44,7 @@ def test_p_values_hold_their_level(reference):
 
 
 def test_intervals_hold_their_level(reference):
-    assert min(min(rates[:2]) for rates in interval_coverage(reference, test_sets=60).values()) >= 0.9
+    assert min(min(rates) for rates in interval_coverage(reference, test_sets=60).values()) >= 0.9
 
 
 def test_shuffles_grow_with_the_looks(reference):

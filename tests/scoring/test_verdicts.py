@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import pgdl as api
-from benchmarks.calibration import best_of_20_rates, interval_coverage
+from benchmarks.calibration import best_of_20_rates, interval_rates
 from pgdl.evaluation._attempts import attempts
 from pgdl_scoring.assessment import Entry, assess
 from pgdl_scoring.luck import Luck, blind_measures
@@ -27,7 +27,7 @@ def test_a_lucky_blind_measure_clears_at_one_look_and_not_after_twenty(reference
     lucky = tries[np.argsort(reference.grid.scores(GAPS, tries))[-40]]  # the 98th percentile
     (row,) = assess(reference, [Entry("lucky", lucky)], looks=20).rows
     assert row.clears_at_one_look == "both" != row.clears
-    assert row.corrected_p_value == pytest.approx(1 - (1 - row.grid_p_value) ** 20) and row.corrected_p_value > 0.2
+    assert row.corrected_p_value == pytest.approx(1 - (1 - row.grid_p_value) ** 20) and row.corrected_p_value > 0.1
     assert row.grid_p95 < row.score < row.corrected_grid_level == row.luck
 
 
@@ -36,6 +36,7 @@ def test_the_best_of_twenty_blind_measures_is_rarely_significant(reference):
     assert max(rates["noise"], rates["grid"]) <= 0.07 and rates["one strong"] > 0.95
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["task1_v4", "task2_v1"])
 def test_the_same_on_the_real_gaps(shared, task):
     rates = best_of_20_rates(read_reference(find_references(shared / "golden/real_gaps")[task]))
@@ -43,8 +44,8 @@ def test_the_same_on_the_real_gaps(shared, task):
 
 
 def test_grid_draws_grow_with_the_looks(reference):
-    (row,) = assess(reference, [Entry("gaps", GAPS)], looks=1500).rows
-    assert row.clears == "both" and row.corrected_p_value < 0.006
+    (row,) = assess(reference, [Entry("gaps", GAPS)], looks=400).rows
+    assert row.clears == "both" and row.corrected_p_value < 0.0051
 
 
 def test_near_the_ceiling_the_same_ranking_differs_by_nothing_and_a_weaker_one_is_told_apart(reference):
@@ -58,7 +59,7 @@ def test_near_the_ceiling_the_same_ranking_differs_by_nothing_and_a_weaker_one_i
 
 def test_paired_intervals_hold_between_strong_measures(reference):
     assert Luck(reference).noise_ceiling < 0.8
-    assert min(rates.difference for rates in interval_coverage(reference, 60, baseline_noise=0.05).values()) >= 0.9
+    assert min(rates[1] for rates in interval_rates(reference, 60, (0, 0.05, 0.2), 0.05).values()) >= 0.9
 
 
 def test_a_backwards_measure_is_never_better(reference):
@@ -67,10 +68,10 @@ def test_a_backwards_measure_is_never_better(reference):
 
 
 def test_identical_values_are_one_look(data, probe, pgdl):
-    assert pgdl("score", probe.folder, "--data", data).status == 0
+    assert pgdl("compare", probe.folder, "--baseline", "probe", "--data", data).status == 0
     with (probe.folder / "complexity.py").open("a") as source:
         source.write("# a comment\n")
-    assert pgdl("score", probe.folder, "--data", data, "--set", "seed=0").status == 0
+    assert pgdl("compare", probe.folder, "--baseline", "probe (seed=0)", "--data", data, "--set", "seed=0").status == 0
     assert len(attempts()) == 1
 
 

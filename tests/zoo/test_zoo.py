@@ -120,7 +120,9 @@ def test_augmentation_flips_and_shifts_each_image_by_itself():
     assert {tuple(np.argwhere(one)[0, :2]) for one in moved} == {(r, c) for r in (2, 3, 4) for c in (0, 1, 2, 4, 5, 6)}
 
 
-@pytest.mark.parametrize(("architecture", "head"), [("vgg", "dense"), ("nin", "average"), ("conv", "linear")])
+@pytest.mark.parametrize(
+    ("architecture", "head"), [("vgg", "dense"), ("nin", "average"), ("conv", "linear"), ("resnet", "average")]
+)
 def test_every_family_gives_logits(architecture, head):
     recipe = Recipe(architecture, width=4, blocks=3, batch_norm=True, dropout=0.1, head=head)
     assert build_model(describe_layers(recipe, 7), [9, 9, 1])(np.ones((2, 9, 9, 1))).shape == (2, 7)

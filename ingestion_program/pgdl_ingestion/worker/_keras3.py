@@ -19,7 +19,7 @@ _HARMLESS = {
     "sparse": False,
     "output_padding": None,
 }
-_HINTS = ("batch_input_shape", "input_length", "seed")
+_HINTS = ("batch_input_shape", "input_length", "seed", "noise_shape", "rng_type")
 _STILL_TAKEN = ("input_shape", "input_dim", "alpha")
 
 

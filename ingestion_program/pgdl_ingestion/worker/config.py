@@ -17,8 +17,9 @@ _PLAIN_LAYER = re.compile(
     r"""Dense|EinsumDense|Embedding|LSTM|GRU|SimpleRNN|InputLayer|Identity|Masking|Flatten|Reshape|Permute|RepeatVector
     |(Separable|Depthwise)?Conv(olution)?[123]D(Transpose)?|LocallyConnected[12]D
     |(Global)?(Max|Avg|Average)Pool(ing)?[123]D|(ZeroPadding|Cropping|UpSampling|SpatialDropout)[123]D
-    |(Batch|Layer|Group|Unit)Normalization|(Alpha|Gaussian)?Dropout|GaussianNoise|ActivityRegularization
+    |(Batch|Layer|Group|Unit)?Normalization|(Alpha|Gaussian)?Dropout|GaussianNoise|ActivityRegularization
     |Activation|Softmax|ELU|(Leaky|P|Thresholded)?ReLU
+    |Add|Subtract|Multiply|Average|Maximum|Minimum|Concatenate
     |Rescaling|Resizing|CenterCrop|Random(Flip|Crop|Rotation|Translation|Zoom|Contrast|Brightness)""",
     re.VERBOSE,
 )
@@ -58,7 +59,40 @@ def checked_layers(layers: Any) -> list[dict[str, Any]]:
             raise InputError(f'layer {index} has no "layer_name"')
         if not _PLAIN_LAYER.fullmatch(name):
             raise InputError(f"layer {index} is {name!r}, an unknown layer or one that could run code")
-    return [{key: _checked_value(key, value, 0) for key, value in layer.items()} for layer in layers]
+    checked = [{key: _checked_value(key, value, 0) for key, value in layer.items()} for layer in layers]
+    _require_wiring(checked)
+    return checked
+
+
+def is_known_layer(name: str) -> bool:
+    return _PLAIN_LAYER.fullmatch(name) is not None
+
+
+def is_stack(layers: list[dict[str, Any]]) -> bool:
+    """Whether it is in the 2020 form, in which each layer feeds the next."""
+    return not any("inputs" in layer or "same_as" in layer for layer in layers)
+
+
+def inputs_of(layers: list[dict[str, Any]], index: int) -> list[int]:
+    """The indices of the layers that feed this one. The model's input is -1."""
+    return layers[index].get("inputs", [index - 1])
+
+
+def _require_wiring(layers: list[dict[str, Any]]) -> None:
+    unused = set(range(len(layers) - 1))
+    for index, layer in enumerate(layers):
+        inputs = inputs_of(layers, index)
+        if not (isinstance(inputs, list) and inputs and all(type(i) is int and -1 <= i < index for i in inputs)):
+            raise InputError(f'the "inputs" of layer {index} must list earlier layers, or -1 for the input')
+        if "same_as" in layer:
+            first = layer["same_as"]
+            if first not in range(index) or layers[first]["layer_name"] != layer["layer_name"]:
+                raise InputError(f'the "same_as" of layer {index} must be an earlier {layer["layer_name"]}')
+            if set(layer) - {"layer_name", "same_as", "inputs"}:
+                raise InputError(f"layer {index} is the same as layer {first}, so it takes no arguments")
+        unused -= set(inputs)
+    if unused:
+        raise InputError(f"layer {min(unused)} feeds no other, and only the last may")
 
 
 def _checked_value(key: str, value: Any, depth: int) -> Any:

@@ -7,8 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from ..files import InputError
+from ._activations import MORE_ACTIVATIONS
 from ._keras3 import translate
-from .config import checked_layers
+from .config import checked_layers, is_stack
 
 
 class Sequential(tf.keras.Sequential):
@@ -36,11 +38,18 @@ def wrap_layer(layer_cls: type, *args: Any, **kwargs: Any) -> Any:
 
 
 def model_def_to_keras_sequential(model_def: list[dict[str, Any]]) -> Sequential:
-    return Sequential([_make_layer(definition) for definition in checked_layers(model_def)])
+    layers = checked_layers(model_def)
+    if not is_stack(layers):
+        raise InputError("this model is a graph, not a sequence. Use the model that complexity() is given.")
+    return Sequential([make_layer(definition) for definition in layers])
 
 
-def _make_layer(definition: dict[str, Any]) -> Any:
-    arguments = dict(definition)
+def make_layer(definition: dict[str, Any]) -> Any:
+    arguments: dict[str, Any] = {
+        key: MORE_ACTIVATIONS.get(value, value) if key.endswith("activation") and isinstance(value, str) else value
+        for key, value in definition.items()
+        if key != "inputs"
+    }
     name = arguments.pop("layer_name")
     if hasattr(tf.keras, "ops"):
         name, arguments = translate(name, arguments)
@@ -54,4 +63,7 @@ def get_jacobian(model: Sequential, inputs: tf.Tensor) -> dict[int, tf.Tensor | 
     with tf.GradientTape(persistent=True) as tape:
         logits = model(inputs, tape=tape)
     seen = [getattr(layer, "_last_seen_input", None) for layer in model.layers]
-    return {index: None if x is None else tape.batch_jacobian(logits, x) for index, x in enumerate(seen)}
+    return {
+        index: None if x is None else tf.nest.map_structure(lambda part: tape.batch_jacobian(logits, part), x)
+        for index, x in enumerate(seen)
+    }

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..files import InputError
+from ._graphs import build_graph
 from ._settings import standard_settings
-from .config import read_config
+from .config import checked_layers, is_stack, read_config
 from .kit_api import Sequential, model_def_to_keras_sequential
 from .weights import read_weights
 
@@ -30,9 +31,7 @@ def load_model(folder: Path) -> tuple[Sequential, str]:
 
     variables = layer_variables(model)
     _require_fit(variables, weights, weights_path)
-    for layer, arrays in zip(variables, weights):
-        for variable, array in zip(layer, arrays):
-            variable.assign(array)
+    assign_weights(model, weights)
 
     initial_path = folder / "weights_init.hdf5"
     if initial_path.exists():
@@ -41,12 +40,29 @@ def load_model(folder: Path) -> tuple[Sequential, str]:
             _require_fit(variables, initial, initial_path)
         except InputError as error:
             return model, f"{error} As in the 2020 kit, the model runs without initial_weights."
-        object.__setattr__(model, "initial_weights", [array for layer in initial for array in layer])
+        set_initial_weights(model, initial)
     return model, ""
+
+
+def assign_weights(model: Sequential, weights: list[list[np.ndarray]]) -> None:
+    for layer, arrays in zip(layer_variables(model), weights):
+        for variable, array in zip(layer, arrays):
+            variable.assign(array)
+    for owner in model.layers:
+        if hasattr(owner, "adapt"):  # a Normalization computes with copies of its weights
+            owner.finalize_state()
+
+
+def set_initial_weights(model: Sequential, weights: list[list[np.ndarray]]) -> None:
+    """In the order of `model.get_weights()`."""
+    arrays = {id(v): array for layer, own in zip(layer_variables(model), weights) for v, array in zip(layer, own)}
+    object.__setattr__(model, "initial_weights", [arrays[id(variable)] for variable in model.weights])
 
 
 def build_model(layers: list[dict[str, Any]], input_shape: list[int]) -> Sequential:
     with standard_settings():
+        if not is_stack(layers):
+            return build_graph(checked_layers(layers), input_shape)
         model = model_def_to_keras_sequential(layers)
         model.build((None, *input_shape))
     return model
@@ -54,7 +70,8 @@ def build_model(layers: list[dict[str, Any]], input_shape: list[int]) -> Sequent
 
 def layer_variables(model: Sequential) -> list[list[Any]]:
     """The variables of each layer that has any, in the order of a weights file."""
-    return [[*layer.trainable_weights, *layer.non_trainable_weights] for layer in model.layers if layer.weights]
+    layers: Any = getattr(model, "layers_in_config_order", model.layers)
+    return [[*layer.trainable_weights, *layer.non_trainable_weights] for layer in layers if layer.weights]
 
 
 def _refuse_oversized(layers: list[dict[str, Any]], weights: list[list[np.ndarray]], path: Path) -> None:

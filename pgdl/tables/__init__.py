@@ -1,0 +1,1 @@
+"""Tables of runs, as people save them: the cells, what the columns mean, and which runs count."""

@@ -1,0 +1,115 @@
+"""A file or a DataFrame as named columns of text."""
+
+import csv
+import io
+import zipfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import pandas as pd
+
+from pgdl_ingestion.files import InputError, require_content
+
+MAX_TABLE_BYTES = 64 * 2**20
+MAX_ROWS = 50_000
+MAX_COLUMNS = 2000
+_TITLE_ROWS = 50
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    source: str  # for messages
+    columns: dict[str, list[str]]
+    lines: list[int]  # each run's row, as a spreadsheet numbers it
+
+    def fault(self, cause: str, run: int | None = None) -> InputError:
+        return InputError(f"{self.source}{'' if run is None else f', row {self.lines[run]}'}: {cause}.")
+
+
+def read_sheet(path: Path, known_cells: Callable[[Row], int]) -> Sheet:
+    """The header is the row near the top in which `known_cells` finds the most column names."""
+    require_content(path)
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{path}: larger than the limit of 64 MB for a table. Export fewer columns.")
+    readings = _worksheets(path) if zipfile.is_zipfile(path) else _delimited(path)
+    ranked = [
+        ((known_cells(row), sum(map(bool, row)) if known_cells(row) == 0 else 0, -index, len(row)), rows, index)
+        for rows in readings
+        for index, row in enumerate(rows[:_TITLE_ROWS])
+    ]
+    if not any(any(row) for rows in readings for row in rows):
+        raise InputError(f"{path}: has no rows. Give a table with a header and one row per run.")
+    _, rows, header = max(ranked, key=lambda candidate: candidate[0])
+    return _sheet(str(path), rows[header], rows[header + 1 :], first_line=header + 2)
+
+
+def sheet_of(frame: pd.DataFrame, source: str) -> Sheet:
+    frame = frame.reset_index() if any(frame.index.names) and not set(frame.index.names) & set(frame) else frame
+    return _sheet(source, [str(name).strip() for name in frame.columns], _text_rows(frame), first_line=0)
+
+
+def _text_rows(frame: pd.DataFrame) -> list[Row]:
+    return frame.astype(object).where(frame.notna(), "").map(lambda cell: str(cell).strip()).to_numpy().tolist()
+
+
+def _worksheets(path: Path) -> list[list[Row]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > 4 * MAX_TABLE_BYTES:
+                raise InputError(f"{path}: unpacks to more than the limit of 256 MB. Export fewer columns.")
+        sheets = pd.read_excel(
+            path,
+            None,
+            header=None,
+            dtype=object,
+            engine="openpyxl",
+            keep_default_na=False,
+            nrows=MAX_ROWS + 2 * _TITLE_ROWS,
+        )
+    except InputError:
+        raise
+    except (KeyError, OSError, SyntaxError, ValueError, zipfile.BadZipFile):
+        raise InputError(f"{path}: is not an .xlsx workbook that can be read. Save it as CSV.") from None
+    return [_text_rows(sheet) for sheet in sheets.values()]
+
+
+def _delimited(path: Path) -> list[list[Row]]:
+    """The rows under each delimiter that it may have."""
+    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if decoded is None or "\0" in str(decoded):
+        raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or as .xlsx.")
+    text, readings = str(decoded).lstrip("\ufeff"), []
+    for delimiter in ",;\t|":
+        try:
+            reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+            readings.append([[cell.strip() for cell in row] for row in reader])
+        except csv.Error as error:
+            if delimiter == ",":
+                raise InputError(f"{path}: cannot be read as CSV ({error}). Check its quotation marks.") from None
+    return readings
+
+
+def _sheet(source: str, header: Row, rows: Sequence[Row], first_line: int) -> Sheet:
+    # Tables that were joined end to end repeat the header.
+    kept = {
+        first_line + index: row
+        for index, row in enumerate(rows)
+        if any(row) and row != header and not row[0].startswith("# ")
+    }
+    if len(kept) > MAX_ROWS or len(header) > MAX_COLUMNS:
+        raise InputError(f"{source}: is beyond the limit of {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns.")
+    for line, row in kept.items():
+        if any(row[len(header) :]):
+            raise InputError(
+                f"{source}, row {line}: has more cells than the header. Put quotes around a cell with a comma."
+            )
+    columns: dict[str, list[str]] = {}
+    for index, name in enumerate(header):
+        cells = [row[index] if index < len(row) else "" for row in kept.values()]
+        if (name or any(cells)) and columns.setdefault(name or f"Unnamed: {index}", cells) != cells:
+            raise InputError(f"{source}: has two different columns named {name!r}. Rename one.")
+    return Sheet(source, columns, list(kept))
