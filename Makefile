@@ -5,7 +5,7 @@ VENV ?= .venv
 GPU ?= $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo 1)
 
 PGDL = $(VENV)/bin/pgdl
-READY = $(VENV)/.ready$(if $(filter 1,$(GPU)),-gpu)
+READY = $(VENV)/.ready$(if $(filter 1,$(GPU)),-gpu) $(if $(filter 1,$(TORCH)),$(VENV)/.ready-torch)
 
 # A value reaches pgdl as one word of plain text, whatever spaces, quotes or dollars it has.
 unexport SUBMISSION SUBMISSIONS DATA TASK SET OUT FROM ZIP COMPETITION
@@ -26,7 +26,7 @@ help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: SUBMISSION, DATA, TASK, SET (KEY=VALUE ...), OUT, and ARGS for any other flag of pgdl"
 
-setup: $(READY) ## create .venv, with CUDA libraries if there is an NVIDIA GPU or GPU=1
+setup: $(READY) ## create .venv, with CUDA libraries if there is an NVIDIA GPU or GPU=1, and PyTorch if TORCH=1
 
 $(VENV)/.ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pgdl needs Python 3.11 or later: give PYTHON=...")'
@@ -39,6 +39,11 @@ $(VENV)/.ready: pyproject.toml requirements.txt
 
 $(VENV)/.ready-gpu: $(VENV)/.ready
 	$(VENV)/bin/pip install --quiet -c requirements.txt -e '.[gpu]'
+	@touch $@
+
+# The version that pgdl is tested with.
+$(VENV)/.ready-torch: $(VENV)/.ready
+	$(VENV)/bin/pip install --quiet -c requirements.txt torch==2.13.0
 	@touch $@
 
 data: $(READY) ## fetch the competition's Tasks 1 and 2, 8.8 GB [TASK=...] [FROM=url or zip]

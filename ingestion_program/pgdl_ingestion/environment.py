@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from . import __version__
+from ._frameworks import TENSORFLOW
 from .files import InputError
 
 _PACKAGE = Path(__file__).parent
@@ -34,9 +35,9 @@ class Runtime:
             raise InputError(f"{self.python}: not a Python interpreter. Give the path of an environment's python.")
         return os.path.abspath(found)
 
-    def fingerprint(self) -> dict[str, Any]:
+    def fingerprint(self, framework: str = TENSORFLOW) -> dict[str, Any]:
         """Everything outside the submission and the task that a cached value depends on."""
-        probe = subprocess.run([self.executable, str(_PACKAGE / "probe.py")], capture_output=True, text=True)
+        probe = subprocess.run([self.executable, str(_PACKAGE / "probe.py"), framework], capture_output=True, text=True)
         try:
             facts = json.loads(probe.stdout.splitlines()[-1])
         except (IndexError, ValueError):
@@ -46,7 +47,7 @@ class Runtime:
         gpus = sorted(set(visible_gpus().values()))
         if gpus:  # whether TensorFlow can use them depends on the libraries that it finds
             facts["libraries"] = os.environ.get("LD_LIBRARY_PATH", "")
-        worker = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("worker/*.py"))))
+        worker = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("worker/**/*.py"))))
         return {**facts, "gpus": gpus, "keras": self.keras, "harness": [__version__, worker.hexdigest()]}
 
 

@@ -24,7 +24,7 @@ class Pool(Protocol):
 
 class LocalPool:
     def __init__(self, submission: Submission, runtime: Runtime, log: Path, jobs: int = 1) -> None:
-        self._runtime = runtime
+        self._runtime, self._framework = runtime, submission.framework
         gpus = list(visible_gpus()) if jobs > 1 else []
         self._sessions = [Session(submission, runtime, log, gpus[i % len(gpus)] if gpus else None) for i in range(jobs)]
         self._idle: LifoQueue[Session] = LifoQueue()
@@ -36,7 +36,7 @@ class LocalPool:
         return len(self._sessions)
 
     def fingerprint(self) -> Any:
-        return [self._runtime.fingerprint()]
+        return [self._runtime.fingerprint(self._framework)]
 
     def submit(self, job: Job) -> Future[Outcome]:
         return self._threads.submit(self._run, job)

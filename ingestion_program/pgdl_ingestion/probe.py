@@ -1,4 +1,4 @@
-"""Prints what, in this interpreter and on this machine, can change a measure's value. It imports no TensorFlow."""
+"""Prints what, in this interpreter and on this machine, can change a measure's value. Its argument is the framework."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import platform
 import re
 import sys
 
-_PACKAGES = re.compile(r"(tensorflow|tf[-_]keras|tf[-_]nightly|keras|numpy|scipy|nvidia).*-info$", re.IGNORECASE)
+_PACKAGES = {"tensorflow": "tensorflow|tf[-_]keras|tf[-_]nightly|keras", "torch": "torch|triton"}
 _SWITCHES = ("TF_ENABLE_ONEDNN_OPTS", "NVIDIA_TF32_OVERRIDE", "ONEDNN_MAX_CPU_ISA", "TF_XLA_FLAGS")
 
 
@@ -19,9 +19,12 @@ def processor() -> str:
 
 if __name__ == "__main__":
     installed = {name for folder in sys.path if os.path.isdir(folder) for name in os.listdir(folder)}
+    packages = re.compile(
+        f"({_PACKAGES.get(sys.argv[-1], _PACKAGES['tensorflow'])}|numpy|scipy|nvidia).*-info$", re.IGNORECASE
+    )
     facts = {
         "python": sys.version_info[:2],
-        "packages": sorted(filter(_PACKAGES.match, installed)),
+        "packages": sorted(filter(packages.match, installed)),
         "processor": processor(),
         "switches": {name: os.environ[name] for name in _SWITCHES if name in os.environ},
     }

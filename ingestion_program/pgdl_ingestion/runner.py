@@ -17,6 +17,7 @@ from .cache import Cache
 from .files import write_json
 from .outcome import Job, Outcome, Status
 from .pool import Pool
+from .session import require_supported
 from .submission import Submission
 from .tasks import Task
 
@@ -59,6 +60,7 @@ class Runner:
     def run(self, tasks: Sequence[Task]) -> list[TaskRun]:
         for task in tasks:
             task.require_parts()
+            require_supported(self._submission, task)
         keys = [{model: self._key(task, model) for model in task.models} for task in tasks]
         runs = [TaskRun(task, self._limits.budget * len(task.models)) for task in tasks]
         # All files are written first, so that none is left over from another submission if this one stops early.

@@ -10,11 +10,13 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
+from ._frameworks import TORCH, layers_that_torch_lacks
 from .environment import Runtime
 from .files import InputError
 from .outcome import Job, Outcome, Status
 from .process import NoAnswer, WorkerProcess
 from .submission import Submission
+from .tasks import Task
 
 # Growth since a task's first model that counts as a leak: the larger of the two.
 LEAK_BYTES = 256 * 2**20
@@ -26,6 +28,15 @@ _LEAST_IMPORT_SECONDS = 30
 
 class SubmissionError(InputError):
     """The submission cannot be imported or called, so no model is worth trying."""
+
+
+def require_supported(submission: Submission, task: Task) -> None:
+    for config in (task.folder / model / "config.json" for model in task.models if submission.framework == TORCH):
+        if lacking := sorted(layers_that_torch_lacks(config)):
+            raise SubmissionError(
+                f"{config}: has {', '.join(lacking)}, which pgdl cannot build in PyTorch. Choose other tasks with "
+                f"--task, or write {submission.name} for TensorFlow."
+            )
 
 
 class Session:
@@ -51,7 +62,7 @@ class Session:
         self._first_memory: int | None = None
 
     def start(self, limit: float = math.inf) -> WorkerProcess:
-        """Starts TensorFlow and imports the submission, unless that is done."""
+        """Starts the framework and imports the submission, unless that is done."""
         with self._lifetime:
             if self._cancelled:
                 raise SubmissionError("The run was cancelled.")
@@ -61,10 +72,12 @@ class Session:
             worker = self._worker = WorkerProcess(runtime.executable, self._variables, self._log, runtime.isolated)
         self._task = None
         self._submission.write_to(worker.folder / "submission")
-        reply = self._ask(worker, _START_SECONDS, do="start", keras=runtime.keras)
+        reply = self._ask(worker, _START_SECONDS, do="start", keras=runtime.keras, framework=self._submission.framework)
         if "error" in reply:
             self.close()
-            raise InputError(f"{runtime.executable}: {reply['error']}\n{reply['traceback']}".strip())
+            # Without PyTorch, the other submissions of a comparison can still run.
+            fault = SubmissionError if self._submission.framework == TORCH else InputError
+            raise fault(f"{runtime.executable}: {reply['error']}\n{reply['traceback']}".strip())
         self._device = reply["device"]
         reply = self._ask(worker, max(limit, _LEAST_IMPORT_SECONDS), do="import", settings=self._submission.settings)
         if "error" in reply:

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from ._frameworks import declared_framework
 from .files import InputError, is_litter
 
 ENTRY_FILE = "complexity.py"
@@ -33,6 +34,10 @@ class Submission:
         """Stands for everything that the submission can read of itself."""
         files = {name: hashlib.sha256(content).hexdigest() for name, content in self.files.items()}
         return hashlib.sha256(json.dumps([files, self.settings], sort_keys=True).encode()).hexdigest()
+
+    @cached_property
+    def framework(self) -> str:
+        return declared_framework(self.files.get(ENTRY_FILE, b""))
 
     def write_to(self, folder: Path) -> None:
         for name, content in self.files.items():

@@ -70,6 +70,7 @@ def _run_on_worker(host: str, job: Job) -> tuple[Outcome, bytes]:
 class ClusterPool:
     def __init__(self, submission: Submission, runtime: Runtime, log: Path, address: str) -> None:
         self._runtime, self._log, self._host = runtime, log, f"pgdl-{uuid.uuid4().hex}"
+        self._framework = submission.framework
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError):
@@ -85,7 +86,8 @@ class ClusterPool:
 
     def fingerprint(self) -> Any:
         """One per kind of worker. A cluster of machines like this one shares its cache with local runs."""
-        kinds = {json.dumps(facts, sort_keys=True) for facts in self._client.run(self._runtime.fingerprint).values()}
+        by_worker = self._client.run(self._runtime.fingerprint, self._framework)
+        kinds = {json.dumps(facts, sort_keys=True) for facts in by_worker.values()}
         return [json.loads(kind) for kind in sorted(kinds)]
 
     def submit(self, job: Job) -> Future[Outcome]:

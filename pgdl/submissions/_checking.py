@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from pgdl.submissions._imports import imported_modules, needed_files
+from pgdl_ingestion._frameworks import TORCH
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.outcome import Job, Outcome, Status
 from pgdl_ingestion.runner import Limits
-from pgdl_ingestion.session import SubmissionError, scratch_session
+from pgdl_ingestion.session import SubmissionError, require_supported, scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
 from pgdl_ingestion.tasks import Task
 
@@ -47,6 +48,8 @@ def check_zip(
     findings = Findings(list(_layout_problems(files, submission)), list(_package_notes(submission)))
     jobs = {task: _jobs(task, models, limits) for task in tasks}
     try:
+        for task in tasks:
+            require_supported(submission, task)
         first = _run(submission, [job for task_jobs in jobs.values() for job in task_jobs], runtime)
         # In the other order, which also shows a value that depends on the models before it.
         second = _run(submission, [job for job in reversed(first) if first[job].status is Status.DONE], runtime)
@@ -72,6 +75,9 @@ def _package_notes(submission: Submission) -> Iterator[str]:
     own = {name.split("/")[0].removesuffix(".py") for name in submission.files}
     sources = needed_files(submission.files).items()
     imported = {module.split(".")[0] for name, source in sources for module in imported_modules(name, source)}
+    if submission.framework == TORCH:
+        own.add("torch")
+        yield "warning: it is written for PyTorch. The 2020 kit cannot run it, and the platform's image needs PyTorch."
     if foreign := sorted(imported - own - _IN_THE_IMAGE - sys.stdlib_module_names):
         yield f"warning: it imports {', '.join(foreign)}, absent from the zip and from pgdl's image. Ask the organiser."
 

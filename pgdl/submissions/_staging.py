@@ -7,6 +7,7 @@ from typing import Any
 from pgdl.resources import MEASURES_PACKAGE, SAMPLE_SUBMISSION, TEMPLATES
 from pgdl.submissions._catalogue import MEASURES, SAMPLE, measure_file
 from pgdl.submissions._imports import needed_files
+from pgdl_ingestion._frameworks import TENSORFLOW, TORCH
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
 
@@ -34,9 +35,11 @@ def with_helpers(entry: bytes, siblings: Mapping[str, bytes]) -> dict[str, bytes
     return needed_files({**siblings, **helpers, ENTRY_FILE: entry})
 
 
-def start_submission(folder: Path) -> None:
+def start_submission(folder: Path, framework: str = TENSORFLOW) -> None:
     """Writes a submission that runs as it is, with its own copy of the helpers."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists. Choose another name.")
-    files = with_helpers((TEMPLATES / "new_submission.py").read_bytes(), {})
+    files = with_helpers(
+        (TEMPLATES / ("new_torch_submission.py" if framework == TORCH else "new_submission.py")).read_bytes(), {}
+    )
     Submission(folder.name, {**files, "metadata": b"description: A generalization measure\n"}).write_to(folder)

@@ -1,1 +1,1 @@
-"""The process that holds TensorFlow and the submission. It also runs on Python 3.7 with TensorFlow 2.2."""
+"""The process that holds a framework and the submission. It also runs on Python 3.7 with TensorFlow 2.2."""

@@ -19,7 +19,7 @@ _PLAIN_LAYER = re.compile(
     |(Global)?(Max|Avg|Average)Pool(ing)?[123]D|(ZeroPadding|Cropping|UpSampling|SpatialDropout)[123]D
     |(Batch|Layer|Group|Unit)?Normalization|(Alpha|Gaussian)?Dropout|GaussianNoise|ActivityRegularization
     |Activation|Softmax|ELU|(Leaky|P|Thresholded)?ReLU
-    |Add|Subtract|Multiply|Average|Maximum|Minimum|Concatenate
+    |Add|Subtract|Multiply|Average|Maximum|Minimum|Concatenate|Padding|Slice|AdaptivePooling|Elementwise
     |Rescaling|Resizing|CenterCrop|Random(Flip|Crop|Rotation|Translation|Zoom|Contrast|Brightness)""",
     re.VERBOSE,
 )

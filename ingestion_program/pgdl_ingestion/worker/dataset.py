@@ -9,10 +9,10 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from ..files import InputError, require_content
+from ..files import require_content
+from ._records import damaged, parse_example
 
 _COMPRESSIONS = ("", "GZIP", "ZLIB")
-_WANTED = {"inputs": "float32", "output": "int32"}
 
 
 def load_dataset(shards: list[Path]) -> tf.data.Dataset:
@@ -46,15 +46,14 @@ def _verified_compression(shard: Path) -> str:
         try:
             for records in tf.data.TFRecordDataset(str(shard), compression).batch(1024):
                 if count == 0:
-                    _require_kit_form(records[0].numpy(), shard)
+                    parse_example(records[0].numpy(), shard)
                 count += len(records)
             if compression:
                 _require_whole_stream(shard)
             return compression
         except tf.errors.DataLossError as error:
             truncated = truncated or "truncated" in error.message
-    cause = "the file is truncated" if truncated else "damaged, or not a TFRecord file"
-    raise InputError(f"{shard}: {cause}. Restore it, or run `pgdl data fetch` to repair the task.")
+    raise damaged(shard, truncated)
 
 
 def _require_whole_stream(shard: Path) -> None:
@@ -68,33 +67,3 @@ def _require_whole_stream(shard: Path) -> None:
                 chunk = stream.unused_data
     if not stream.eof:
         raise tf.errors.DataLossError(None, None, "truncated")
-
-
-def _require_kit_form(record: bytes, shard: Path) -> None:
-    try:
-        features = tf.train.Example.FromString(record).features.feature
-    except Exception:  # protobuf's DecodeError
-        raise InputError(f"{shard}: its records are not tf.train.Example. Write it again.") from None
-    if not set(_WANTED) <= set(features):
-        found = ", ".join(f"`{name}`" for name in sorted(features)[:8]) or "no features"
-        raise InputError(f"{shard}: its records lack `inputs` and `output`, and have {found}. Write it again.")
-    for name, dtype in _WANTED.items():
-        found = _describe(features[name], is_label=name == "output")
-        if found != dtype:
-            wanted = "one int32 label" if name == "output" else "float32"
-            raise InputError(
-                f"{shard}: `{name}` is {found}, and must be {wanted}, through tf.io.serialize_tensor. "
-                "Write it again, or use `pgdl data import`."
-            )
-
-
-def _describe(feature: tf.train.Feature, is_label: bool) -> str:
-    if not feature.bytes_list.value:
-        return f"a plain {feature.WhichOneof('kind')}"
-    try:
-        array = tf.make_ndarray(type(tf.make_tensor_proto(0)).FromString(feature.bytes_list.value[0]))
-    except Exception:
-        return "bytes of another kind, such as an encoded image"
-    if is_label and array.size != 1:
-        return f"{array.dtype} of shape {array.shape}" + (", one-hot" if array.sum() == array.max() == 1 else "")
-    return str(array.dtype)

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any, Callable
 
+from .._frameworks import TENSORFLOW, framework_named
 from ..files import InputError
 
 _NOT_ON_THE_PLATFORM = ("pgdl", "pgdl_measures", "pgdl_scoring")
@@ -31,19 +32,21 @@ class _OwnCopiesOnly:
         return spec
 
 
-def load_complexity(folder: Path, settings: dict[str, Any]) -> Callable[[Any, Any], Any]:
-    from . import kit_api
-
+def load_complexity(folder: Path, settings: dict[str, Any], framework: str = TENSORFLOW) -> Callable[[Any, Any], Any]:
     # An editable install puts the project's folders on the path, with the sample's complexity.py among them.
     sys.path[:] = [str(folder), *(entry for entry in sys.path if not _is_project_folder(Path(entry)))]
     sys.meta_path.insert(0, _OwnCopiesOnly(folder))
-    if not (folder / "model_utils.py").exists():
+    if framework == TENSORFLOW and not (folder / "model_utils.py").exists():
+        from . import kit_api
+
         sys.modules["model_utils"] = kit_api
 
     spec = importlib.util.spec_from_file_location("complexity", str(folder / "complexity.py"))
     assert spec is not None and spec.loader is not None
     module = sys.modules["complexity"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    if framework_named(getattr(module, "FRAMEWORK", None)) != framework:
+        raise InputError('complexity.py must say FRAMEWORK = "torch" in just those words, and not indented.')
     complexity = getattr(module, "complexity", None)
     if not callable(complexity):
         raise InputError("complexity.py has no function `complexity`. Define complexity(model, dataset).")
@@ -77,9 +80,12 @@ def bind_settings(complexity: Callable[..., Any], settings: dict[str, Any], fold
 
 
 def as_number(result: Any) -> float:
-    """Python, NumPy and TensorFlow scalars pass. So does an array of one entry, as in the kit."""
+    """Python, NumPy, TensorFlow and PyTorch scalars pass. So does an array of one entry, as in the kit."""
     import numpy as np
 
+    if hasattr(result, "requires_grad"):  # PyTorch's, which may be on a GPU or in bfloat16
+        result = result.detach().cpu()
+        result = result.double() if result.is_floating_point() else result
     try:
         array = np.asarray(result.numpy() if hasattr(result, "numpy") else result)
         if array.size != 1:

@@ -10,6 +10,7 @@ import tensorflow as tf
 from ..files import InputError
 from ._activations import MORE_ACTIVATIONS
 from ._keras3 import translate
+from ._more_layers import MORE_LAYERS
 from .config import checked_layers, is_stack
 
 
@@ -51,6 +52,8 @@ def make_layer(definition: dict[str, Any]) -> Any:
         if key != "inputs"
     }
     name = arguments.pop("layer_name")
+    if name in MORE_LAYERS:
+        return wrap_layer(MORE_LAYERS[name], **arguments)
     if hasattr(tf.keras, "ops"):
         name, arguments = translate(name, arguments)
     layer_class = getattr(tf.keras.layers, name)

@@ -33,6 +33,7 @@ def main() -> None:
     folder = Path(sys.argv[1])
     requests, replies, lifeline = map(int, sys.argv[2:])
     del sys.argv[1:]
+    os.environ["PGDL_SCRATCH"] = str(folder)  # it is removed however the worker ends
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
     fork_guardian(folder, lifeline, [requests, replies])
     with contextlib.suppress(OSError):  # Linux only: when memory runs out, this process goes first

@@ -9,39 +9,30 @@ import numpy as np
 
 from ..files import InputError
 from ._graphs import build_graph
+from ._model_files import ModelFiles, require_fit
 from ._settings import standard_settings
-from .config import checked_layers, is_stack, read_config
+from .config import checked_layers, is_stack
 from .kit_api import Sequential, model_def_to_keras_sequential
-from .weights import read_weights
 
 
 def load_model(folder: Path) -> tuple[Sequential, str]:
     """The trained model, and a warning if its initial weights had to be left out."""
-    config_path, weights_path = folder / "config.json", folder / "weights.hdf5"
-    layers, input_shape = read_config(config_path)
-    weights = read_weights(weights_path)
-    _refuse_oversized(layers, weights, weights_path)
+    files = ModelFiles(folder)
     try:
-        model = build_model(layers, input_shape)
+        model = build_model(files.layers, files.input_shape)
     except InputError as error:
-        raise InputError(f"{config_path}: {error}") from None
+        raise InputError(f"{files.config}: {error}") from None
     except (AttributeError, TypeError, ValueError) as error:
         cause = str(error).strip().splitlines()[0][:200]
-        raise InputError(f"{config_path}: Keras cannot build this model ({cause}). Correct the config.") from None
+        raise InputError(f"{files.config}: Keras cannot build this model ({cause}). Correct the config.") from None
 
-    variables = layer_variables(model)
-    _require_fit(variables, weights, weights_path)
-    assign_weights(model, weights)
-
-    initial_path = folder / "weights_init.hdf5"
-    if initial_path.exists():
-        initial = read_weights(initial_path)
-        try:
-            _require_fit(variables, initial, initial_path)
-        except InputError as error:
-            return model, f"{error} As in the 2020 kit, the model runs without initial_weights."
+    shapes = [[tuple(variable.shape) for variable in layer] for layer in layer_variables(model)]
+    require_fit(shapes, files.weights, files.weights_path)
+    assign_weights(model, files.weights)
+    initial, warning = files.initial_weights()
+    if initial is not None:
         set_initial_weights(model, initial)
-    return model, ""
+    return model, warning
 
 
 def assign_weights(model: Sequential, weights: list[list[np.ndarray]]) -> None:
@@ -72,25 +63,3 @@ def layer_variables(model: Sequential) -> list[list[Any]]:
     """The variables of each layer that has any, in the order of a weights file."""
     layers: Any = getattr(model, "layers_in_config_order", model.layers)
     return [[*layer.trainable_weights, *layer.non_trainable_weights] for layer in layers if layer.weights]
-
-
-def _refuse_oversized(layers: list[dict[str, Any]], weights: list[list[np.ndarray]], path: Path) -> None:
-    """Building allocates what the config asks for, so a mistyped width must be caught first."""
-    widest = max((size for layer in weights for array in layer for size in array.shape), default=0)
-    for layer in layers:
-        width = layer.get("units", layer.get("filters"))
-        if isinstance(width, int) and width > widest:
-            raise _misfit(path, f"the config has a layer of width {width}, the file none above {widest}")
-
-
-def _require_fit(variables: list[list[Any]], weights: list[list[np.ndarray]], path: Path) -> None:
-    if len(variables) != len(weights):
-        raise _misfit(path, f"the config has {len(variables)} layers with weights, the file {len(weights)}")
-    for index, (layer, arrays) in enumerate(zip(variables, weights)):
-        needed, found = [tuple(variable.shape) for variable in layer], [array.shape for array in arrays]
-        if needed != found:
-            raise _misfit(path, f"weighted layer {index} needs shapes {needed}, the file has {found}")
-
-
-def _misfit(path: Path, cause: str) -> InputError:
-    return InputError(f"{path}: the weights do not fit config.json: {cause}. Use the files of one model.")

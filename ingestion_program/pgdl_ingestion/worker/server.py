@@ -11,7 +11,9 @@ import warnings
 from pathlib import Path
 from typing import IO, Any, Callable, Iterator
 
+from .._frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
 from ..files import InputError
+from ._backend import load_backend
 from ._old_entries import advice
 from .entry import as_number, load_complexity
 
@@ -21,7 +23,7 @@ _MAX_WARNINGS = 3
 
 
 class Server:
-    """TensorFlow is imported inside the requests, so that its absence is an answer and not a crash."""
+    """The framework is imported inside the requests, so that its absence is an answer and not a crash."""
 
     def __init__(self, submission: Path) -> None:
         self._submission = submission
@@ -42,19 +44,18 @@ class Server:
             if os.getpid() != own_process:  # a child that the submission forked must not answer
                 os._exit(0)
             if name == "model":
-                from .memory import release_memory
-
-                reply["memory"] = release_memory()
+                reply["memory"] = self._backend.release_memory()
             print(json.dumps(reply), file=replies, flush=True)
         gc.unfreeze()  # else the files that the submission left open would never be closed
 
-    def _start(self, keras: int) -> dict[str, Any]:
-        gc.disable()  # collections would take a fifth of TensorFlow's import, and find next to nothing
+    def _start(self, keras: int, framework: str = TENSORFLOW) -> dict[str, Any]:
+        gc.disable()  # collections would take a fifth of the framework's import, and find next to nothing
         try:
-            from .device import describe_device
-
-            return {"device": describe_device(keras)}
+            self._framework, self._backend = framework, load_backend(framework)
+            return {"device": self._backend.describe_device(keras)}
         except ImportError as error:
+            if framework == TORCH:
+                raise InputError(f"the submission needs PyTorch ({_first_line(error)}). {TORCH_IS_MISSING}") from None
             needed = "tensorflow and tf-keras" if keras == 2 else "tensorflow"
             raise InputError(f"cannot load TensorFlow ({_first_line(error)}). Install {needed} there.") from None
         finally:
@@ -62,26 +63,19 @@ class Server:
             gc.enable()
 
     def _import(self, settings: dict[str, Any]) -> dict[str, Any]:
-        from ._settings import KerasSettings
-
-        KerasSettings().apply()
-        self._complexity = load_complexity(self._submission, settings)
-        self._keras_settings = KerasSettings.current()  # every call starts from what the import set
+        self._complexity = load_complexity(self._submission, settings, self._framework)
+        self._globals = self._backend.current_settings()  # every call starts from what the import set
         gc.freeze()  # and whatever the submission imported
         return {}
 
     def _task(self, shards: list[str]) -> dict[str, Any]:
-        from .dataset import load_dataset
-
-        self._dataset = load_dataset([Path(shard) for shard in shards])
+        self._dataset = self._backend.load_dataset([Path(shard) for shard in shards])
         return {}
 
     def _model(self, folder: str) -> dict[str, Any]:
-        from .models import load_model
-
         print(f"--- {folder}")
-        model, warning = load_model(Path(folder))
-        self._keras_settings.apply()
+        model, warning = self._backend.load_model(Path(folder))
+        self._globals.apply()
         with _own_warnings(self._submission) as own:
             value = as_number(self._complexity(model, self._dataset))
         return {"value": value, "warning": " ".join(filter(None, [warning, *own]))}
@@ -115,7 +109,13 @@ def _failure(error: BaseException, prefix: str) -> dict[str, Any]:
         trace = trace[: _MAX_TRACEBACK // 2] + "\n[...]\n" + trace[-_MAX_TRACEBACK // 2 :]
     kind = type(error).__name__
     # After these the process may be short of memory or half shut down.
-    spent = kind in ("MemoryError", "ResourceExhaustedError", "InternalError") or not isinstance(error, Exception)
+    spent = kind in (
+        "MemoryError",
+        "ResourceExhaustedError",
+        "InternalError",
+        "OutOfMemoryError",
+        "AcceleratorError",
+    ) or not isinstance(error, Exception)
     return {"error": f"{prefix}{kind}: {_first_line(error)}{advice(error)}", "traceback": trace, "spent": spent}
 
 
