@@ -26,9 +26,10 @@ if TYPE_CHECKING:
 
 
 def measure(name: str, model: Any, dataset: Any, **settings: Any) -> float:
-    """A built-in measure of a Keras classifier, computed in this process.
+    """A built-in measure of a Keras or PyTorch classifier, computed in this process.
 
-    `dataset` is the training data, as the model takes it: a pair of arrays or a tf.data.Dataset, batched or not.
+    `dataset` is the training data, as the model takes it: a pair of arrays or tensors, a tf.data.Dataset, batched or
+    not, or PyTorch's Dataset or DataLoader.
     """
     from pgdl.models._measuring import measure_model
 

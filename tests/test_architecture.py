@@ -20,7 +20,8 @@ def allowed_in(name):
     if name.startswith("sample_code_submission"):
         return {"pgdl_measures", "tensorflow", "numpy", "scipy"}
     if name.startswith("ingestion_program"):
-        return {"ingestion_program", "pgdl_ingestion", "numpy", "h5py", "tensorflow" if WORKER in name else "tqdm"}
+        framework = "torch" if "/_torch/" in name else "tensorflow"
+        return {"ingestion_program", "pgdl_ingestion", "numpy", "h5py", framework if WORKER in name else "tqdm"}
     return {"scoring_program", "pgdl_scoring", "numpy", "scipy", "pandas", *REPORT.get(name.split("/")[-1], ())}
 
 
@@ -53,7 +54,8 @@ def test_measures_parse_as_python_37_open_no_files_and_use_no_extra_of_the_kit()
 LEVELS = [
     {"resources", "_in_process", "_released"},
     {"submissions"},
-    {"models", "tables"},
+    {"tables"},
+    {"models"},
     {"tasks"},
     {"evaluation", "zoo", "codabench"},
     {"studies"},

@@ -17,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--test", type=path, metavar="PATH", help="likewise; not needed if the table has test_acc")
     parser.add_argument("--name", help="the task's (default: the table's)")
     parser.add_argument("--data", "--out", type=path, default=LOCAL_DATA, metavar="DIR", help="default: public_data/")
+    parser.add_argument("--model", metavar="FILE.py:FUNCTION", help="for PyTorch state dicts: builds a row's module")
     text = "of pixels from 0 to 255 (default: raw for an .npz, else unit)"
     parser.add_argument("--scale", choices=("unit", "standardised", "raw"), help=text)
     add_table_options(parser, ("checkpoint", "initial_checkpoint", "train_acc", "test_acc"))
@@ -25,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from pgdl.tasks._import_plan import read_plan, require_task_name
-    from pgdl.tasks._own_examples import read_examples
+    from pgdl.tasks._own_examples import is_npz, read_examples
 
     name = options.name or options.table.stem
     data: Path = options.data.parent if options.data.name == "input_data" else options.data
@@ -36,10 +37,11 @@ def run(options: argparse.Namespace) -> int:
     print("\n".join(map(wrapped, [*plan.notes, scaled])), flush=True)
 
     start_tensorflow()
-    from pgdl.models._checkpoints import KerasReader
+    from pgdl.models._checkpoints import choose_reader
     from pgdl.tasks._importing import Import, import_task
 
-    reference, warnings = import_task(Import(plan, train, test, KerasReader()), name, data)
+    reader = choose_reader([run.checkpoint for run in plan.runs], options.model, images=not is_npz(options.train))
+    reference, warnings = import_task(Import(plan, train, test, reader), name, data)
     gaps = reference.gaps
     lines = [f"{name}: {len(gaps)} models, with gaps from {gaps.min():.3f} to {gaps.max():.3f}.", reference.caveat]
     print("\n".join(wrapped(line) for line in [*lines, *(f"warning: {text}" for text in warnings)] if line))

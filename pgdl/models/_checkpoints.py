@@ -1,28 +1,47 @@
 """A user's checkpoint, of either framework, as a description and the logits that it must reproduce."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Protocol
 
 import numpy as np
 
-from pgdl.models._description import Description, Weights
+from pgdl.models._description import Checkpoint, Weights
 from pgdl.models._examples import fitted_shape
 from pgdl.models._from_keras import describe_keras
 from pgdl.models._keras_files import load_checkpoint
 from pgdl.models._measuring import input_shape
+from pgdl_ingestion._frameworks import TORCH_IS_MISSING
 from pgdl_ingestion.files import InputError
 from pgdl_measures.network import predict_logits
 
+_TORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".bin", ".tar")
 
-class Checkpoint(NamedTuple):
-    description: Description
-    initial_weights: Weights | None
-    logits: np.ndarray  # the original's, on the examples given
-    tolerance: float = 1e-3
+
+class Reader(Protocol):
+    source: bytes  # what else decides the models, beside their files
+
+    def examples(self, inputs: np.ndarray, first: Path, settings: Mapping[str, Any]) -> np.ndarray: ...
+    def read(self, path: Path, initial: Path | None, inputs: np.ndarray, settings: Mapping[str, Any]) -> Checkpoint: ...
+
+
+def choose_reader(paths: Sequence[Path], model: str | None, images: bool) -> Reader:
+    """By the suffixes. `images` says that the examples were read from image files."""
+    is_torch = {path.suffix.lower() in _TORCH_SUFFIXES: path for path in paths}
+    if len(is_torch) > 1:
+        raise InputError(f"{is_torch[True]} is PyTorch's and {is_torch[False]} is not. Import each kind as a task.")
+    if not (model or True in is_torch):
+        return KerasReader()
+    try:
+        from pgdl.models._torch.files import TorchReader
+    except ModuleNotFoundError:
+        raise InputError(f"{paths[0]}: importing it needs PyTorch. {TORCH_IS_MISSING}") from None
+    return TorchReader(model, images)
 
 
 class KerasReader:
+    source = b""
+
     def examples(self, inputs: np.ndarray, first: Path, settings: Mapping[str, Any]) -> np.ndarray:
         """`inputs` as the task will hold them."""
         return inputs.reshape(-1, *fitted_shape(inputs.shape[1:], input_shape(load_checkpoint(first))))

@@ -1,6 +1,5 @@
 """Turns a user's arrays or dataset into what a measure expects: single examples, in the same order on every pass."""
 
-import hashlib
 import itertools
 import weakref
 from collections.abc import Callable, Iterator
@@ -9,11 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from pgdl.models._examples import Labels, Shape, fitted_shape, read_pair
+from pgdl.models._examples import MAX_HELD_BYTES, Labels, Shape, digest, fitted_shape, in_content_order, read_pair
 from pgdl_ingestion.files import InputError
 
 MAX_EXAMPLES = 20_000_000
-MAX_HELD_BYTES = 8 * 2**30
 _READ_BATCH = 256
 _SAMPLE = 256
 
@@ -70,9 +68,9 @@ def _fits(found: tuple[int, ...], wanted: Shape) -> bool:
 def _check(pairs: tf.data.Dataset, shape: Shape | None) -> Training:
     digests, classes = [], []
     for inputs, labels in _read(pairs):
-        digests.append(_digest(inputs, labels.classes))
+        digests.append(digest(inputs, labels.classes))
         classes.append(labels.classes)
-    again = (_digest(inputs, labels.classes) for inputs, labels in _read(pairs))
+    again = (digest(inputs, labels.classes) for inputs, labels in _read(pairs))
     if any(first != second for first, second in itertools.zip_longest(digests, again)):
         return _one_pass(pairs, shape)
 
@@ -89,14 +87,12 @@ def _check(pairs: tf.data.Dataset, shape: Shape | None) -> Training:
 
 def _one_pass(pairs: tf.data.Dataset, shape: Shape | None) -> Training:
     """Of a dataset that shuffles or augments. It is put in an order of its own, so that shuffling changes no value."""
-    examples: list[tuple[np.ndarray, np.ndarray]] = []
-    size = 0
+    batches, size = [], 0
     for inputs, labels in _read(pairs):
-        examples += zip(inputs, labels.classes, strict=True)
+        batches.append((inputs, labels.classes))
         if (size := size + inputs.nbytes) > MAX_HELD_BYTES:
             raise InputError("the dataset changes from pass to pass, and is above 8 GB. Leave out its shuffle()")
-    examples.sort(key=lambda example: _digest(*example))
-    training = from_arrays([inputs for inputs, _ in examples], [label for _, label in examples], shape)
+    training = from_arrays(*in_content_order(*map(np.concatenate, zip(*batches, strict=True))), shape)
     return training._replace(labels=Labels(training.labels.classes, labels.one_hot_width))
 
 
@@ -108,7 +104,3 @@ def _read(pairs: tf.data.Dataset) -> Iterator[tuple[np.ndarray, Labels]]:
             yield read_pair(*batch)
     except tf.errors.InvalidArgumentError as error:
         raise InputError(f"the dataset cannot be read as examples of one shape ({error.message[:200]})") from None
-
-
-def _digest(inputs: np.ndarray, labels: np.ndarray) -> bytes:
-    return hashlib.blake2b(inputs.tobytes() + labels.tobytes(), digest_size=8).digest()

@@ -1,11 +1,12 @@
 """A model in the tasks' own terms: config.json's layers, and their weights. Frameworks meet here."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.worker.config import inputs_of
 
 Layer = dict[str, Any]
 Weights = list[list[np.ndarray]]  # of each layer that has any
@@ -17,15 +18,33 @@ INPUT = -1
 class Description:
     input_shape: list[int]
     layers: list[Layer] = field(default_factory=list)
-    weights: Weights = field(default_factory=list)
+    arrays: dict[int, list[np.ndarray]] = field(default_factory=dict)  # by the index of a layer that has any
+
+    @property
+    def weights(self) -> Weights:
+        return list(self.arrays.values())
 
     def add(self, name: str, inputs: list[int], weights: list[np.ndarray] | None = None, **arguments: Any) -> int:
         """Returns the layer's index. Its inputs are written down only where a plain stack would not imply them."""
         wiring = {} if inputs == [len(self.layers) - 1] else {"inputs": inputs}
         self.layers.append({"layer_name": name, **arguments, **wiring})
         if weights:
-            self.weights.append(weights)
+            self.arrays[len(self.layers) - 1] = weights
         return len(self.layers) - 1
+
+    def up_to(self, last: int, flat: bool = True) -> "Description":
+        """Only the layers that lead to this one. If its output is not `flat`, a Flatten follows."""
+        needed = {last}
+        for index in range(last, -1, -1):
+            needed |= set(inputs_of(self.layers, index)) if index in needed else set()
+        kept, places = Description(self.input_shape), {INPUT: INPUT}
+        for index in sorted(needed - {INPUT}):
+            arguments = {key: value for key, value in self.layers[index].items() if key not in ("layer_name", "inputs")}
+            inputs = [places[source] for source in inputs_of(self.layers, index)]
+            places[index] = kept.add(self.layers[index]["layer_name"], inputs, self.arrays.get(index), **arguments)
+        if not flat:
+            kept.add("Flatten", [places[last]])
+        return kept
 
     def build(self) -> Any:
         from pgdl_ingestion.worker.models import assign_weights, build_model
@@ -41,12 +60,26 @@ class Description:
         return model
 
 
+class Checkpoint(NamedTuple):
+    description: Description
+    initial_weights: Weights | None
+    logits: np.ndarray  # the original's, on the examples given
+    tolerance: float = 1e-3
+
+
+def tolerance_here(tolerance: float) -> float:
+    """On a GPU, TensorFlow multiplies with ten bits."""
+    import tensorflow as tf
+
+    return max(tolerance, 2e-2) if tf.config.list_physical_devices("GPU") else tolerance
+
+
 def require_same_logits(found: np.ndarray, expected: np.ndarray, tolerance: float = 1e-3) -> None:
     """Relative to how far the logits vary, so that a large common offset hides nothing."""
     if found.shape != expected.shape:
         raise InputError(f"its translation returns the shape {found.shape[1:]}, and the original {expected.shape[1:]}")
     scale = np.ptp(expected, axis=0).max() + 0.01 * np.abs(expected).max()
-    if not (error := np.abs(found - expected).max()) <= tolerance * scale:
+    if not (error := np.abs(found - expected).max()) <= tolerance_here(tolerance) * scale:
         raise InputError(
             f"its translation's logits differ from the original's by {error:.3g}, on a scale of {scale:.3g}"
         )

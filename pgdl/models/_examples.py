@@ -1,5 +1,6 @@
 """Checks training data against a model, once, so that the measures can trust it."""
 
+import hashlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from pgdl_ingestion.files import InputError
 
 Shape = tuple[int | None, ...]
 
+MAX_HELD_BYTES = 8 * 2**30
 _NEAR_CHANCE = 0.15  # of the way from chance to a perfect accuracy
 
 
@@ -73,6 +75,18 @@ def fitted_shape(found: tuple[int, ...], wanted: Shape | None) -> tuple[int, ...
         ):
             return shape
     raise InputError(f"an input has the shape {found}, and the model takes {wanted}. Prepare them as in training")
+
+
+def digest(inputs: np.ndarray, labels: np.ndarray) -> bytes:
+    found = hashlib.blake2b(np.ascontiguousarray(inputs).data, digest_size=16)
+    found.update(labels.tobytes())
+    return found.digest()
+
+
+def in_content_order(inputs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An order that no shuffle changes."""
+    order = sorted(range(len(inputs)), key=lambda index: digest(inputs[index], labels[index]))
+    return inputs[order], labels[order]
 
 
 def is_near_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:

@@ -22,12 +22,18 @@ _FIRST_EXAMPLES = {"jacobian": ("batches", "batch_size"), "augmentation": ("exam
 
 def measure_model(name: str, model: Any, data: Any, settings: Mapping[str, Any]) -> float:
     complexity = measure_module(name).complexity
-    if not hasattr(model, "get_weights"):
-        raise InputError(f"The model is a {type(model).__name__}. Give a Keras model.")
+    is_torch = any(kind.__module__.startswith("torch.") for kind in type(model).__mro__)
+    if not (is_torch or hasattr(model, "get_weights")):
+        raise InputError(f"The model is a {type(model).__name__}. Give a Keras model or a PyTorch module.")
     try:
-        if MEASURES[name].reads_examples:
+        if is_torch:
+            from pgdl.models._torch.measuring import in_keras
+
+            model, training = in_keras(model, data)
+            data = _tried(model, training) if MEASURES[name].reads_examples else training.dataset
+        elif MEASURES[name].reads_examples:
             _require_continuous_inputs(name, model)
-            data = _checked(model, data, _examples_read(name, complexity, settings))
+            data = _tried(model, _read(model, data, _examples_read(name, complexity, settings)))
         elif not model.weights:
             raise InputError("the model has no weights. Build it, and load them")
     except InputError as error:
@@ -55,7 +61,7 @@ def _examples_read(name: str, complexity: Callable[..., float], settings: Mappin
     )
 
 
-def _checked(model: Any, data: Any, most: int | None) -> tf.data.Dataset:
+def _read(model: Any, data: Any, most: int | None) -> Training:
     def takes(batch: tf.Tensor) -> bool:
         try:
             return len(model(tf.cast(batch, tf.float32), training=False)) == len(batch)
@@ -63,16 +69,13 @@ def _checked(model: Any, data: Any, most: int | None) -> tf.data.Dataset:
             return False
 
     if isinstance(data, tf.data.Dataset):
-        training = from_dataset(data, input_shape(model), takes, most)
-    elif isinstance(data, tuple | list) and len(data) in (2, 3):
-        training = from_arrays(data[0], data[1], input_shape(model))
-    else:
-        raise InputError(f"the data is a {type(data).__name__}. Give a pair of arrays, or a tf.data.Dataset")
-    _try_model(model, training)
-    return training.dataset
+        return from_dataset(data, input_shape(model), takes, most)
+    if isinstance(data, tuple | list) and len(data) in (2, 3):
+        return from_arrays(data[0], data[1], input_shape(model))
+    raise InputError(f"the data is a {type(data).__name__}. Give a pair of arrays, or a tf.data.Dataset")
 
 
-def _try_model(model: Any, training: Training) -> None:
+def _tried(model: Any, training: Training) -> tf.data.Dataset:
     inputs, labels = training.sample
     try:
         model(inputs[:1], training=False)
@@ -88,8 +91,9 @@ def _try_model(model: Any, training: Training) -> None:
         warnings.warn(
             f"The model's accuracy on this training data is {np.mean(logits.argmax(axis=1) == labels):.0%}, which is "
             "near chance. Is the preprocessing missing?",
-            stacklevel=5,
+            stacklevel=4,
         )
+    return training.dataset
 
 
 def _require_continuous_inputs(name: str, model: Any) -> None:

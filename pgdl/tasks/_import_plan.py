@@ -22,6 +22,7 @@ class PlannedRun:
     initial: Path | None
     hyperparameters: dict[str, object]
     accuracies: dict[str, float]  # those that the table gives
+    row: dict[str, object]  # all of its cells, for a function that builds its model
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def read_plan(table: Path, choices: Choices, has_test_set: bool) -> Plan:
         require_content(path)
         return path
 
+    cells = {name: runs.settings(name) for name in sheet.columns}
     planned: dict[Path, PlannedRun] = {}
     for place, run in enumerate(runs.kept):
         if (checkpoint := path_in(column, run)).resolve() in planned:
@@ -79,5 +81,6 @@ def read_plan(table: Path, choices: Choices, has_test_set: bool) -> Plan:
             else None,
             {name: values[place] for name, values in hyperparameters.items()},
             {role: float(values[run]) for role, values in given.items()},
+            {name: values[place] for name, values in cells.items()},
         )
     return Plan(list(planned.values()), runs.bins(), test_size, runs.notes())

@@ -13,7 +13,7 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from pgdl.models._checkpoints import KerasReader
+from pgdl.models._checkpoints import Reader
 from pgdl.models._description import require_same_logits
 from pgdl.models._examples import is_near_chance, require_logits
 from pgdl.tasks._import_plan import Plan, PlannedRun
@@ -38,7 +38,7 @@ class Import:
     plan: Plan
     train: Examples
     test: Examples | None
-    reader: KerasReader
+    reader: Reader
 
 
 def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str]]:
@@ -78,7 +78,7 @@ def _with_task_layout(job: Import) -> Import:
     first = job.plan.runs[0]
     with _blaming(first.checkpoint):
         train, test = (
-            part and part._replace(inputs=job.reader.examples(part.inputs, first.checkpoint, first.hyperparameters))
+            part and part._replace(inputs=job.reader.examples(part.inputs, first.checkpoint, first.row))
             for part in (job.train, job.test)
         )
     assert train is not None
@@ -88,7 +88,7 @@ def _with_task_layout(job: Import) -> Import:
 def _published_records(job: Import, examples: str, path: Path) -> dict[str, Record]:
     records = read_json(path).get("runs", {}) if path.exists() else {}
     if {n: record["digest"] for n, record in records.items()} != {
-        str(r.number): _identity(r, examples) for r in job.plan.runs
+        str(r.number): _identity(job, r, examples) for r in job.plan.runs
     }:
         raise InputError(
             f"{path.parents[2]}: already has a task {path.parent.name}, from other files. Choose another --name, or "
@@ -105,7 +105,7 @@ def _import_models(job: Import, examples: str, work: Path, name: str) -> dict[st
         write_json(written, examples)
     records = {}
     for run in tqdm(job.plan.runs, desc=f"importing {name}", unit="model", leave=False):
-        done, digest = work / "done" / f"{run.number}.json", _identity(run, examples)
+        done, digest = work / "done" / f"{run.number}.json", _identity(job, run, examples)
         if not done.exists() or read_json(done)["digest"] != digest:
             done.unlink(missing_ok=True)
             with _blaming(run.checkpoint):
@@ -127,7 +127,7 @@ def _import_model(job: Import, run: PlannedRun, writer: TaskWriter) -> dict[str,
     gc.collect()
     sample, name = job.train.inputs[:: max(len(job.train.inputs) // _VERIFIED_EXAMPLES, 1)], f"model_{run.number}"
     shutil.rmtree(writer.inputs / name, ignore_errors=True)
-    checkpoint = job.reader.read(run.checkpoint, run.initial, sample, run.hyperparameters)
+    checkpoint = job.reader.read(run.checkpoint, run.initial, sample, run.row)
     if not np.isfinite(checkpoint.logits).all():
         return None
     require_logits(checkpoint.logits)
@@ -183,8 +183,8 @@ def _warnings(records: Mapping[str, Record]) -> list[str]:
     return found
 
 
-def _identity(run: PlannedRun, examples: str) -> str:
-    digests = [examples]
+def _identity(job: Import, run: PlannedRun, examples: str) -> str:
+    digests = [examples, *([repr((job.reader.source, run.row))] if job.reader.source else [])]
     for path in filter(None, (run.checkpoint, run.initial)):
         with path.open("rb") as file:
             digests.append(hashlib.file_digest(file, "sha256").hexdigest())

@@ -27,21 +27,21 @@ def read_examples(train: Path, test: Path | None, scale: str | None) -> tuple[Ex
         raise InputError(f"{test}: an input has the shape {found[-1].inputs.shape[1:]}, unlike those in {train}.")
     if test and np.array_equal(found[0].inputs, found[1].inputs):
         raise InputError(f"{test}: holds the training examples, so every gap would be 0. Give the test set.")
-    scale = scale or ("raw" if _is_npz(train) else "unit")
+    scale = scale or ("raw" if is_npz(train) else "unit")
     if scale != "raw":
         scaled = scale_images(scale, *(part.inputs for part in found))
         found = [part._replace(inputs=inputs) for part, inputs in zip(found, scaled, strict=True)]
     return found[0], found[1] if test else None, scale
 
 
-def _is_npz(path: Path) -> bool:
+def is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
 def _read(path: Path, split: str) -> Examples:
     if not path.is_dir():
         require_content(path)
-    if _is_npz(path):
+    if is_npz(path):
         arrays = _read_npz(path, split)
     elif path.is_dir() and path.name in ("train", "test") and not (path / "train").exists():
         arrays = read_any_source(path.absolute().parent)[path.name == "test"]
