@@ -3,6 +3,8 @@
 import importlib
 import os
 
+from pgdl_ingestion.worker._quiet import without_stderr
+
 
 def start_tensorflow() -> None:
     """With the Keras 2 API, GPU memory taken as needed, and no start-up noise."""
@@ -10,13 +12,7 @@ def start_tensorflow() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    console = os.dup(2)  # some of the noise is written before any log level applies
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
+    with without_stderr():
         tf = importlib.import_module("tensorflow")
         tf.get_logger().setLevel("ERROR")
         tf.keras.backend.clear_session()
-    finally:
-        os.dup2(console, 2)
-        os.close(console)

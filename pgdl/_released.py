@@ -22,7 +22,7 @@ HOMES = {
     "data.official": ["tasks._official"],
     "data.remote": ["tasks._remote"],
     "data.validation": ["tasks._validation"],
-    "evaluation": ["evaluation._evaluating", "evaluation._contenders"],
+    "evaluation": ["evaluation._evaluating", "evaluation._contenders", "submissions._settings"],
     "figures": ["studies._figures"],
     "history": ["evaluation._attempts", "tasks._aside"],
     "imports": ["submissions._imports"],

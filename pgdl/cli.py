@@ -11,6 +11,7 @@ from pgdl_ingestion.options import exit_status
 from pgdl_scoring.files import ScoringError
 
 COMMANDS = {
+    "try": "run a submission on two models, with its prints and a debugger",
     "score": "score a submission and the baseline",
     "compare": "compare submissions, and write a CSV and a report",
     "sweep": "score a submission over a grid of its settings and over seeds",

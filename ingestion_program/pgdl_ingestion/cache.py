@@ -30,7 +30,8 @@ class Cache:
     def get(self, key: str) -> Outcome | None:
         try:
             record = read_json(self._path("values", key))
-            value, seconds = float(record["value"]), float(record["seconds"])
+            value, seconds = record["value"], float(record["seconds"])
+            value = {name: float(item) for name, item in value.items()} if isinstance(value, dict) else float(value)
             return Outcome(Status.DONE, value, seconds, record["device"], record["warning"], cached=True)
         except (ValueError, KeyError, TypeError):  # absent or damaged: compute it again
             return None

@@ -38,7 +38,9 @@ def _ingest(options: argparse.Namespace) -> int:
     log = options.output / "ingestion.log"
     cache = Cache(options.cache or options.output / ".cache")
     with closing(LocalPool(submission, Runtime(options.python, options.keras), log, options.jobs)) as pool:
-        runs = Runner(submission, pool, cache, options.output, Limits(options.budget, options.timeout)).run(tasks)
+        runs = Runner(
+            submission, pool, cache, options.output, Limits(options.budget, options.timeout, options.keep_going)
+        ).run(tasks)
     for run in runs:
         print(describe_run(submission.name, run))
     print(f"Predictions and the log are in {options.output}")

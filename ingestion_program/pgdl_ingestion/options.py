@@ -47,6 +47,7 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_runtime_options(parser)
     add_limit_options(parser)
     parser.add_argument("--jobs", type=count, default=1, metavar="N", help="workers on this machine, one per GPU")
+    parser.add_argument("--keep-going", action="store_true", help="try every model, even if the first ones all fail")
 
 
 def seconds(text: str) -> float:

@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-_WORKER_SCRIPT = Path(__file__).parent / "worker" / "launch.py"
+WORKER_SCRIPT = Path(__file__).parent / "worker" / "launch.py"
 _POLL_SECONDS = 0.1
 _LONGEST_TICK_SECONDS = 0.5
 GRACE_SECONDS = 10
@@ -54,7 +54,7 @@ class WorkerProcess:
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
             self._process = subprocess.Popen(
-                [python, "-u", str(_WORKER_SCRIPT), str(self.folder), *map(str, ends)],
+                [python, "-u", str(WORKER_SCRIPT), str(self.folder), *map(str, ends)],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -79,7 +79,7 @@ class WorkerProcess:
                     continue
                 time.sleep(_POLL_SECONDS / 10)
             if self._process.poll() is not None:
-                raise NoAnswer(_describe_exit(self._process.returncode), self._stack())
+                raise NoAnswer(describe_exit(self._process.returncode), self._stack())
             if left <= 0:
                 self._process.send_signal(signal.SIGUSR1)  # the worker writes down where it is
                 time.sleep(_POLL_SECONDS)
@@ -108,11 +108,11 @@ class WorkerProcess:
     def _stack(self) -> str:
         path = self.folder / "stack"
         lines = path.read_text(errors="replace").splitlines() if path.exists() else []
-        ours = (str(_WORKER_SCRIPT.parent), "Extension modules")
+        ours = (str(WORKER_SCRIPT.parent), "Extension modules")
         return "\n".join(line for line in lines if line and not any(text in line for text in ours))
 
 
-def _describe_exit(code: int) -> str:
+def describe_exit(code: int) -> str:
     if code == -signal.SIGKILL:
         return "the worker was killed (SIGKILL), most often because memory ran out"
     if code < 0:

@@ -13,22 +13,29 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ._progress import Progress, projected_seconds
 from .cache import Cache
 from .files import write_json
 from .outcome import Job, Outcome, Status
 from .pool import Pool
-from .session import require_supported
+from .session import SubmissionError, require_supported
 from .submission import Submission
 from .tasks import Task
 
 KIT_BUDGET = 300.0
+FAILURES_TO_STOP = 3
 MODEL_FILES = ("config.json", "weights.hdf5", "weights_init.hdf5")
+
+_NOT_TRIED = Outcome(
+    Status.NOT_TRIED, message=f"the first {FAILURES_TO_STOP} failed alike. Debug with `pgdl try`, or add --keep-going."
+)
 
 
 @dataclass(frozen=True)
 class Limits:
     budget: float = KIT_BUDGET  # seconds per model, pooled over a task
     timeout: float = math.inf  # seconds for any one model
+    keep_going: bool = False  # when the first models all fail alike
 
 
 @dataclass
@@ -45,19 +52,54 @@ class TaskRun:
     def complete(self) -> bool:
         return sum(outcome.status is Status.DONE for outcome in self.outcomes.values()) == len(self.task.models)
 
-    def predictions(self) -> dict[str, float | str]:
+    @property
+    def variants(self) -> list[str]:
+        """The keys, if the submission returns a dict."""
+        values = (outcome.value for outcome in self.outcomes.values())
+        return next((list(value) for value in values if isinstance(value, dict)), [])
+
+    def predictions(self, variant: str | None = None) -> dict[str, float | str]:
         """As the .predict file has them: a model that failed is absent."""
-        ended = ((model, self.outcomes[model]) for model in self.task.models if model in self.outcomes)
-        kept = (Status.DONE, Status.EXCEEDED)
-        return {model: "EXCEEDED" if end.value is None else end.value for model, end in ended if end.status in kept}
+        found: dict[str, float | str] = {}
+        for model, outcome in ((model, self.outcomes[model]) for model in self.task.models if model in self.outcomes):
+            value = outcome.value.get(variant) if isinstance(outcome.value, dict) else outcome.value  # type: ignore[arg-type]
+            if value is not None or outcome.status is Status.EXCEEDED:
+                found[model] = "EXCEEDED" if value is None else value
+        return found
+
+    def add(self, model: str, outcome: Outcome) -> None:
+        """A value whose keys are not those of the others is a failure."""
+        first = next((other for other in self.outcomes.values() if other.value is not None), outcome)
+        if outcome.value is not None and _keys(outcome) != _keys(first):
+            message = (
+                f"complexity returned {_keys(outcome)}, and for another model {_keys(first)}. Return the same keys."
+            )
+            outcome = Outcome(Status.FAILED, seconds=outcome.seconds, device=outcome.device, message=message)
+        self.outcomes[model] = outcome
+
+    @property
+    def is_hopeless(self) -> bool:
+        outcomes = self.outcomes.values()
+        all_failed = len(outcomes) >= FAILURES_TO_STOP and all(outcome.status is Status.FAILED for outcome in outcomes)
+        return all_failed and len({outcome.cause for outcome in outcomes}) == 1
+
+
+def _keys(outcome: Outcome) -> str:
+    return f"the keys {sorted(outcome.value)}" if isinstance(outcome.value, dict) else "one number"
 
 
 class Runner:
-    def __init__(self, submission: Submission, pool: Pool, cache: Cache, out: Path, limits: Limits) -> None:
+    def __init__(
+        self, submission: Submission, pool: Pool, cache: Cache, out: Path, limits: Limits, allow_variants: bool = False
+    ) -> None:
         self._submission, self._pool, self._cache, self._out, self._limits = submission, pool, cache, out, limits
+        self._allow_variants = allow_variants
         self._context: Any = [submission.digest, pool.fingerprint()]
 
-    def run(self, tasks: Sequence[Task]) -> list[TaskRun]:
+    def uncached(self, tasks: Sequence[Task]) -> int:
+        return sum(self._cache.get(self._key(task, model)) is None for task in tasks for model in task.models)
+
+    def run(self, tasks: Sequence[Task], progress: Progress | None = None) -> list[TaskRun]:
         for task in tasks:
             task.require_parts()
             require_supported(self._submission, task)
@@ -65,17 +107,23 @@ class Runner:
         runs = [TaskRun(task, self._limits.budget * len(task.models)) for task in tasks]
         # All files are written first, so that none is left over from another submission if this one stops early.
         for run, task_keys in zip(runs, keys, strict=True):
-            run.outcomes = {model: found for model, key in task_keys.items() if (found := self._cache.get(key))}
+            for model, key in task_keys.items():
+                if found := self._cache.get(key):
+                    run.add(model, found)
             self._write(run)
+        progress = progress or Progress(sum(len(run.task.models) - len(run.outcomes) for run in runs))
         for run, task_keys in zip(runs, keys, strict=True):
-            if not run.complete:
-                self._compute(run, task_keys)
+            self._require_choice(run)
+            if len(run.outcomes) < len(run.task.models):
+                self._compute(run, task_keys, progress)
         return runs
 
-    def _compute(self, run: TaskRun, keys: dict[str, str]) -> None:
+    def _compute(self, run: TaskRun, keys: dict[str, str], progress: Progress) -> None:
         waiting = deque(model for model in run.task.models if model not in run.outcomes)
         running: dict[Future[Outcome], str] = {}
-        with self._progress(run) as bar:
+        bar, has_warned = progress.bar(f"{self._submission.name} on {run.task.name}", len(waiting)), False
+        progress.done += len(waiting)
+        with bar:
             while waiting or running:
                 while waiting and len(running) < self._pool.slots() and run.seconds < run.budget:
                     limit = min(self._limits.timeout, run.budget - run.seconds)
@@ -90,12 +138,16 @@ class Runner:
                 ):
                     model, outcome = running.pop(future), future.result()
                     self._record(run, model, keys[model], outcome)
-                    if outcome.status is Status.BAD_DATA:
-                        run.outcomes.update(dict.fromkeys(waiting, outcome))
+                    if outcome.status is Status.BAD_DATA or (run.is_hopeless and not self._limits.keep_going):
+                        run.outcomes.update(
+                            dict.fromkeys(waiting, outcome if outcome.status is Status.BAD_DATA else _NOT_TRIED)
+                        )
                         waiting.clear()
                     bar.set_postfix_str(outcome.device, refresh=False)
                     bar.update()
                 self._write(run)
+                self._require_choice(run)
+                has_warned = has_warned or self._warn_of_budget(run)
 
     def _record(self, run: TaskRun, model: str, key: str, outcome: Outcome) -> None:
         # If a file changed during the run, the value may belong to either version of it.
@@ -103,25 +155,37 @@ class Runner:
             self._cache.put(key, outcome)
         if outcome.status is Status.DONE and run.seconds + outcome.seconds > run.budget:
             outcome = _over_budget(run, outcome.seconds)
-        run.outcomes[model] = outcome
+        run.add(model, outcome)
+
+    def _require_choice(self, run: TaskRun) -> None:
+        if run.variants and not self._allow_variants:
+            raise SubmissionError(f"{self._submission.name}: {unchosen_variants(run.variants)}")
+
+    def _warn_of_budget(self, run: TaskRun) -> bool:
+        timings = [outcome.seconds for outcome in run.outcomes.values() if outcome.status is Status.DONE]
+        projected = projected_seconds(run.seconds, timings, len(run.task.models) - len(run.outcomes))
+        if projected > run.budget:
+            tqdm.write(
+                f"warning: at this pace {self._submission.name} needs {projected:,.0f} s on {run.task.name}, and the "
+                f"budget is {run.budget:,g} s. To lift it, stop and add --budget none; finished models are kept.",
+                file=sys.stderr,
+            )
+        return projected > run.budget
 
     def _key(self, task: Task, model: str) -> str:
         return self._cache.key(self._context, [*task.shards, *(task.folder / model / name for name in MODEL_FILES)])
 
     def _write(self, run: TaskRun) -> None:
-        write_json(self._out / f"{run.task.name}.predict", run.predictions())
+        path = self._out / f"{run.task.name}.predict"
+        if run.variants:  # the file has room for one number per model
+            path.unlink(missing_ok=True)
+        else:
+            write_json(path, run.predictions())
 
-    def _progress(self, run: TaskRun) -> tqdm:
-        return tqdm(
-            desc=f"{self._submission.name} on {run.task.name}",
-            total=len(run.task.models),
-            initial=len(run.outcomes),
-            unit="model",
-            smoothing=0.1,
-            leave=False,
-            mininterval=0.1 if sys.stderr.isatty() else 60,  # a log file needs few lines
-            maxinterval=60,
-        )
+
+def unchosen_variants(keys: Sequence[str]) -> str:
+    listing = ", ".join(keys[:8]) + ", ..." * (len(keys) > 8)
+    return f"it returns several values ({listing}), and the platform takes one. Choose with `pgdl pack --select KEY`."
 
 
 def _over_budget(run: TaskRun, seconds: float = 0.0) -> Outcome:

@@ -30,6 +30,16 @@ class SubmissionError(InputError):
     """The submission cannot be imported or called, so no model is worth trying."""
 
 
+def worker_variables(runtime: Runtime) -> dict[str, str]:
+    return {
+        "TF_USE_LEGACY_KERAS": "1" if runtime.keras == 2 else "0",
+        "KERAS_BACKEND": "tensorflow",
+        "TF_FORCE_GPU_ALLOW_GROWTH": "true",
+        "PYTHONIOENCODING": "utf-8:backslashreplace",
+        "MPLBACKEND": "Agg",
+    }
+
+
 def require_supported(submission: Submission, task: Task) -> None:
     for config in (task.folder / model / "config.json" for model in task.models if submission.framework == TORCH):
         if lacking := sorted(layers_that_torch_lacks(config)):
@@ -46,11 +56,7 @@ class Session:
         self._submission, self._runtime, self._log = submission, runtime, log
         self._variables: dict[str, str | None] = {
             **dict.fromkeys(unset),
-            "TF_USE_LEGACY_KERAS": "1" if runtime.keras == 2 else "0",
-            "KERAS_BACKEND": "tensorflow",
-            "TF_FORCE_GPU_ALLOW_GROWTH": "true",
-            "PYTHONIOENCODING": "utf-8:backslashreplace",
-            "MPLBACKEND": "Agg",
+            **worker_variables(runtime),
             **({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}),
         }
         self._worker: WorkerProcess | None = None

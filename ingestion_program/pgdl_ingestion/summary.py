@@ -24,10 +24,13 @@ def describe_run(name: str, run: TaskRun) -> str:
     groups: dict[tuple[Status, str], list[tuple[str, Outcome]]] = defaultdict(list)
     for model in run.task.models:
         if (outcome := run.outcomes.get(model)) and outcome.message:
-            groups[outcome.status, outcome.message].append((model, outcome))
-    for (status, message), members in groups.items():
-        label = {Status.DONE: "warning", Status.EXCEEDED: "EXCEEDED"}.get(status, "failed")
-        lines.append(f"  {_some([model for model, _ in members])}: {label}: {message}")
+            groups[outcome.status, outcome.cause].append((model, outcome))
+    for (status, _), members in groups.items():
+        label = {Status.DONE: "warning", Status.EXCEEDED: "EXCEEDED", Status.NOT_TRIED: "not tried"}.get(
+            status, "failed"
+        )
+        count = f" ({len(members)} models)" * (len(members) > 1)
+        lines.append(f"  {_some([model for model, _ in members])}{count}: {label}: {members[0][1].message}")
         if trace := members[0][1].traceback:
             lines.append(textwrap.indent(trace.rstrip(), "    "))
     if any(status is Status.EXCEEDED for status, _ in groups):

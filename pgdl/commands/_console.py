@@ -6,7 +6,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from pgdl.evaluation._evaluating import Evaluation
+from pgdl.evaluation._result import Evaluation
 from pgdl.evaluation._sweeping import Cell
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment, TaskComparison

@@ -20,7 +20,7 @@ def seeds(text: str) -> list[int]:
 
 
 def add_submission(parser: argparse.ArgumentParser) -> None:
-    text = f"a folder, a zip or a measure's name (default: {SAMPLE})"
+    text = f"a folder, a zip or a measure's name, perhaps with :KEY=VALUE (default: {SAMPLE})"
     parser.add_argument("submission", nargs="?", default=SAMPLE, metavar="SUBMISSION", help=text)
 
 
@@ -36,6 +36,10 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     add_test_size(parser)
 
 
+def add_no_baseline(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--no-baseline", action="store_true", help="do not run jacobian beside it")
+
+
 def add_test_size(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--test-size", type=count, metavar="N", help="test examples behind the accuracies")
 
@@ -49,4 +53,5 @@ def runtime_of(options: argparse.Namespace) -> Runtime:
 
 
 def run_options(options: argparse.Namespace) -> RunOptions:
-    return RunOptions(runtime_of(options), Limits(options.budget, options.timeout), options.jobs, options.scheduler)
+    limits = Limits(options.budget, options.timeout, getattr(options, "keep_going", False))
+    return RunOptions(runtime_of(options), limits, options.jobs, options.scheduler)

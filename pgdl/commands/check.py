@@ -3,7 +3,7 @@ from pathlib import Path
 
 from pgdl.commands.arguments import add_data, add_submission, runtime_of
 from pgdl.submissions._checking import MODELS_TRIED, check_zip
-from pgdl.submissions._packing import pack
+from pgdl.submissions._packing import pack, select
 from pgdl.submissions._staging import stage
 from pgdl.tasks._selection import input_tasks
 from pgdl_ingestion import options as shared
@@ -14,6 +14,7 @@ from pgdl_ingestion.submission import Submission
 def configure(parser: argparse.ArgumentParser) -> None:
     add_submission(parser)
     shared.add_settings_option(parser)
+    parser.add_argument("--select", metavar="KEY", help="the variant to send, if complexity returns a dict")
     add_data(parser)
     shared.add_task_option(parser)
     shared.add_runtime_options(parser)
@@ -28,13 +29,16 @@ def run(options: argparse.Namespace) -> int:
 
 
 def staged(options: argparse.Namespace) -> Submission:
-    return stage(options.submission, shared.parse_settings(options.set))
+    submission = stage(options.submission, shared.parse_settings(options.set))
+    if getattr(options, "select", None) is None:
+        return submission
+    return select(submission, options.select, input_tasks(options.data, options.task)[0], runtime_of(options))
 
 
 def zip_to_send(submission: Submission, options: argparse.Namespace) -> bytes:
-    """A zip is taken as it is, faults and all, unless there are settings to bake into it."""
+    """A zip is taken as it is, faults and all, unless there is something to bake into it."""
     given = Path(options.submission).expanduser()
-    if given.is_file() and not submission.settings:
+    if given.is_file() and not submission.settings and getattr(options, "select", None) is None:
         return given.read_bytes()
     return pack(submission, runtime_of(options))
 

@@ -3,8 +3,8 @@ from collections import defaultdict
 
 from pgdl.commands._console import table
 from pgdl.evaluation._attempts import attempts
-from pgdl.evaluation._contenders import describe_settings
 from pgdl.resources import state_folder
+from pgdl.submissions._settings import describe_settings
 from pgdl.tasks._aside import tasks_set_aside
 from pgdl_ingestion.options import add_task_option
 from pgdl_ingestion.tasks import match_name

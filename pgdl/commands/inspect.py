@@ -5,9 +5,7 @@ from pgdl._in_process import start_tensorflow
 from pgdl.commands.arguments import add_data, path
 from pgdl.studies import _figures as figures
 from pgdl.tasks._selection import input_tasks
-from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import add_settings_option, add_task_option, parse_settings
-from pgdl_scoring.files import list_names, model_name
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,17 +17,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    task, *others = input_tasks(options.data, options.task)
-    if others:
-        raise InputError(f"Name one task with --task: {list_names(found.name for found in [task, *others])}.")
-    task.require_parts()
-    name = model_name(options.model or task.models[0])
-    if name not in task.models:
-        raise InputError(f"{task.folder}: has no {name}. Choose from: {list_names(task.models)}.")
-
+    tasks = input_tasks(options.data, options.task)
     start_tensorflow()
-    from pgdl.studies._inspection import inspect_model
+    from pgdl.studies._inspection import choose_model, inspect_model
 
+    task, name = choose_model(tasks, options.model)
     value, radii, sets = inspect_model(task, name, parse_settings(options.set))
     figures.save(figures.pair_count_fits(f"{task.name}, {name}: M = {value:.4f}", radii, sets), options.output)
     for title, (counts, dimension) in sets.items():

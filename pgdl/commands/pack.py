@@ -1,10 +1,9 @@
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
 from pgdl.commands import check
 from pgdl.commands.arguments import path, runtime_of
-from pgdl.submissions._packing import pack
+from pgdl.submissions._packing import pack, without_file
 from pgdl_ingestion.files import replacing
 
 
@@ -16,10 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     submission, output = check.staged(options), options.output.resolve()
-    # An earlier zip inside the submission's folder must not end up in the new one.
-    root = path(options.submission).resolve()
-    submission = replace(submission, files={n: data for n, data in submission.files.items() if root / n != output})
-    content = pack(submission, runtime_of(options))
+    content = pack(without_file(submission, output), runtime_of(options))
     if options.check and not check.passes(submission.name, content, options):
         return 1
     with replacing(output) as temporary:

@@ -2,7 +2,7 @@ import argparse
 
 from pgdl.commands._console import caveats, score_with_spread, table
 from pgdl.commands.arguments import add_scoring_options, chosen_tasks, run_options, seeds
-from pgdl.evaluation._evaluating import write_comparison
+from pgdl.reporting._writing import write_comparison
 from pgdl.studies._paper import paper_table
 from pgdl_ingestion.options import parse_settings
 from pgdl_scoring.formatting import points

@@ -5,9 +5,10 @@ from typing import Any
 
 from pgdl.commands._console import caveats, score_with_spread, table
 from pgdl.commands.arguments import add_scoring_options, add_submission, chosen_tasks, run_options, seeds
-from pgdl.evaluation._contenders import describe_settings, setting_text
-from pgdl.evaluation._evaluating import write_comparison
+from pgdl.evaluation._contenders import variant_name
 from pgdl.evaluation._sweeping import Cell, distinct_values, plan, ranked, sweep
+from pgdl.reporting._writing import write_comparison
+from pgdl.submissions._settings import describe_settings, setting_text
 from pgdl.submissions._staging import stage
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import parse_settings, parse_value, split_assignment
@@ -23,15 +24,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     fixed = parse_settings(options.set)
-    settings = plan([(key, _values(text)) for key, text in map(split_assignment, options.grid)], fixed, options.seeds)
-    submission, tasks = stage(options.submission, fixed), chosen_tasks(options)
+    submission, axes = (
+        stage(options.submission, fixed),
+        [(key, _values(text)) for key, text in map(split_assignment, options.grid)],
+    )
+    settings, tasks = plan(axes, submission.settings, options.seeds), chosen_tasks(options)
     cells, evaluation = sweep(submission, settings, options.seeds, tasks, options.out, run_options(options))
 
     names = [task.name for task in tasks]
     finished, unfinished = ranked(cells, tasks)
     averages = [*(points(cell.average) for cell in finished), *[""] * len(unfinished)]
     rows = [
-        [describe_settings(cell.settings) or "defaults", *(score_with_spread(cell, name) for name in names), average]
+        [
+            variant_name(describe_settings(cell.settings) or "defaults", cell.variant),
+            *(score_with_spread(cell, name) for name in names),
+            average,
+        ]
         for cell, average in zip([*finished, *unfinished], averages, strict=True)
     ]
     print("\n" + table(["settings", *names, "average"], rows))
@@ -43,14 +51,17 @@ def run(options: argparse.Namespace) -> int:
         write_comparison(options.out, evaluation)
         print(f"This sweep is {max(distinct_values(cells, name) for name in names)} looks at each task.")
         _print_luck(finished[0], names)
-        print(f"\nTo zip the winner:\n  {pack_command(options.submission, {**fixed, **finished[0].settings})}")
+        command = pack_command(options.submission, {**fixed, **finished[0].settings}, finished[0].variant)
+        print(f"\nTo zip the winner:\n  {command}")
     return 0 if evaluation.clean else 1
 
 
-def pack_command(submission: str, settings: dict[str, Any]) -> str:
+def pack_command(submission: str, settings: dict[str, Any], variant: str | None = None) -> str:
     assignments = [word for key, value in settings.items() for word in ("--set", f"{key}={setting_text(value)}")]
     named = f"./{submission}" if submission.startswith("-") else submission
-    return shlex.join(["pgdl", "pack", named, *assignments, "-o", "submission.zip"])
+    return shlex.join(
+        ["pgdl", "pack", named, *assignments, *[f"--select={variant}"] * (variant is not None), "-o", "submission.zip"]
+    )
 
 
 def _values(text: str) -> list[Any]:

@@ -1,14 +1,15 @@
 """What takes part in a comparison, and under which name."""
 
 import hashlib
-import json
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pgdl.evaluation._functions import Function
 from pgdl.submissions._catalogue import BASELINE, MEASURES
+from pgdl.submissions._settings import describe_settings
 from pgdl.submissions._staging import stage, stage_measure
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import ENTRY_FILE, Submission
@@ -32,11 +33,11 @@ class Predictions:
         return Entry(self.name, align(values, reference, self.name))
 
 
-Contender = Submission | Predictions
+Contender = Submission | Predictions | Function
 
 
 def needs_models(contenders: Sequence[Contender]) -> bool:
-    return any(isinstance(contender, Submission) for contender in contenders)
+    return any(not isinstance(contender, Predictions) for contender in contenders)
 
 
 def find_contender(argument: str | Path, settings: Mapping[str, Any]) -> Contender:
@@ -44,16 +45,6 @@ def find_contender(argument: str | Path, settings: Mapping[str, Any]) -> Contend
     if str(argument) not in MEASURES and not (path / ENTRY_FILE).exists() and find_predictions(path):
         return Predictions(path.resolve().name, path)
     return stage(argument, settings)
-
-
-def setting_text(value: Any) -> str:
-    """As --set would read it back."""
-    plain = isinstance(value, str) and value.isidentifier() and value.lower() not in ("true", "false", "none", "null")
-    return value if plain else json.dumps(value)
-
-
-def describe_settings(settings: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={setting_text(value)}" for key, value in settings.items())
 
 
 def line_up(
@@ -79,9 +70,14 @@ def line_up(
         labelled.append(replace(contender, name=name))
     if jacobian:
         return [*labelled, jacobian], BASELINE
-    if baseline is not None and baseline not in (names := [contender.name for contender in labelled]):
+    names = [contender.name for contender in labelled]
+    if baseline is not None and not any(baseline == name or baseline.startswith(f"{name}[") for name in names):
         raise InputError(f"The baseline {baseline!r} is not among the submissions. Choose from: {', '.join(names)}.")
     return labelled, baseline
+
+
+def variant_name(name: str, key: str | None) -> str:
+    return name if key is None else f"{name}[{key}]"
 
 
 def folder_name(label: str) -> str:

@@ -1,5 +1,6 @@
 """Runs one submission, here or on a cluster."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import closing
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pgdl.resources import cache_folder
+from pgdl_ingestion._progress import Progress
 from pgdl_ingestion.cache import Cache
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
@@ -25,10 +27,22 @@ class RunOptions:
     scheduler: str | None = None
 
 
-def run_submission(submission: Submission, tasks: Sequence[Task], out: Path, options: RunOptions) -> list[TaskRun]:
+def count_uncached(submissions: Sequence[Submission], tasks: Sequence[Task], options: RunOptions) -> int:
+    """For the progress bar. A cluster of other machines may have more to do."""
+    count, cache, nowhere = 0, Cache(cache_folder()), Path(os.devnull)
+    for submission in submissions if options.scheduler is None else ():
+        with closing(LocalPool(submission, options.runtime, nowhere)) as pool:
+            count += Runner(submission, pool, cache, nowhere, options.limits).uncached(tasks)
+    return count if options.scheduler is None else len(submissions) * sum(len(task.models) for task in tasks)
+
+
+def run_submission(
+    submission: Submission, tasks: Sequence[Task], out: Path, options: RunOptions, progress: Progress | None = None
+) -> list[TaskRun]:
     """Writes the .predict files and the log into `out`, and says how each task went."""
     with closing(_pool(submission, out / "ingestion.log", options)) as pool:
-        runs = Runner(submission, pool, Cache(cache_folder()), out, options.limits).run(tasks)
+        runner = Runner(submission, pool, Cache(cache_folder()), out, options.limits, allow_variants=True)
+        runs = runner.run(tasks, progress)
     for run in runs:
         print(describe_run(submission.name, run), file=sys.stderr)
     return runs

@@ -7,7 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pgdl.evaluation._evaluating import Evaluation, evaluate
+from pgdl.evaluation._contenders import variant_name
+from pgdl.evaluation._evaluating import evaluate
+from pgdl.evaluation._result import Evaluation
 from pgdl.evaluation._running import RunOptions
 from pgdl.tasks._selection import ScoredTask
 from pgdl_ingestion.files import InputError
@@ -21,6 +23,7 @@ class Cell:
 
     settings: Mapping[str, Any]
     rows: dict[str, list[Assessment]]  # by task, one per seed; a task in which any seed failed is absent
+    variant: str | None = None  # the key, if the submission returns a dict
 
     def mean(self, task: str) -> float:
         return statistics.fmean(row.score for row in self.rows[task])
@@ -79,7 +82,9 @@ def sweep(
     rows = {(row.submission, row.task): row for task in evaluation.comparisons for row in task.rows if not row.exceeded}
     cells = []
     for index, cell in enumerate(settings):
-        names = evaluation.names[index * len(seedings) : (index + 1) * len(seedings)]
-        finished = [task.name for task in tasks if all((name, task.name) in rows for name in names)]
-        cells.append(Cell(cell, {task: [rows[name, task] for name in names] for task in finished}))
+        seeded = evaluation.names[index * len(seedings) : (index + 1) * len(seedings)]
+        for key in evaluation.variants.get(seeded[0]) or [None]:  # type: ignore[list-item]
+            names = [variant_name(name, key) for name in seeded]
+            finished = [task.name for task in tasks if all((name, task.name) in rows for name in names)]
+            cells.append(Cell(cell, {task: [rows[name, task] for name in names] for task in finished}, key))
     return cells, evaluation

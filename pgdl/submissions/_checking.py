@@ -13,10 +13,11 @@ from pathlib import Path
 import numpy as np
 
 from pgdl.submissions._imports import imported_modules, needed_files
+from pgdl.submissions._trying import by_size
 from pgdl_ingestion._frameworks import TORCH
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.outcome import Job, Outcome, Status
-from pgdl_ingestion.runner import Limits
+from pgdl_ingestion.runner import Limits, unchosen_variants
 from pgdl_ingestion.session import SubmissionError, require_supported, scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
 from pgdl_ingestion.tasks import Task
@@ -51,6 +52,8 @@ def check_zip(
         for task in tasks:
             require_supported(submission, task)
         first = _run(submission, [job for task_jobs in jobs.values() for job in task_jobs], runtime)
+        if keys := next((list(found.value) for found in first.values() if isinstance(found.value, dict)), None):
+            raise SubmissionError(f"{name}: {unchosen_variants(keys)}")
         # In the other order, which also shows a value that depends on the models before it.
         second = _run(submission, [job for job in reversed(first) if first[job].status is Status.DONE], runtime)
     except SubmissionError as error:
@@ -84,9 +87,7 @@ def _package_notes(submission: Submission) -> Iterator[str]:
 
 def _jobs(task: Task, count: int, limits: Limits) -> list[Job]:
     """Models from the smallest to the largest, since size is what sets the time."""
-    task.require_parts()
-    folders = [task.folder / model for model in task.models]
-    folders.sort(key=lambda folder: sum(path.stat().st_size for path in folder.glob("weights.hdf5")))
+    folders = by_size(task)
     picks = np.unique(np.linspace(0, len(folders) - 1, count).round().astype(int))
     return [Job(task.shards, folders[pick], min(limits.timeout, limits.budget * len(picks))) for pick in picks]
 
@@ -106,11 +107,11 @@ def _judge(
 ) -> None:
     failures: dict[str, str] = {}
     changes = []
-    values = [value for job in jobs if (value := first[job].value) is not None]
+    values = [value for job in jobs if isinstance(value := first[job].value, float)]
     tolerance = _SAME_RANK * (max(values) - min(values)) if values else 0.0
     for job in jobs:
         outcome, again = first[job], second.get(job, first[job])
-        if outcome.value is None or again.value is None:
+        if not (isinstance(outcome.value, float) and isinstance(again.value, float)):
             failed = outcome if outcome.value is None else again
             trace = textwrap.indent(failed.traceback, "  ")
             failures.setdefault(failed.message, f"{task.name}/{job.model.name}: {failed.message}\n{trace}".rstrip())

@@ -1,15 +1,21 @@
 """Writes zips that depend on nothing but their contents."""
 
 import io
+import math
 import shutil
 import zipfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from pgdl.submissions._trying import by_size
 from pgdl_ingestion.environment import Runtime
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.outcome import Job
 from pgdl_ingestion.session import scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission
+from pgdl_ingestion.tasks import Task
 
 # The 2020 kit looks for program_dir among the positional arguments, so the signature must stay as it was.
 _BAKED_SETTINGS = """
@@ -22,6 +28,46 @@ _signature = _inspect.signature(complexity)
 complexity = _functools.partial(complexity, **{settings!a})
 complexity.__signature__ = _signature
 """
+
+_BAKED_CHOICE = """
+
+# The variant chosen with `pgdl pack --select`.
+import inspect as _inspect
+
+
+def _choose(variants):
+    def complexity(*args, **kwargs):
+        return {{str(key): value for key, value in variants(*args, **kwargs).items()}}[{key!a}]
+
+    complexity.__signature__ = _inspect.signature(variants)
+    return complexity
+
+
+complexity = _choose(complexity)
+"""
+
+
+def select(submission: Submission, key: str, task: Task, runtime: Runtime) -> Submission:
+    """The submission that returns only this entry of its dict. One model is run, to see that there is such a key."""
+    with scratch_session(submission, runtime) as session:
+        outcome = session.run(Job(task.shards, by_size(task)[0], math.inf))
+    if outcome.value is None:
+        raise InputError(
+            f"{submission.name}: its keys cannot be seen, since it fails on {task.name}: {outcome.message}"
+        )
+    if not isinstance(outcome.value, dict) or key not in outcome.value:
+        found = f"the keys {', '.join(outcome.value)}" if isinstance(outcome.value, dict) else "one number"
+        raise InputError(f"{submission.name}: has no variant {key!r}. It returns {found}.")
+    entry = submission.files[ENTRY_FILE] + _BAKED_CHOICE.format(key=key).encode()
+    return replace(submission, files={**submission.files, ENTRY_FILE: entry})
+
+
+def without_file(submission: Submission, path: Path) -> Submission:
+    """An earlier zip inside the submission's folder must not end up in the new one."""
+    root = Path(submission.source or "")
+    return replace(
+        submission, files={name: data for name, data in submission.files.items() if root / name != path.resolve()}
+    )
 
 
 def pack(submission: Submission, runtime: Runtime | None = None) -> bytes:

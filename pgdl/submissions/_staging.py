@@ -1,12 +1,14 @@
 """Turns what the user names (a measure, a folder or a zip) into a self-contained submission."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pgdl.resources import MEASURES_PACKAGE, SAMPLE_SUBMISSION, TEMPLATES
-from pgdl.submissions._catalogue import MEASURES, SAMPLE, measure_file
+from pgdl.submissions._catalogue import BUILT_IN, MEASURES, SAMPLE, measure_file
 from pgdl.submissions._imports import needed_files
+from pgdl.submissions._settings import split_settings
 from pgdl_ingestion._frameworks import TENSORFLOW, TORCH
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
@@ -14,7 +16,10 @@ from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_s
 
 def stage(submission: str | Path, settings: Mapping[str, Any] | None = None) -> Submission:
     """The user's own folder wins over a measure of the same name, so that a new built-in one cannot hide it."""
-    path = Path(submission).expanduser()
+    submission, own = split_settings(
+        str(submission), lambda name: name in MEASURES or os.path.exists(os.path.expanduser(name))
+    )
+    path, settings = Path(submission).expanduser(), {**(settings or {}), **own}
     if str(submission) in MEASURES and not (path / ENTRY_FILE).is_file():
         return stage_measure(str(submission), settings)
     if not path.exists():
@@ -27,7 +32,7 @@ def stage_measure(name: str, settings: Mapping[str, Any] | None = None) -> Submi
     siblings = read_files(SAMPLE_SUBMISSION) if name == SAMPLE else {}
     files = with_helpers(measure_file(name).read_bytes(), siblings)
     metadata = siblings.get("metadata", f"description: {name}\n".encode())
-    return Submission(name, {**files, "metadata": metadata}, settings or {}, f"the built-in {name}")
+    return Submission(name, {**files, "metadata": metadata}, settings or {}, BUILT_IN + name)
 
 
 def with_helpers(entry: bytes, siblings: Mapping[str, bytes]) -> dict[str, bytes]:

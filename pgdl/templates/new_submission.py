@@ -24,7 +24,8 @@ def complexity(
 ) -> float:
     """Returns one number, which should rise with the gap between training and test accuracy.
 
-    The keyword arguments are the settings: try `--set noise=0.5`, or `pgdl sweep`.
+    The keyword arguments are the settings: try `--set noise=0.5`, or `pgdl sweep`. To try many variants in
+    one run, return a dict of numbers.
     This example is the share of training examples that the model gets wrong under Gaussian noise.
     """
     inputs, labels = noisy_examples(dataset, examples, noise, seed)

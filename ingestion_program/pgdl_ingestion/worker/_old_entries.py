@@ -1,4 +1,4 @@
-"""Knows the errors by which current packages break an entry of 2020."""
+"""Knows the errors that have a usual cure, most of all those by which current packages break an entry of 2020."""
 
 import re
 import sys
@@ -12,6 +12,8 @@ _MOVED = re.compile(
 
 def advice(error: BaseException) -> str:
     """A sentence to follow the error's own, or nothing."""
+    if type(error).__name__ == "BdbQuit":
+        return "a debugger has no terminal here. Use `pgdl try`."
     has_aged = sys.version_info[:2] != (3, 7) and _MOVED.search(str(error))
     if isinstance(error, (ImportError, AttributeError)) and (has_aged or _ABSENT.search(str(error))):
         return "\n    If this is an entry of 2020, run `pgdl environment`, then add `--python .venv-2020`."

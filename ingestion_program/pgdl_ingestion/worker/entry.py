@@ -9,11 +9,12 @@ import inspect
 import math
 import sys
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 from .._frameworks import TENSORFLOW, framework_named
 from ..files import InputError
 
+MAX_VARIANTS = 1000
 _NOT_ON_THE_PLATFORM = ("pgdl", "pgdl_measures", "pgdl_scoring")
 
 
@@ -77,6 +78,23 @@ def bind_settings(complexity: Callable[..., Any], settings: dict[str, Any], fold
             "Take (model, dataset), and give any other argument a default."
         ) from None
     return functools.partial(complexity, **keywords)
+
+
+def as_value(result: Any) -> float | dict[str, float]:
+    """One number, or a dict of them: the variants of one idea."""
+    if not isinstance(result, Mapping):
+        return as_number(result)
+    variants = {}
+    for key, item in result.items():
+        try:
+            variants[str(key)] = as_number(item)
+        except InputError as error:
+            raise InputError(f"for the key {key!r}, {error}") from None
+    if not 0 < len(variants) <= MAX_VARIANTS or len(variants) < len(result):
+        raise InputError(
+            f"complexity returned a dict of {len(result)} entries. Give 1 to {MAX_VARIANTS} distinct names."
+        )
+    return variants
 
 
 def as_number(result: Any) -> float:

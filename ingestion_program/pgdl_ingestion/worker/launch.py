@@ -1,8 +1,9 @@
-"""The worker's entry script: FOLDER REQUEST_FD REPLY_FD LIFELINE_FD."""
+"""The worker's entry script: FOLDER REQUEST_FD REPLY_FD LIFELINE_FD, or --try PLAN."""
 
 import contextlib
 import faulthandler
 import importlib.util
+import json
 import os
 import shutil
 import signal
@@ -30,11 +31,18 @@ def import_own_package() -> None:
 
 
 def main() -> None:
+    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
+    if sys.argv[1] == "--try":
+        import_own_package()
+        from pgdl_ingestion.worker._trial import run_trial
+
+        plan = json.loads(sys.argv.pop())
+        del sys.argv[1:]
+        sys.exit(run_trial(plan))
     folder = Path(sys.argv[1])
     requests, replies, lifeline = map(int, sys.argv[2:])
     del sys.argv[1:]
     os.environ["PGDL_SCRATCH"] = str(folder)  # it is removed however the worker ends
-    sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
     fork_guardian(folder, lifeline, [requests, replies])
     with contextlib.suppress(OSError):  # Linux only: when memory runs out, this process goes first
         Path("/proc/self/oom_score_adj").write_text("1000")

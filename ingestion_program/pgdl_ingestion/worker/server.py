@@ -15,7 +15,7 @@ from .._frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
 from ..files import InputError
 from ._backend import load_backend
 from ._old_entries import advice
-from .entry import as_number, load_complexity
+from .entry import as_value, load_complexity
 
 _MAX_CAUSE = 300
 _MAX_TRACEBACK = 8000
@@ -31,22 +31,25 @@ class Server:
         self._dataset: Any = None
 
     def serve(self, requests: IO[str], replies: IO[str]) -> None:
-        steps: dict[str, Callable[..., dict[str, Any]]]
-        steps = {"start": self._start, "import": self._import, "task": self._task, "model": self._model}
         own_process = os.getpid()
         for line in requests:
             request = json.loads(line)
             name = request.pop("do")
             try:
-                reply = steps[name](**request)
+                reply = self.answer(name, **request)
             except BaseException as error:  # sys.exit() in a submission costs one model too
-                reply = _failure(error, "cannot be imported: " if name == "import" else "")
+                reply = describe_failure(error, "cannot be imported: " if name == "import" else "")
             if os.getpid() != own_process:  # a child that the submission forked must not answer
                 os._exit(0)
             if name == "model":
                 reply["memory"] = self._backend.release_memory()
             print(json.dumps(reply), file=replies, flush=True)
         gc.unfreeze()  # else the files that the submission left open would never be closed
+
+    def answer(self, name: str, **request: Any) -> dict[str, Any]:
+        steps: dict[str, Callable[..., dict[str, Any]]]
+        steps = {"start": self._start, "import": self._import, "task": self._task, "model": self._model}
+        return steps[name](**request)
 
     def _start(self, keras: int, framework: str = TENSORFLOW) -> dict[str, Any]:
         gc.disable()  # collections would take a fifth of the framework's import, and find next to nothing
@@ -77,7 +80,7 @@ class Server:
         model, warning = self._backend.load_model(Path(folder))
         self._globals.apply()
         with _own_warnings(self._submission) as own:
-            value = as_number(self._complexity(model, self._dataset))
+            value = as_value(self._complexity(model, self._dataset))
         return {"value": value, "warning": " ".join(filter(None, [warning, *own]))}
 
 
@@ -98,7 +101,7 @@ def _own_warnings(submission: Path) -> Iterator[list[str]]:
         yield own
 
 
-def _failure(error: BaseException, prefix: str) -> dict[str, Any]:
+def describe_failure(error: BaseException, prefix: str) -> dict[str, Any]:
     if isinstance(error, InputError):
         return {"error": str(error), "traceback": ""}
     frames = error.__traceback__
