@@ -58,7 +58,7 @@ LEVELS = [
     {"models"},
     {"tasks"},
     {"evaluation", "zoo", "codabench"},
-    {"studies"},
+    {"studies", "reporting"},
     {"commands", "api"},
     {"cli"},
     {"__init__", "__main__"},

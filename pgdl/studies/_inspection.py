@@ -1,6 +1,7 @@
 """The fractal measure's intermediate results for one model."""
 
 import inspect
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,19 @@ from pgdl_ingestion.worker.entry import bind_settings
 from pgdl_ingestion.worker.models import load_model
 from pgdl_measures.correlation import dimension, pair_counts
 from pgdl_measures.precision import predict_labels
+from pgdl_scoring.files import list_names, model_name
+
+
+def choose_model(tasks: Sequence[Task], model: str | int | None) -> tuple[Task, str]:
+    """By default the first."""
+    task, *others = tasks
+    if others:
+        raise InputError(f"Name one task with --task: {list_names(found.name for found in tasks)}.")
+    task.require_parts()
+    name = model_name(task.models[0] if model is None else model)
+    if name not in task.models:
+        raise InputError(f"{task.folder}: has no {name}. Choose from: {list_names(task.models)}.")
+    return task, name
 
 
 def inspect_model(

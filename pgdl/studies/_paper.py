@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pgdl.evaluation._evaluating import Evaluation
+from pgdl.evaluation._result import Evaluation
 from pgdl.evaluation._running import RunOptions
 from pgdl.evaluation._sweeping import Cell, sweep
 from pgdl.submissions._catalogue import BASELINE, SAMPLE

@@ -18,6 +18,7 @@ USUAL_NAMES = {
     "checkpoint": r"(checkpoint|ckpt)(_path|_file)?",
     "initial_checkpoint": r"init(ial)?_(checkpoint|ckpt)(_path|_file)?",
     "name": r"(run|model)(_name|_id)?|name|id",
+    "task": r"task",
     "state": r"state|status",
 }
 

@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from pgdl.tables._columns import listing
+from pgdl.tables._columns import find_column, listing, matching
 from pgdl.tables._runs import Choices, Runs
 from pgdl.tables._sheet import Sheet
 from pgdl_scoring._design import arrange
@@ -21,6 +22,11 @@ class TableReference(Reference):
     """A table may give the gaps without the accuracies, which are then NaN."""
 
     given_gaps: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    given_settings: dict[str, list[Any]] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> dict[str, list[Any]]:
+        return self.given_settings
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -30,6 +36,22 @@ class TableReference(Reference):
     def digest(self) -> str:
         """Renaming or sorting the runs must not reset the count of looks."""
         return hashlib.sha256(self.gaps.round(9).astype("<f8").tobytes()).hexdigest()
+
+
+def read_studies(
+    sheet: Sheet, name: str, measures: Sequence[str], choices: Choices
+) -> list[tuple[Reference, list[Entry]]]:
+    """A column named task splits the table, since the gaps of two tasks cannot be ranked together."""
+    column = find_column(sheet, "task")
+    if column is None or any(matching([column], "", given) for given in choices.hyperparameters or ()):
+        return [read_study(sheet, name, measures, choices)]
+    studies = []
+    for task in dict.fromkeys(sheet.columns[column]):
+        rows = [run for run, cell in enumerate(sheet.columns[column]) if cell == task]
+        columns = {key: [cells[run] for run in rows] for key, cells in sheet.columns.items() if key != column}
+        part = Sheet(f"{sheet.source}, task {task or '(empty)'}", columns, [sheet.lines[run] for run in rows])
+        studies.append(read_study(part, task or name, measures, choices))
+    return studies
 
 
 def read_study(sheet: Sheet, task: str, measures: Sequence[str], choices: Choices) -> tuple[Reference, list[Entry]]:
@@ -48,7 +70,15 @@ def read_study(sheet: Sheet, task: str, measures: Sequence[str], choices: Choice
         design = arrange(hyperparameters, len(kept), runs.bins())
         size = None if np.isnan(test[kept]).any() else size
         reference = TableReference(
-            task, runs.names(), {}, design.codes, train[kept], test[kept], size, given_gaps=gaps[kept]
+            task,
+            runs.names(),
+            {},
+            design.codes,
+            train[kept],
+            test[kept],
+            size,
+            given_gaps=gaps[kept],
+            given_settings=hyperparameters,
         )
         entries = [Entry(name, own[kept]) for name, own in values.items()]
         return replace(with_design(reference, design), notes=tuple(runs.notes())), entries

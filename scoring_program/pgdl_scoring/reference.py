@@ -47,6 +47,11 @@ class Reference:
         return self.train_accuracy - self.test_accuracy
 
     @property
+    def settings(self) -> dict[str, list[Any]]:
+        """Each hyperparameter's value for each model, as it was given."""
+        return _columns({model: self.entries[model]["hparams"] for model in self.models}) if self.entries else {}
+
+    @property
     def underfitted(self) -> np.ndarray:
         """[models]: which never fitted the training set. Their gaps are small for that reason alone."""
         return self.train_accuracy < FITTED_ACCURACY

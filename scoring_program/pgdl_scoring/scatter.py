@@ -47,10 +47,14 @@ class _Axis:
         return list(zip(self.place(values).tolist(), labels, strict=True))
 
 
+def is_logarithmic(values: np.ndarray) -> bool:
+    return bool(values.min() > 0 and values.max() / _LOG_SPAN > values.min())
+
+
 def lay_out(reference: Reference, values: np.ndarray) -> Scatter:
     gaps = reference.gaps
     radii = clt_radius(reference.test_accuracy, reference.test_size) if reference.test_size else np.zeros(len(gaps))
-    logarithmic = bool(values.min() > 0 and values.max() / _LOG_SPAN > values.min())
+    logarithmic = is_logarithmic(values)
     shown = np.log10(values) if logarithmic else values
     x_axis, y_axis = _Axis(shown, LEFT, RIGHT), _Axis(np.concatenate([gaps - radii, gaps + radii]), BOTTOM, TOP)
     xs, ys, tops = x_axis.place(shown), y_axis.place(gaps), y_axis.place(gaps + radii)
@@ -60,7 +64,7 @@ def lay_out(reference: Reference, values: np.ndarray) -> Scatter:
             ys[i],
             round(ys[i] - tops[i], 1),
             reference.codes[i].tolist(),
-            f"{model}: {values[i]:.5g}" + (", underfitted" if underfitted else ""),
+            f"{model}: {values[i]:.5g}, gap {100 * gaps[i]:.2f}" + (", underfitted" if underfitted else ""),
             underfitted,
         )
         for i, (model, underfitted) in enumerate(zip(reference.models, reference.underfitted.tolist(), strict=True))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .accuracy import clt_radius, hoeffding_radius, interval
 from .assessment import Assessment, Breakdown, TaskComparison
+from .reference import Reference
 from .score_files import write_text
 
 
@@ -43,14 +44,46 @@ def accuracy_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
     return pd.concat(frames, ignore_index=True)
 
 
+def models_frame(reference: Reference) -> pd.DataFrame:
+    """A row per model, by its name: the hyperparameters, the accuracies and the gap."""
+    results = {"train_acc": reference.train_accuracy, "test_acc": reference.test_accuracy, "gap": reference.gaps}
+    settings = {
+        f"{name} (setting)" if name in (*results, "task", "model") else name: own
+        for name, own in reference.settings.items()
+    }
+    return pd.DataFrame({**settings, **results}, pd.Index(reference.models, name="model"))
+
+
+def values_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
+    """A row per task and model, with a column per submission after those of `models_frame`."""
+    tables = [models_frame(comparison.reference).reset_index() for comparison in comparisons]
+    taken = [
+        "task",
+        "model",
+        *dict.fromkeys(name for table in tables for name in table.columns[1:-3]),
+        *tables[0].columns[-3:],
+    ]
+    frames = []
+    for table, comparison in zip(tables, comparisons, strict=True):
+        values = {row.submission + " (measure)" * (row.submission in taken): row.values for row in comparison.rows}
+        frames.append(
+            pd.concat(
+                [table.astype(object).assign(task=comparison.reference.task), pd.DataFrame(values, table.index)], axis=1
+            )
+        )
+    frame = pd.concat(frames, ignore_index=True)
+    return frame[[*taken, *(name for name in frame if name not in taken)]]
+
+
 def write_tables(folder: Path, comparisons: Sequence[TaskComparison]) -> None:
     write_csv(folder / "comparison.csv", comparison_frame(comparisons))
     write_csv(folder / "hyperparameters.csv", breakdown_frame(comparisons))
     write_csv(folder / "accuracies.csv", accuracy_frame(comparisons))
+    write_csv(folder / "values.csv", values_frame(comparisons))
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    write_text(path, frame.astype(object).map(_as_text).to_csv(index=False))
+    write_text(path, frame.astype(object).map(_as_text).rename(columns=_as_text).to_csv(index=False))
 
 
 def _as_text(cell: object) -> object:

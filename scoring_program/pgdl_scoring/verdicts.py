@@ -61,19 +61,12 @@ def describe(standing: Standing) -> str:
 def warnings(comparisons: Sequence[TaskComparison]) -> list[str]:
     found = [comparison.reference.caveat for comparison in comparisons if comparison.reference.caveat]
     found += [
-        f"{row.submission} runs backwards on {row.task} (Kendall's tau {row.kendall_tau:.2f}): "
-        "it falls as the gap rises, which the score hides."
-        for comparison in comparisons
-        for row in comparison.rows
-        if row.backwards
-    ]
-    found += [
         f"{count} of the {len(reference.models)} models of {reference.task} never fitted the training set (accuracy "
         f"under {FITTED_ACCURACY}). A measure can score just by finding them: compare with train_error."
         for reference in (comparison.reference for comparison in comparisons)
         if (count := reference.underfitted.sum())
     ]
-    return found + [
+    found += [
         f"The test set's size is not known for {comparison.reference.task}, so it has no intervals and no ceiling. "
         + (
             "They need its test accuracies."
@@ -82,6 +75,13 @@ def warnings(comparisons: Sequence[TaskComparison]) -> list[str]:
         )
         for comparison in comparisons
         if comparison.reference.test_size is None
+    ]
+    return found + [
+        f"{row.submission} runs backwards on {row.task} (Kendall's tau {row.kendall_tau:.2f}): "
+        "it falls as the gap rises, which the score hides."
+        for comparison in comparisons
+        for row in comparison.rows
+        if row.backwards
     ]
 
 

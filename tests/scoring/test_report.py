@@ -1,11 +1,16 @@
 """`pgdl compare` on bare predictions: the CSV, and the report in a real browser."""
 
 import csv
+import math
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from pgdl_scoring.assessment import Entry, assess
+from pgdl_scoring.reference import read_reference
+from pgdl_scoring.report import write_report
 from tests.support import grid_configs, write_predictions, write_reference
 
 TASKS = ("<script>alert(1)<", "=1+1")
@@ -68,3 +73,73 @@ def test_the_report_in_a_browser(out):
             plots.locator("label", has_text=name).locator("input").check()
             fills = plots.locator("circle").evaluate_all("dots => dots.map(dot => getComputedStyle(dot).fill)")
             assert len(fills) == 3 * 24 and len(set(fills)) == colours
+
+
+def study(tmp_path, measures, tasks, sizes=(2, 3, 4)):
+    """`best` orders all models rightly but model_1, and `twin` is a function of it."""
+    rng, count = np.random.default_rng(0), math.prod(sizes)
+    gaps = np.linspace(0.1, 0.3, count)
+    best = np.where(np.arange(count) == 1, 9, gaps)
+    values = {"best": best, "twin": np.exp(best)} | {
+        f"a measure with a long name {n}": rng.normal(size=count) for n in range(measures - 2)
+    }
+    references = [
+        read_reference(write_reference(tmp_path, f"task {n}", grid_configs(sizes, gaps))) for n in range(tasks)
+    ]
+    comparison = assess(references[0], [Entry(*item) for item in values.items()], "twin", looks=1)
+    return [
+        replace(comparison, reference=r, rows=[replace(row, task=r.task) for row in comparison.rows])
+        for r in references
+    ]
+
+
+def test_the_public_report_names_no_model(tmp_path):
+    write_report(tmp_path / "report.html", study(tmp_path, 3, 1), reveal_gaps=False)
+    assert "model_" not in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_reports_reasons_by_keyboard_on_a_phone_with_30_measures_on_eight_tasks(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    write_report(tmp_path / "report.html", study(tmp_path, 30, 8))
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_viewport_size({"width": 360, "height": 800})
+        page.goto((tmp_path / "report.html").as_uri())
+
+        chance, grid = (page.locator(f".track .{level}").first.bounding_box() for level in ("chance", "grid"))
+        assert min(chance["width"], grid["width"]) >= 2 and chance["y"] + chance["height"] <= grid["y"] + 0.1
+        plots = page.locator(".plots").first
+        assert plots.locator(".model title").nth(1).text_content() == "model_1: 9, gap 10.87"
+        plots.locator("input:checked").focus()
+        page.keyboard.press("ArrowRight")
+        assert (
+            len(
+                set(
+                    plots.locator("figure")
+                    .first.locator("circle")
+                    .evaluate_all("dots => dots.map(dot => getComputedStyle(dot).fill)")
+                )
+            )
+            == 3
+        )
+
+        wrong = page.locator(".wrong").first
+        wrong.locator("summary").first.focus()
+        page.keyboard.press("Enter")
+        pairs = [row.split("\t")[:3] for row in wrong.locator("table").first.locator("tr").all_inner_texts()[1:]]
+        assert pairs == [
+            ["h0", "1, 0", "model_13, model_1"],
+            ["h1", "2, 0", "model_9, model_1"],
+            ["h1", "1, 0", "model_5, model_1"],
+            ["h2", "3, 1", "model_3, model_1"],
+            ["h2", "2, 1", "model_2, model_1"],
+        ]
+
+        alike = page.locator("#alike .scroll").first
+        assert alike.locator("tr").nth(1).inner_text().split("\t")[:3] == ["1. best", "1.00", "1.00"]
+        alike.focus()
+        page.keyboard.press("ArrowRight")
+        page.wait_for_function("document.querySelector('#alike .scroll').scrollLeft > 0")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360

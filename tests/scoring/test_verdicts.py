@@ -88,4 +88,4 @@ def test_models_that_never_fitted_are_counted_and_marked(reference, tmp_path, pg
     write(path, configs)
     text = pgdl("compare", write_predictions(tmp_path / "mine", "task", GAPS), "--data", tmp_path).text
     assert "2 of the 36 models of task never fitted" in text
-    assert (tmp_path / "results/report.html").read_text().count('class="model underfitted"') == 2
+    assert (tmp_path / "results/report.html").read_text().count('model underfitted"') == 2

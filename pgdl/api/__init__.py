@@ -1,0 +1,37 @@
+"""The Python API, for notebooks. Importing it starts no TensorFlow."""
+
+from pgdl.api._commands import (
+    attempts,
+    check,
+    inspect_model,
+    list_measures,
+    list_tasks,
+    pack,
+    paper_table,
+    stats,
+    sweep,
+    try_submission,
+)
+from pgdl.api._notebook import load_task, values
+from pgdl.api._scores import compare, measure, score
+from pgdl.api._tables import compare_table, plot
+
+__all__ = [
+    "attempts",
+    "check",
+    "compare",
+    "compare_table",
+    "inspect_model",
+    "list_measures",
+    "list_tasks",
+    "load_task",
+    "measure",
+    "pack",
+    "paper_table",
+    "plot",
+    "score",
+    "stats",
+    "sweep",
+    "try_submission",
+    "values",
+]

@@ -1,0 +1,1 @@
+"""What a comparison leaves on disk, and what a paper needs of it."""
