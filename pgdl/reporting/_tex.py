@@ -79,7 +79,7 @@ def comparison_table(comparisons: Sequence[TaskComparison], published: Mapping[s
             rf"\begin{{{environment}}}",
             r"\centering\small\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{_caption(comparisons, bool(theirs))}}}",
-            r"\label{tab:pgdl}",
+            r"\label{tab:pgdl}\smallskip",
             rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
             r"\toprule",
             "\n\\midrule\n".join(blocks),
@@ -98,7 +98,7 @@ def _cell(row: Assessment | None, best: str) -> str:
     marks = r"\dagger" * (row.clears != "both") + r"\downarrow" * row.backwards
     shown = text.replace("-", "$-$")
     return (rf"\textbf{{{shown}}}" if text == best and not row.backwards else shown) + (
-        f"$^{{{marks}}}$" if marks else ""
+        rf"\rlap{{$^{{{marks}}}$}}" if marks else ""
     )
 
 
@@ -106,7 +106,7 @@ def _caption(comparisons: Sequence[TaskComparison], has_published: bool) -> str:
     looks = ", ".join(str(comparison.rows[0].looks or 1) for comparison in comparisons)
     sentences = [
         r"PGDL scores ($\times 100$), with the best in bold.",
-        rf"$^{{\dagger}}$Could be luck: not above both levels for the best of $k$ looks ($k$ = {looks}).",
+        rf"$^{{\dagger}}$Could be luck: not above both levels for the best of $k$ tries ($k$ = {looks}).",
         r"$^{\downarrow}$Falls as the gap rises.",
         *(
             rf"$^{{*}}${escape(comparison.reference.caveat)}"

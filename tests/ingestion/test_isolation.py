@@ -1,5 +1,6 @@
 """A value depends on its own model and task, and on nothing that the harness let through."""
 
+import gzip
 import signal
 import subprocess
 import time
@@ -47,15 +48,16 @@ def test_iterators_get_no_tuning_thread_for_their_end_to_wait_on(data):
 
 def test_open_files_are_flushed_and_exit_handlers_run(data, tmp_path):
     source = """
-        import atexit
-        notes = open("notes", "w")
+        import atexit, gzip
+        notes, zipped = open("notes", "w"), gzip.open("zipped", "wt")
         atexit.register(lambda: open("goodbye", "w").close())
 
         def complexity(model, dataset):
-            return notes.write("x")
+            return notes.write("x") + zipped.write("z")
     """
     assert ingest(data, tmp_path / "out", write_submission(tmp_path / "entry", source)).status == 0
     assert (tmp_path / "notes").read_text() == "x" * 8 and (tmp_path / "goodbye").exists()
+    assert gzip.decompress((tmp_path / "zipped").read_bytes()) == b"z" * 8
 
 
 def test_a_worker_that_will_not_exit_is_killed(data, probe, pgdl, monkeypatch):

@@ -1,5 +1,6 @@
 """The worker's entry script: FOLDER REQUEST_FD REPLY_FD LIFELINE_FD, or --try PLAN."""
 
+import atexit
 import contextlib
 import faulthandler
 import importlib.util
@@ -52,10 +53,13 @@ def main() -> None:
     faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
 
     import_own_package()
+    from pgdl_ingestion.worker._leaving import leave
     from pgdl_ingestion.worker.server import Server
 
     with open(requests) as reader, open(replies, "w") as writer:
-        Server(folder / "submission").serve(reader, writer)
+        server = Server(folder / "submission")
+        atexit.register(lambda: server.has_finished and leave(folder / "submission"))
+        server.serve(reader, writer)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ class Server:
         self._submission = submission
         self._complexity: Callable[[Any, Any], Any]
         self._dataset: Any = None
+        self.has_finished = False
 
     def serve(self, requests: IO[str], replies: IO[str]) -> None:
         own_process = os.getpid()
@@ -44,7 +45,7 @@ class Server:
             if name == "model":
                 reply["memory"] = self._backend.release_memory()
             print(json.dumps(reply), file=replies, flush=True)
-        gc.unfreeze()  # else the files that the submission left open would never be closed
+        self.has_finished = True
 
     def answer(self, name: str, **request: Any) -> dict[str, Any]:
         steps: dict[str, Callable[..., dict[str, Any]]]
