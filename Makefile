@@ -20,7 +20,7 @@ scoring = $(tasks) $(settings) $(call option,--out,OUT) $(ARGS)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup data score compare paper zip upload bundle test test-all test-installed lint compat bench lock
+.PHONY: help setup data try score compare paper zip upload bundle test test-all test-installed lint compat bench lock
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -48,6 +48,9 @@ $(VENV)/.ready-torch: $(VENV)/.ready
 
 data: $(READY) ## fetch the competition's Tasks 1 and 2, 8.8 GB [TASK=...] [FROM=url or zip]
 	@$(PGDL) data fetch $(tasks) $(call option,--from,FROM)
+
+try: $(READY) ## run a submission on two models, with its prints and a debugger [SUBMISSION=...]
+	@$(PGDL) try $(submission) $(tasks) $(settings) $(ARGS)
 
 score: $(READY) ## score a submission and the baseline [SUBMISSION=...] [DATA=...]
 	@$(PGDL) score $(submission) $(scoring)

@@ -14,6 +14,7 @@ import numpy as np
 from pgdl.api._arguments import checked_framework, contenders_of, optional_path, several
 from pgdl.evaluation._computing import Computer
 from pgdl.evaluation._contenders import line_up, variant_name
+from pgdl.evaluation._functions import forget
 from pgdl.evaluation._running import RunOptions
 from pgdl.tasks._selection import ScoredTask, scored_tasks
 from pgdl_ingestion._frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
@@ -112,6 +113,7 @@ def values(
                 computer.compute(contender)
                 if failed := [task.name for task in chosen if task.name not in computer.entries[contender.name]]:
                     raise InputError(f"{contender.name} failed on {failed[0]}; the causes are printed above.")
+            forget(contenders)
         except KeyboardInterrupt:
             warnings.warn("Interrupted: unfinished values are NaN. Call it again to go on.", stacklevel=2)
     parts = [

@@ -8,6 +8,7 @@ from pathlib import Path
 from pgdl.evaluation._attempts import attempts, count_looks, describe_attempt, is_new_look, store_attempt
 from pgdl.evaluation._computing import Computer
 from pgdl.evaluation._contenders import Contender, Predictions, line_up, variant_name
+from pgdl.evaluation._functions import forget
 from pgdl.evaluation._result import Evaluation
 from pgdl.evaluation._running import RunOptions
 from pgdl.tables._names import plain
@@ -41,6 +42,7 @@ def evaluate(
             if not keep_going:
                 raise
             print(f"error: {error}", file=sys.stderr)
+    forget(labelled)
 
     evaluation = Evaluation([contender.name for contender in labelled], contenders=labelled, tasks=list(tasks))
     for name, runs in computer.runs.items():

@@ -4,7 +4,7 @@ import gc
 import sys
 import time
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,4 +62,10 @@ def run_function(contender: Function, run: TaskRun) -> None:
         run.add(model, outcome_of(model))
         if run.outcomes[model].status is Status.FAILED:
             raise InputError(f"{contender.name}: on {task.name}/{model}, {run.outcomes.pop(model).message}")
-    del kept[task]
+
+
+def forget(contenders: Iterable[Any]) -> None:
+    """Once all of a call's work is done. A function is never cached, since what it reads cannot be known."""
+    for contender in contenders:
+        if isinstance(contender, Function) and isinstance(contender.function, Hashable):
+            _unfinished.pop(contender.function, None)

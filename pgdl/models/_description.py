@@ -19,6 +19,7 @@ class Description:
     input_shape: list[int]
     layers: list[Layer] = field(default_factory=list)
     arrays: dict[int, list[np.ndarray]] = field(default_factory=dict)  # by the index of a layer that has any
+    origins: dict[int, Any] = field(default_factory=dict)  # the same for layers whose weights are the same objects
 
     @property
     def weights(self) -> Weights:
@@ -38,10 +39,15 @@ class Description:
         for index in range(last, -1, -1):
             needed |= set(inputs_of(self.layers, index)) if index in needed else set()
         kept, places = Description(self.input_shape), {INPUT: INPUT}
+        first_uses: dict[str, int] = {}
         for index in sorted(needed - {INPUT}):
             arguments = {key: value for key, value in self.layers[index].items() if key not in ("layer_name", "inputs")}
             inputs = [places[source] for source in inputs_of(self.layers, index)]
-            places[index] = kept.add(self.layers[index]["layer_name"], inputs, self.arrays.get(index), **arguments)
+            name, use = self.layers[index]["layer_name"], repr((self.origins.get(index, index), arguments))
+            if use in first_uses:
+                places[index] = kept.add(name, inputs, same_as=first_uses[use])
+            else:
+                places[index] = first_uses[use] = kept.add(name, inputs, self.arrays.get(index), **arguments)
         if not flat:
             kept.add("Flatten", [places[last]])
         return kept

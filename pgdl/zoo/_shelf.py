@@ -10,6 +10,7 @@ from typing import Any
 
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.files import read_json, write_json
+from pgdl_scoring._design import label
 
 
 def metrics_path(work: Path, number: int) -> Path:
@@ -45,4 +46,8 @@ def take_from_shelf(work: Path, number: int, recipe: Recipe) -> dict[str, Any] |
 
 def _place(work: Path, recipe: Recipe) -> Path:
     chosen = {key: value for key, value in asdict(recipe).items() if value != getattr(Recipe, key)}
-    return work / "shelf" / hashlib.sha256(json.dumps(chosen).encode()).hexdigest()[:32]
+    return (
+        work
+        / "shelf"
+        / hashlib.sha256(json.dumps({key: label(value) for key, value in chosen.items()}).encode()).hexdigest()[:32]
+    )

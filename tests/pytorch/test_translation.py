@@ -273,3 +273,9 @@ def test_a_pickled_model_or_other_weights_are_refused(pgdl):
     assert "0.pt: is damaged, or holds more than tensors and could run code" in pgdl(*flags).text
     torch.save(nets.DenseNet(5).state_dict(), "0.pt")
     assert "0.pt: does not fit the model that was built for its row" in pgdl(*flags).text
+
+
+def test_a_module_that_is_called_twice_counts_once():
+    net = Forward(lambda x, conv: conv(torch.tanh(conv(x))), nn.Conv2d(4, 4, 3))
+    used = [parameter for name, parameter in net.named_parameters() if name != "gain"]
+    assert measure("weight_norm", net, (X, Y)) == pytest.approx(sum(p.square().sum().item() for p in used), rel=1e-5)

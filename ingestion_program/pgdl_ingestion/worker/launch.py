@@ -58,7 +58,7 @@ def main() -> None:
 
     with open(requests) as reader, open(replies, "w") as writer:
         server = Server(folder / "submission")
-        atexit.register(lambda: server.has_finished and leave(folder / "submission"))
+        atexit.register(lambda: leave(folder / "submission") if server.has_finished else None)
         server.serve(reader, writer)
 
 

@@ -106,8 +106,17 @@ class Translator(torch.fx.Interpreter):
         elif not any(source in self._tensors for source in node.all_input_nodes):
             self._learnt |= {node} if self._learnt.intersection(node.all_input_nodes) else set()
         elif node.op == "call_function" and isinstance(first, torch.Tensor) and node.users:
+            known = set(self._writer.description.arrays)
             self._tensors[node] = self._translate(node, first)
+            for layer in set(self._writer.description.arrays) - known:
+                self._writer.description.origins[layer] = self._origin(node)
         return value
+
+    def _origin(self, node: torch.fx.Node) -> Any:
+        """Equal for two calls of one module, if their inputs' features stand in the same order."""
+        inputs = [self._tensors[source] for source in node.all_input_nodes if source in self._tensors]
+        constants = [s.target if s.op == "get_attr" else s.name for s in node.all_input_nodes if s not in self._tensors]
+        return _name(node), constants, [x.layer for x in inputs if x.feature_order is not None]
 
     def _translate(self, node: torch.fx.Node, value: torch.Tensor) -> Any:
         try:

@@ -52,6 +52,7 @@ def _build(layers: list[dict[str, Any]], input_shape: list[int], unused: list[li
     values = {-1: torch.zeros(1, *input_shape).movedim(-1, 1)}
     orders: dict[int, np.ndarray | None] = {-1: None}
     modules: dict[int, nn.Module] = {}
+    shapes: dict[int, Shape] = {}
     calls: list[tuple[int, list[int]]] = []
     for index, layer in enumerate(layers):
         inputs = inputs_of(layers, index)
@@ -64,7 +65,13 @@ def _build(layers: list[dict[str, Any]], input_shape: list[int], unused: list[li
                 orders[index] = np.moveaxis(np.arange(np.prod(part.shape)).reshape(part.shape), -1, 0).ravel()
         child = calls[layer["same_as"]][0] if "same_as" in layer else index
         if child == index:
-            modules[index] = build_layer(part).eval()
+            modules[index], shapes[index] = build_layer(part).eval(), part.shape
+        elif (
+            part.shape != shapes[child]
+            and layers[child].get("padding") == "same"
+            and np.max(layers[child].get("strides") or 1) > 1
+        ):
+            raise InputError(f"a strided {part.name} that is shared between two sizes cannot be built in PyTorch")
         calls.append((child, inputs))
         values[index] = modules[child](*(values[source] for source in inputs))
     if unused:
