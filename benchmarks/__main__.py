@@ -13,7 +13,7 @@ from pgdl.tasks._selection import input_tasks, scored_tasks
 from pgdl_ingestion.options import add_task_option, exit_status
 from pgdl_ingestion.probe import processor
 
-PARTS = ("score", "models", "runs", "full-size", "memory", "growth")
+PARTS = ("score", "models", "runs", "full-size", "memory", "growth", "large-tasks")
 _MODELS_TIMED = 12
 
 
@@ -35,12 +35,14 @@ def main() -> int:
 
 
 def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Iterator[str]]]:
-    from benchmarks import measures, whole_runs
+    from benchmarks import large_tasks, measures, whole_runs
     from benchmarks.synthetic import synthetic_task
 
     per_model = (measures.fractal_against_forward_passes, measures.jacobian_against_the_kit)
     if part == "score":
         yield part, scoring.score_against_loops()
+    elif part == "large-tasks":
+        yield part, large_tasks.comparisons(scratch)
     elif part == "levels":
         for scored in scored_tasks(options.data, options.task, models_needed=False):
             yield scored.reference.task, scoring.levels(scored.reference)

@@ -45,8 +45,8 @@ class Cache:
 
     def clear(self) -> None:
         """Removes only the cache's own files, since the folder may hold others."""
-        for kind in ("values", "files"):
-            for path in self.folder.glob(f"{kind}/??/{'[0-9a-f]' * 64}.json"):
+        for kind, suffix in (("values", "json"), ("files", "json"), ("luck", "npy")):
+            for path in self.folder.glob(f"{kind}/??/{'[0-9a-f]' * 64}.{suffix}"):
                 path.unlink(missing_ok=True)
 
     def _file_digest(self, path: Path) -> str | None:

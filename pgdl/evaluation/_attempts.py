@@ -33,7 +33,8 @@ def record_attempt(
 ) -> None:
     """Adds to the record, unless this is no new look. Bare predictions have no `digest`."""
     attempt = describe_attempt(reference, name, digest, settings, values)
-    if is_new_look(attempt, attempts(reference)):
+    # A record is named by its values, so a simulation with thousands of looks need not read the others.
+    if not _path_of(attempt).exists() and (digest is None or is_new_look(attempt, attempts(reference))):
         store_attempt(attempt)
 
 
@@ -62,8 +63,11 @@ def count_looks(recorded: Iterable[Attempt]) -> int:
 
 
 def store_attempt(attempt: Attempt) -> None:
-    path = _attempts_folder() / attempt.task_digest / f"{attempt.values_digest}.json"
-    write_json(path, {"format_version": FORMAT_VERSION, **asdict(attempt)})
+    write_json(_path_of(attempt), {"format_version": FORMAT_VERSION, **asdict(attempt)})
+
+
+def _path_of(attempt: Attempt) -> Path:
+    return _attempts_folder() / attempt.task_digest / f"{attempt.values_digest}.json"
 
 
 def attempts(reference: Reference | None = None) -> list[Attempt]:

@@ -11,6 +11,7 @@ from pgdl.evaluation._contenders import Contender, Predictions, line_up, variant
 from pgdl.evaluation._functions import forget
 from pgdl.evaluation._result import Evaluation
 from pgdl.evaluation._running import RunOptions
+from pgdl.evaluation._simulating import simulate_once
 from pgdl.tables._names import plain
 from pgdl.tasks._selection import ScoredTask
 from pgdl_ingestion.files import InputError
@@ -56,7 +57,9 @@ def evaluate(
         evaluation.unscored += [(name, task.name) for name, own in zip(evaluation.names, found, strict=True) if not own]
         looks = _look(task.reference, list(zip(contenders, found, strict=False)), record)  # an added baseline is no try
         if entries := [entry for own in found for entry in own.values()]:
-            evaluation.comparisons.append(assess(task.reference, entries, baseline, looks or None, shuffles))
+            evaluation.comparisons.append(
+                assess(task.reference, entries, baseline, looks or None, shuffles, simulate_once)
+            )
     return evaluation
 
 
@@ -75,7 +78,7 @@ def evaluate_studies(
     evaluation = Evaluation(names, tasks=[ScoredTask(reference, None) for reference, _ in studies])
     for reference, entries in studies:
         looks = _look(reference, [(Predictions(entry.submission, {}), {None: entry}) for entry in entries], record)
-        evaluation.comparisons.append(assess(reference, entries, baseline, looks, shuffles))
+        evaluation.comparisons.append(assess(reference, entries, baseline, looks, shuffles, simulate_once))
     return evaluation
 
 

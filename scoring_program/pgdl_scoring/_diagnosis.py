@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .assessment import Assessment
+from .ranks import neighbours
 from .reference import Reference
 
 _PAIRS_SHOWN = 3
@@ -25,9 +26,8 @@ class Neighbours:
     def __init__(self, reference: Reference) -> None:
         self._reference, self._pairs = reference, {}
         for index, name in enumerate(reference.hyperparameters):
-            rest = np.unique(np.delete(reference.codes, index, axis=1), axis=0, return_inverse=True)[1].ravel()
-            own, gaps = reference.codes[:, index], reference.gaps
-            larger, smaller = np.nonzero((rest[:, None] == rest) & (own[:, None] != own) & (gaps[:, None] > gaps))
+            gaps = reference.gaps
+            larger, smaller = np.nonzero(neighbours(reference.codes, index) & (gaps[:, None] > gaps))
             order = np.argsort(gaps[smaller] - gaps[larger], kind="stable")
             self._pairs[name] = np.stack([larger, smaller], axis=1)[order]
 

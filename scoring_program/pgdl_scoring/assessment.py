@@ -8,7 +8,7 @@ import numpy as np
 from . import ranks
 from .accuracy import share_of_tied_pairs, standard_error
 from .intervals import Scores, difference_interval, mutual_scores, score_interval
-from .luck import SHUFFLES, SIGNIFICANCE, Luck, best_of, corrected_level, level, p_value
+from .luck import SHUFFLES, SIGNIFICANCE, Luck, Simulator, best_of, corrected_level, level, p_value, simulate
 from .reference import KENDALL, OFFICIAL, Reference
 
 
@@ -87,13 +87,14 @@ def assess(
     baseline: str | None = None,
     looks: int | None = None,
     shuffles: int = SHUFFLES,
+    simulator: Simulator = simulate,
 ) -> TaskComparison:
     """`baseline` names one of the entries. `looks` counts the different sets of values ever scored on this task."""
-    luck = Luck(reference, shuffles, looks or 1)
+    luck = Luck(reference, shuffles, looks or 1, simulator=simulator)
     rows = {entry.submission: _assess_alone(reference, entry, luck, looks) for entry in entries}
     perturbed, ceiling = luck.perturbed_gaps, luck.noise_ceiling or 0.0
     scores = {
-        name: Scores(row.score, reference.scorer.scores(perturbed, row.values))
+        name: Scores(row.score, luck.redrawn_scores(row.values))
         for name, row in rows.items()
         if perturbed is not None and row.values is not None
     }

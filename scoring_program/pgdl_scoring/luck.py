@@ -1,12 +1,18 @@
 """What a task's score comes to by luck, and what the noise in its gaps leaves to be had."""
 
+import hashlib
+import itertools
 import math
-from collections.abc import Callable
-from functools import cached_property
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 
 import numpy as np
 
+from ._pair_bits import LARGE_TASK
 from .accuracy import standard_error
+from .mutual_information import Grid
 from .reference import Reference
 
 SHUFFLES = 5000
@@ -15,16 +21,33 @@ GRID_DRAWS = 20_000
 NOISE_DRAWS = 500
 SIGNIFICANCE = 0.05
 _GRID_NOISE = 0.1
-_ENTRIES_AT_ONCE = 2**22  # many looks need many draws, which must not all be in memory
+_ENTRIES_AT_ONCE = 2**20  # many looks need many draws, which must not all be in memory
+_THREADS = min(os.cpu_count() or 1, 8)
+_PILOT_DRAWS = 500
+_EXACT_SHARE = 0.08  # of a large task's draws, from the top: all that the levels and the small p-values need
+
+# Gets a simulation's name, its number of draws, and its scores as they come. pgdl's shows progress, and caches.
+Simulator = Callable[[str, int, Iterator[np.ndarray]], np.ndarray]
+
+
+def simulate(name: str, draws: int, scores: Iterator[np.ndarray]) -> np.ndarray:
+    return np.concatenate(list(scores))
 
 
 class Luck:
     """A task's simulations, each seeded and run once for all the measures that can share it."""
 
-    def __init__(self, reference: Reference, shuffles: int = SHUFFLES, looks: int = 1, seed: int = 0) -> None:
-        self._reference, self._seed = reference, seed
+    def __init__(
+        self,
+        reference: Reference,
+        shuffles: int = SHUFFLES,
+        looks: int = 1,
+        seed: int = 0,
+        simulator: Simulator = simulate,
+    ) -> None:
+        self._reference, self._seed, self._simulator = reference, seed, simulator
         self.shuffles = max(shuffles, SHUFFLES_PER_LOOK * looks)
-        self.grid_draws = max(GRID_DRAWS, SHUFFLES_PER_LOOK * looks)
+        self.grid_draws = max(shuffles * GRID_DRAWS // SHUFFLES, SHUFFLES_PER_LOOK * looks)
         self._by_ties: dict[bytes, np.ndarray] = {}
 
     def shuffled_scores(self, values: np.ndarray) -> np.ndarray:
@@ -33,7 +56,7 @@ class Luck:
         if ranks.tobytes() not in self._by_ties:
             rng = self._rng(0)
             self._by_ties[ranks.tobytes()] = self._scores(
-                self.shuffles, lambda draws: rng.permuted(np.tile(ranks, (draws, 1)), axis=1)
+                ranks, self.shuffles, lambda draws: rng.permuted(np.tile(ranks, (draws, 1)), axis=1)
             )
         return self._by_ties[ranks.tobytes()]
 
@@ -42,7 +65,7 @@ class Luck:
         """The scores of measures that move with the hyperparameters at random and know nothing of the gaps."""
         rng, reference = self._rng(1), self._reference
         places = reference.codes if reference.positions is None else reference.positions
-        return self._scores(self.grid_draws, lambda draws: blind_measures(rng, places, draws))
+        return self._scores(places, self.grid_draws, lambda draws: blind_measures(rng, places, draws))
 
     @cached_property
     def perturbed_gaps(self) -> np.ndarray | None:
@@ -57,16 +80,58 @@ class Luck:
     def noise_ceiling(self) -> float | None:
         if self.perturbed_gaps is None:
             return None
-        return float(self._reference.scorer.scores(self._reference.gaps, self.perturbed_gaps).mean())
+        return float(self._spread(partial(self._reference.scorer.scores, self._reference.gaps)).mean())
 
-    def _scores(self, draws: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
+    def redrawn_scores(self, values: np.ndarray) -> np.ndarray:
+        """[draws]: the scores of `values` on the perturbed gaps."""
+        return self._spread(partial(self._reference.scorer.scores, values=values))
+
+    def _spread(self, score: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        gaps = self.perturbed_gaps
+        assert gaps is not None
+        return _in_threads(score, gaps) if gaps.shape[1] > LARGE_TASK else score(gaps)
+
+    def _scores(self, source: np.ndarray, draws: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
+        """`source` is what `draw` makes its values from."""
         reference = self._reference
-        step = _ENTRIES_AT_ONCE // len(reference.models)
-        sizes = (min(step, draws - start) for start in range(0, draws, step))
-        return np.concatenate([reference.scorer.scores(reference.gaps, draw(size)) for size in sizes])
+        arrays = (np.ascontiguousarray(array, float) for array in (reference.gaps, reference.codes, source))
+        name = hashlib.sha256(
+            repr((reference.statistic, self._seed, draws, source.shape)).encode() + b"".join(map(bytes, arrays))
+        )
+        return self._simulator(name.hexdigest(), draws, _null_scores(reference, draws, draw))
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])
+
+
+def _null_scores(reference: Reference, draws: int, draw: Callable[[int], np.ndarray]) -> Iterator[np.ndarray]:
+    gaps, scorer = reference.gaps, reference.scorer
+    if len(gaps) <= LARGE_TASK:
+        step = 4 * _ENTRIES_AT_ONCE // len(gaps)
+        yield from (scorer.scores(gaps, draw(min(step, draws - start))) for start in range(0, draws, step))
+        return
+
+    # Far from the top, an exact score changes no answer. There the first draws' scores stand in for the later ones'.
+    score, done, low = partial(scorer.scores, gaps), 0, itertools.cycle([0.0])
+    if isinstance(scorer, Grid):
+        done = min(_PILOT_DRAWS, draws)
+        by_choice = _in_threads(partial(scorer.scores_by_choice, gaps), draw(done))
+        yield (pilot := by_choice.min(axis=1))
+        floor = np.quantile(pilot, 1 - _EXACT_SHARE, method="lower")
+        score = partial(
+            scorer.scores_above, gaps, floor=floor, order=np.argsort(-(by_choice < floor).sum(axis=0)).tolist()
+        )
+        low = itertools.cycle(pilot[pilot < floor].tolist() or [0.0])
+    step = 2 * _ENTRIES_AT_ONCE // len(gaps)
+    for start in range(done, draws, step):
+        scores = _in_threads(score, draw(min(step, draws - start)))
+        scores[np.isnan(scores)] = list(itertools.islice(low, np.isnan(scores).sum()))
+        yield scores
+
+
+def _in_threads(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return np.concatenate(list(threads.map(function, np.array_split(rows, min(_THREADS, len(rows))))))
 
 
 def blind_measures(rng: np.random.Generator, places: np.ndarray, draws: int) -> np.ndarray:

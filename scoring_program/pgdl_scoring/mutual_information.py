@@ -1,8 +1,11 @@
 """The official score: the conditional mutual information between the order of gaps and the order of a measure."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
+
+from ._pair_bits import LARGE_TASK, PairBits, Ranked
 
 _PAIRS_PER_CHUNK = 2**20
 
@@ -22,6 +25,7 @@ class Grid:
 
         # A choice splits the models into groups. A cell is a pair of groups.
         splits = [np.unique(codes[:, a] * sizes[b] + codes[:, b], return_inverse=True)[1] for a, b in self.choices]
+        self._bits = [PairBits(split) for split in splits] if len(codes) > LARGE_TASK else []
         members = [np.equal.outer(np.arange(split.max() + 1), split) for split in splits]
         self._members = np.concatenate(members).astype(np.float32)  # [all choices' groups, models]
         groups = np.array([len(rows) for rows in members])
@@ -39,6 +43,10 @@ class Grid:
 
     def scores_by_choice(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
         """As `scores`, before the minimum: [choices] or [draws, choices]."""
+        if self._bits and min(gaps.ndim, values.ndim) == 1:
+            ranked = Ranked.of(gaps), Ranked.of(values)
+            ratios = np.stack([self._ratio_by_bits(choice, *ranked) for choice in range(len(self.choices))], axis=1)
+            return ratios[0] if gaps.ndim == values.ndim else ratios
         if gaps.ndim == values.ndim == 1:
             return self._ratios(gaps[None], values[None])[0]
         draws, models = np.broadcast_shapes(gaps.shape, values.shape)
@@ -53,12 +61,42 @@ class Grid:
         gap_greater, measure_greater = _greater(gaps), _greater(values)
         counts = self._count(np.concatenate([gap_greater, measure_greater, gap_greater & measure_greater], axis=2))
         g, m, both = np.split(counts, [len(gaps), len(gaps) + len(values)], axis=1)
-        gap_entropy = self._entropy(g, self._pairs - g)
-        joint_entropy = self._entropy(both, g - both, m - both, self._pairs - g - m + both)
-        information = gap_entropy + self._entropy(m, self._pairs - m) - joint_entropy
+        return self._information_ratios(g, m, both, slice(None), self._first_cells).T
+
+    def scores_above(self, gaps: np.ndarray, values: np.ndarray, floor: float, order: Sequence[int]) -> np.ndarray:
+        """For a large task: the scores of [draws, models] values, with NaN for each that is under `floor`.
+
+        The score is a minimum, so a draw is dropped at the first choice that puts it there. They are tried in `order`.
+        """
+        fixed, drawn, scores = Ranked.of(gaps), Ranked.of(values), np.ones(len(values))
+        for choice in order:
+            if len(left := np.flatnonzero(scores >= floor)):
+                scores[left] = np.minimum(scores[left], self._ratio_by_bits(choice, fixed, drawn.rows(left)))
+        return np.where(scores >= floor, scores, np.nan)
+
+    def _ratio_by_bits(self, choice: int, gaps: Ranked, values: Ranked) -> np.ndarray:
+        if len(gaps.order) == 1:
+            g, m, both = self._bits[choice].count(gaps, values)
+        else:
+            m, g, both = self._bits[choice].count(values, gaps)
+        start = self._first_cells[choice]
+        return self._information_ratios(g, m, both, slice(start, start + len(both)), np.zeros(1, int))[0]
+
+    def _information_ratios(
+        self, g: np.ndarray, m: np.ndarray, both: np.ndarray, cells: slice, first_cells: np.ndarray
+    ) -> np.ndarray:
+        """From [cells, draws] counts of the pairs greater in gap, in measure and in both: [choices, draws]."""
+        pairs = self._pairs[cells]
+
+        def entropy(*counts: np.ndarray) -> np.ndarray:
+            per_cell = (self._n_log_n[pairs] - sum(self._n_log_n[count] for count in counts)) / self._most_pairs[cells]
+            return np.add.reduceat(per_cell, first_cells)
+
+        gap_entropy = entropy(g, pairs - g)
+        information = gap_entropy + entropy(m, pairs - m) - entropy(both, g - both, m - both, pairs - g - m + both)
         with np.errstate(invalid="ignore", divide="ignore"):
             ratios = np.where(gap_entropy > 0, information / gap_entropy, np.nan)
-        return np.clip(ratios, 0, 1).round(14).T  # rounding: a measure that says nothing scores exactly 0
+        return np.clip(ratios, 0, 1).round(14)  # rounding: a measure that says nothing scores exactly 0
 
     def _count(self, holds: np.ndarray) -> np.ndarray:
         """For a [models, models, draws] relation, the number of pairs in it in each cell: [cells, draws]."""
@@ -66,11 +104,6 @@ class Grid:
         by_first = (self._members @ holds.reshape(models, -1).astype(np.float32)).reshape(-1, models, draws)
         cells = [(self._members[groups] @ by_first[groups]).reshape(-1, draws) for groups in self._groups]
         return np.concatenate(cells).astype(np.intp)
-
-    def _entropy(self, *counts: np.ndarray) -> np.ndarray:
-        """The entropy of the outcomes with these counts, summed over each choice's cells: [choices, draws]."""
-        per_cell = (self._n_log_n[self._pairs] - sum(self._n_log_n[count] for count in counts)) / self._most_pairs
-        return np.add.reduceat(per_cell, self._first_cells)
 
 
 def _greater(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,86 @@
+"""Comparisons on large tasks, and scoring after many looks, against an earlier version of pgdl."""
+
+import itertools
+import math
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from pgdl.resources import SHIPPED
+from pgdl.tasks._writing import model_configs
+from pgdl_ingestion.files import write_json
+
+RELEASE = "113445a"
+GRIDS = {576: (2, 2, 2, 2, 2, 2, 3, 3), 4096: (4, 4, 4, 4, 4, 4)}
+
+_TIMED_DRAWS = 30
+_RELEASE_DRAWS = 5000 + 20_000 + 3 * 500  # shuffles, grid measures, and perturbed gaps for the ceiling and two measures
+_PER_DRAW = """
+import pathlib, time, numpy as np
+from pgdl_scoring.reference import read_reference
+task = read_reference(pathlib.Path("reference_data/large/model_configs.json"))
+values, start = np.random.default_rng(0).normal(size=({draws}, len(task.gaps))), time.perf_counter()
+task.grid.scores(task.gaps, values)
+print((time.perf_counter() - start) / {draws})
+"""
+_AFTER_LOOKS = """
+import time, numpy as np, pgdl
+rng, seconds = np.random.default_rng(0), []
+for _ in range(5100):
+    start = time.perf_counter()
+    pgdl.score(dict(enumerate(rng.normal(size=32))))
+    seconds.append(time.perf_counter() - start)
+print(np.median(seconds[-100:]) / np.median(seconds[:100]))
+"""
+
+
+def comparisons(scratch: Path) -> Iterator[str]:
+    release = scratch / "release"
+    release.mkdir()
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=SHIPPED, capture_output=True, check=True).stdout
+    subprocess.run(["tar", "-x"], cwd=release, input=archive, check=True)
+    compare = ("-m", "pgdl", "compare", "strong", "weak", "--data", ".", "--baseline", "weak")
+    for models, sizes in GRIDS.items():
+        folder = _write_study(scratch / str(models), sizes)
+        first, again = (_run(folder, SHIPPED, *compare)[0] for _ in range(2))
+        if models < 1000:
+            before, how = _run(folder, release, *compare)[0], "measured"
+        else:
+            before = _RELEASE_DRAWS * float(_run(folder, release, "-c", _PER_DRAW.format(draws=_TIMED_DRAWS))[1])
+            how = f"projected from {_TIMED_DRAWS} draws"
+        against = f"{before / first:.0f}x faster than {before:.0f} s ({how})"
+        yield f"compare on {models} models: {first:.1f} s, {against}; again {again:.1f} s"
+    ratio = float(_run(scratch, SHIPPED, "-c", _AFTER_LOOKS)[1])
+    yield f"pgdl.score after 5,000 looks: {ratio:.2f}x the time after none"
+
+
+def _write_study(folder: Path, sizes: tuple[int, ...]) -> Path:
+    rng, cells = np.random.default_rng(0), np.array(list(itertools.product(*map(range, sizes))))
+    gaps = 0.2 + cells @ rng.normal(0, 0.008, len(sizes)) + rng.normal(0, 0.005, math.prod(sizes))
+    runs = {
+        number: (
+            {f"h{i}": value for i, value in enumerate(cell)},
+            {"train_acc": 1, "test_acc": 1 - gap, "test_size": 10_000},
+        )
+        for number, (cell, gap) in enumerate(zip(cells.tolist(), gaps.tolist(), strict=True))
+    }
+    write_json(folder / "reference_data/large/model_configs.json", model_configs(runs))
+    for name, noise in (("strong", 0.005), ("weak", 0.05)):
+        write_json(folder / name / "large.predict", dict(enumerate((gaps + rng.normal(0, noise, len(gaps))).tolist())))
+    return folder
+
+
+def _run(folder: Path, code: Path, *arguments: str) -> tuple[float, str]:
+    """The seconds and the output of Python, with the pgdl in `code` and a cache and record of that pgdl's own."""
+    paths = [code, *(code / part for part in ("ingestion_program", "scoring_program", "sample_code_submission"))]
+    own = {name: str(folder / code.name / name) for name in ("PGDL_CACHE_DIR", "PGDL_STATE_DIR")}
+    variables, start = {**os.environ, **own, "PYTHONPATH": os.pathsep.join(map(str, paths))}, time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=folder, env=variables, capture_output=True, check=True, text=True
+    )
+    return time.perf_counter() - start, done.stdout

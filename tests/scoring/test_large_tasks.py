@@ -1,0 +1,63 @@
+"""Large tasks count pairs in bits, and score only the top of a null distribution exactly."""
+
+import numpy as np
+import pytest
+from scipy.stats import kendalltau
+
+import pgdl as api
+from pgdl.evaluation import _attempts
+from pgdl.evaluation._simulating import simulate_once
+from pgdl_scoring import luck
+from pgdl_scoring._kendall import Kendall
+from pgdl_scoring.luck import Luck, level, p_value
+from pgdl_scoring.mutual_information import Grid
+from pgdl_scoring.reference import read_reference
+from tests.support import TINY_VALUES, grid_configs, write_reference
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_bits_count_what_matrices_count(seed):
+    rng = np.random.default_rng(seed)
+    codes, fixed, drawn = (
+        rng.integers([2, 1, 3, 2], size=(300, 4)),
+        rng.integers(40, size=300),
+        rng.integers(60, size=(5, 300)),
+    )
+    grid, repeated = Grid(codes), np.tile(fixed, (5, 1))  # two sets of draws take the other way
+    assert grid.scores_by_choice(fixed, drawn) == pytest.approx(grid.scores_by_choice(repeated, drawn), abs=1e-13)
+    assert grid.scores_by_choice(drawn, fixed) == pytest.approx(grid.scores_by_choice(drawn, repeated), abs=1e-13)
+    assert grid.scores(fixed, drawn[0]) == pytest.approx(grid.scores(repeated, drawn)[0], abs=1e-13)
+    assert Kendall().scores(drawn, fixed) == pytest.approx([kendalltau(row, fixed).statistic for row in drawn])
+
+
+@pytest.fixture
+def reference(tmp_path):
+    gaps = np.random.default_rng(0).uniform(0.1, 0.2, 144) + np.linspace(0, 0.1, 144)
+    return read_reference(write_reference(tmp_path, "task", grid_configs((2, 2, 2, 2, 3, 3), gaps)))
+
+
+def test_the_level_and_small_p_values_are_those_of_all_the_draws(reference, monkeypatch):
+    quick = Luck(reference, 3000).shuffled_scores(reference.gaps)
+    monkeypatch.setattr(luck, "LARGE_TASK", 10**6)
+    exact = Luck(reference, 3000).shuffled_scores(reference.gaps)
+    assert level(quick) == level(exact) and np.sort(quick)[-150:].tolist() == np.sort(exact)[-150:].tolist()
+    assert p_value(np.median(exact), quick) == pytest.approx(0.5, abs=0.07)
+
+
+def test_a_simulation_is_cached_by_all_that_it_depends_on(reference, tmp_path, pgdl):
+    first = Luck(reference, 100, simulator=simulate_once).grid_scores
+    (path,) = tmp_path.glob("cache/luck/*/*")
+    np.save(path, first + 1)
+    assert len(first) == 400 and (Luck(reference, 100, simulator=simulate_once).grid_scores == first + 1).all()
+    assert Luck(reference, 100, seed=1, simulator=simulate_once).grid_scores.max() < 1
+    path.write_bytes(b"damaged")
+    assert (Luck(reference, 100, simulator=simulate_once).grid_scores == first).all()
+    assert pgdl("cache", "--clear").status == 0 and not list(tmp_path.glob("cache/luck/*/*"))
+
+
+def test_scoring_values_reads_no_other_look(data, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(_attempts, "_read_attempt", None)
+        for scale in (1, 2, 1):
+            assert api.score({model: scale * value for model, value in TINY_VALUES.items()}, data=data) == 1
+    assert len(api.attempts()) == 2
