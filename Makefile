@@ -73,7 +73,7 @@ bundle: $(READY) ## write competition.zip, to host on Codabench [ZIP=...]
 test: $(READY) ## run the tests that take about five minutes
 	$(VENV)/bin/pytest -n 2 --dist worksteal $(ARGS)
 
-test-all: $(READY) ## run the slow tests too
+test-all: $(READY) ## run the slow and the exhaustive tests too
 	$(VENV)/bin/pytest -n 2 --dist worksteal -m 'not compat' $(ARGS)
 
 test-installed: $(READY) ## install the wheel and the git checkout elsewhere, and use them

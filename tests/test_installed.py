@@ -27,8 +27,9 @@ def test_a_wheel_and_a_git_url(tmp_path):
     for name, source in (("wheel", wheel), ("git", f"git+{ROOT.as_uri()}")):
         succeed(*UV, "pip", "install", "--python", environment, "--constraints", ROOT / "requirements.txt", source)
         pgdl = environment / "bin/pgdl"
-        assert "fashion_demo  fractal" in succeed(pgdl, "score")
-        assert read("results/fractal/scores.json")["task_fashion_demo_score"] > 0
+        assert "fashion_demo  weight_norm" in succeed(pgdl, "compare", "weight_norm", "--no-baseline")
+        assert read("results/weight_norm/scores.json")["task_fashion_demo_score"] > 0
+        assert "All 32 models would take" in succeed(pgdl, "try")
         succeed(pgdl, "new", f"{name}_idea")
         succeed(pgdl, "pack", f"{name}_idea", "-o", f"{name}.zip")
         assert "pgdl_measures/network.py" in zipfile.ZipFile(f"{name}.zip").namelist()

@@ -37,6 +37,7 @@ def run_program(python, source, container, **folders):
     return run(python, *arguments, cwd=program)
 
 
+@pytest.mark.slow
 def test_the_platform_gets_the_scores_that_pgdl_score_gets(data, pgdl, platform_python, tmp_path):
     write_task(data, "<b>other", seed=1)
     task = data / "input_data/tiny"

@@ -5,6 +5,8 @@ import re
 import shlex
 import shutil
 
+import pytest
+
 from pgdl.evaluation import _attempts as history
 from pgdl.submissions._catalogue import MEASURES
 from tests.support import ROOT, TINY_VALUES, read, row_of, run, write, write_submission
@@ -42,6 +44,7 @@ def test_compare_goes_on_past_a_broken_submission_and_keeps_namesakes_apart(data
     assert verdicts == {"mine": "better", "mine #2": "baseline"}
 
 
+@pytest.mark.slow
 def test_sweep_finds_the_winner_and_its_command_runs(data, pgdl, tmp_path):
     source = """
         def complexity(model, dataset, mode="", seed=0):

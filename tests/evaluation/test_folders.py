@@ -36,6 +36,7 @@ def predictions_in(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*.predict")}
 
 
+@pytest.mark.slow
 def test_two_submissions_of_one_name(two, tmp_path, pgdl):
     flags = ("--data", two, "--baseline", "entry", "--task")
     assert pgdl("compare", entry(tmp_path / "a", 1), *flags, "tiny").status == 0
@@ -74,6 +75,7 @@ def test_a_folder_without_a_record_keeps_what_the_attempts_vouch_for(two, tmp_pa
     }
 
 
+@pytest.mark.slow
 def test_the_kits_program_never_mixes_either(two, tmp_path):
     assert ingest(two, tmp_path / "out", entry(tmp_path / "a", 1), "--task", "tiny").status == 0
     assert "Moved tiny.predict" in ingest(two, tmp_path / "out", entry(tmp_path / "b", 2), "--task", "other").text

@@ -101,6 +101,7 @@ def test_keras_own_weight_files_load_by_order_and_unfit_initial_weights_are_left
     assert "weights_init.hdf5" in warning and not hasattr(model, "initial_weights")
 
 
+@pytest.mark.slow
 def test_damage_costs_only_what_it_touches(data, probe, pgdl, tmp_path):
     write_task(data, "bad_shard", seed=1)
     truncate(data / "input_data/bad_shard/dataset_1/train/shard_10.tfrecord")

@@ -113,6 +113,7 @@ def test_a_wrong_flag_is_explained(data, probe, tmp_path, flags, words):
     assert result.status == 1 and words in result.text and "Traceback" not in result.text and not probe.calls()
 
 
+@pytest.mark.slow
 def test_two_tasks_in_one_worker_give_what_each_gives_alone(data, pgdl, tmp_path):
     write_task(data, "other", seed=1)
     pgdl("pack", "fractal", "-o", "fractal.zip")

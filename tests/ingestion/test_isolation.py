@@ -69,6 +69,7 @@ def test_a_worker_that_will_not_exit_is_killed(data, probe, pgdl, monkeypatch):
     assert not any(map(psutil.pid_exists, probe.workers()))
 
 
+@pytest.mark.slow
 def test_time_spent_suspended_is_not_charged(data, probe, tmp_path):
     probe.inject({0: "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)"})
     run = subprocess.Popen(ingestion_command(data, tmp_path / "out", probe.folder, "--timeout", 5))

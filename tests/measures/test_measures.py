@@ -64,7 +64,7 @@ def test_jacobian_equals_the_kits_way_with_a_short_last_batch():
 def test_dbi_mixup():
     # Class 0 is {0, 2, 4} and class 1 is {9, 11}: spreads 4/3 and 1, centres 8 apart. The boundary is at 2.5,
     # so of class 0's midpoints (1, 2, 3) one is wrong, and class 1's only one is right.
-    model = dense_network(([[1]], [0]), ([[-1, 1]], [2.5, -2.5]))
+    model = dense_network(([[1]], [0]), ([[-1, 1, 0]], [2.5, -2.5, -99]))
     examples = [[0], [2], [4], [9], [11], [20]], [0, 0, 0, 1, 1, 2]
     spread_and_distance = [(4 / 3 + 1) / 8, (4 / 3 + 1) / 8, 1 / 10]  # class 2 is alone, and has no midpoints
     value = measure("dbi_mixup", model, examples, per_class=2, mixup_batches=1)

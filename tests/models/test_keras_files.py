@@ -75,7 +75,7 @@ def test_preprocessing_bare_operations_and_activations(keras, ops):
     assert len(through_a_file(keras.Model(inputs, ops.sigmoid(layers.Dense(3)(x))), "model.keras")) == 13
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("keras", "name"), [(keras2, "EfficientNetB0"), (keras3, "MobileNetV3Small"), (keras3, "ResNet50V2")]
 )

@@ -129,7 +129,7 @@ def test_half_precision_follows_the_graph(keras, form):
     assert 0 < np.abs(rough - exact).max() < 0.2 * np.abs(exact).max()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.filterwarnings("ignore:The model's accuracy")
 @pytest.mark.parametrize(
     ("keras", "name"), [("keras2", "ResNet50"), ("keras3", "MobileNetV2"), ("keras3", "DenseNet121")]

@@ -1,9 +1,11 @@
 """A submission written for PyTorch has all that any other has."""
 
 import importlib.util
+import runpy
 
 import pytest
 
+import pgdl as api
 from pgdl.resources import DEMO_TASK
 from pgdl_ingestion._frameworks import declared_framework
 from tests.support import ROOT, TINY_VALUES, ingest, read, write, write_submission
@@ -76,8 +78,8 @@ def test_the_template_passes_the_check_with_a_word_on_the_2020_kit(data, pgdl):
     )
 
 
+@pytest.mark.exhaustive
 @needs_torch
-@pytest.mark.slow
 def test_the_example_gives_the_baselines_values_and_score(pgdl):
     flags = ("--task", DEMO_TASK, "--set", "batches=2", "--baseline", "jacobian (batches=2)")
     assert pgdl("compare", EXAMPLE, "jacobian", *flags).status == 0
@@ -95,3 +97,10 @@ def test_on_a_cluster(data, tmp_path, pgdl):
         flags = ("--data", data, "--baseline", EXAMPLE.name)
         assert pgdl("compare", EXAMPLE, *flags, "--scheduler", cluster.scheduler_address).status == 0
     assert "(8 cached)" in pgdl("compare", EXAMPLE, *flags).text
+
+
+@needs_torch
+def test_the_example_gives_the_baselines_value_for_one_model():
+    task, example = api.load_task(DEMO_TASK), runpy.run_path(str(EXAMPLE / "complexity.py"))["complexity"]
+    expected = api.measure("jacobian", task.model(13), task.dataset(), batches=3)
+    assert example(task.model(13, "torch"), task.dataset("torch"), batches=3) == pytest.approx(expected, rel=1e-4)

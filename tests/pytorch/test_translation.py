@@ -204,8 +204,9 @@ def test_what_cannot_be_translated_is_named(function, parts, words):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [nets.ResNet18, nets.MobileNetV2, nets.DenseNet])
 def test_every_measure_runs_on_the_usual_networks(kind):
+    torch.manual_seed(0)
     net = nets.settled(kind(), X).eval()
-    values = values_of(net, (X, net(X).argmax(1) * (Y > 0)), set(MEASURES) - {"distance_from_init"})
+    values = values_of(net, (X, Y), set(MEASURES) - {"distance_from_init"})
     assert np.isfinite(list(values.values())).all()
     assert values["weight_norm"] == pytest.approx(
         sum(float(v.square().sum()) for v in net.state_dict().values() if v.ndim), rel=1e-5

@@ -49,6 +49,7 @@ assert not hasattr(pgdl, "absent") and not hasattr(pgdl.history, "absent") and "
     assert run(sys.executable, "-c", script) == (0, "")
 
 
+@pytest.mark.slow
 def test_the_measures_keep_their_values():
     dataset, model = open_task(DEMO_DATA, DEMO_TASK)
     for call in read(RELEASE / "values.json"):

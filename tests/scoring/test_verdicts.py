@@ -36,7 +36,7 @@ def test_the_best_of_twenty_blind_measures_is_rarely_significant(reference):
     assert max(rates["noise"], rates["grid"]) <= 0.07 and rates["one strong"] > 0.95
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("task", ["task1_v4", "task2_v1"])
 def test_the_same_on_the_real_gaps(shared, task):
     rates = best_of_20_rates(read_reference(find_references(shared / "golden/real_gaps")[task]))

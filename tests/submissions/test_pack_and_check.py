@@ -12,7 +12,7 @@ PLAIN = "def complexity(model, dataset): return 1"
 
 def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
     pgdl("pack", "jacobian", "-o", "jacobian.zip")
-    helpers = {f"pgdl_measures/{name}.py" for name in ("__init__", "network", "sampling")}
+    helpers = {f"pgdl_measures/{name}.py" for name in ("__init__", "_graph", "_heads", "_kinds", "network", "sampling")}
     assert set(zipfile.ZipFile("jacobian.zip").namelist()) == {"complexity.py", "metadata", *helpers}
 
     entry = write_submission(tmp_path / "entry", PLAIN)
@@ -62,6 +62,7 @@ def test_reports_the_layout_unsteady_values_foreign_packages_and_the_time(pgdl, 
         assert words in result.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "flags", "words"),
     [
@@ -78,6 +79,7 @@ def test_a_failed_check_writes_no_zip(pgdl, data, tmp_path, monkeypatch, source,
     assert result.status == 1 and words in result.text and not os.path.exists("submission.zip")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("jitter", "passes"), [(1e-4, True), (0.1, False)])
 def test_a_gpus_last_digits_pass_and_an_unseeded_measure_does_not(pgdl, data, probe, jitter, passes):
     second_run = "import os; second = len(open(os.environ['PROBE_CALLS']).readlines()) > 3"

@@ -79,6 +79,7 @@ def test_a_complete_grid_is_an_official_task(table, pgdl, tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_a_crashed_run_and_a_diverged_one_leave_a_task_that_is_marked(table, pgdl):
     table.loc[2, ["checkpoint", "train_acc", "test_acc"]] = None
     table.to_csv("runs.csv", index=False)

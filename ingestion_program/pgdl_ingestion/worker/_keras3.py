@@ -19,7 +19,7 @@ _HARMLESS = {
     "sparse": False,
     "output_padding": None,
 }
-_HINTS = ("batch_input_shape", "input_length", "seed", "noise_shape", "rng_type")
+_HINTS = ("batch_input_shape", "input_length", "seed", "noise_shape", "rng_type", "trainable")
 _STILL_TAKEN = ("input_shape", "input_dim", "alpha")
 
 
@@ -28,7 +28,7 @@ def translate(name: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]
         return "Resizing", {"height": arguments["height"], "width": arguments["width"], "crop_to_aspect_ratio": True}
     if not hasattr(tf.keras.layers, name):
         raise InputError(f"Keras 3 has no {name}. Use --keras 2.")
-    taken = {*_STILL_TAKEN, *argument_defaults(getattr(tf.keras.layers, name))}
+    taken = _arguments_of(getattr(tf.keras.layers, name))
     translated = {}
     for key, value in arguments.items():
         if key in taken:
@@ -40,10 +40,13 @@ def translate(name: str, arguments: dict[str, Any]) -> tuple[str, dict[str, Any]
     return name, translated
 
 
-def argument_defaults(layer_class: type) -> dict[str, Any]:
-    """Of a layer's constructor, and of the base layer's, to which it passes the rest."""
-    signatures = (inspect.signature(kind.__init__) for kind in (tf.keras.layers.Layer, layer_class))  # type: ignore[misc]
-    return {key: parameter.default for found in signatures for key, parameter in found.parameters.items()}
+def _arguments_of(layer_class: Any) -> set[str]:
+    """Its own, and those that it passes on to the base layer."""
+    own = inspect.signature(layer_class.__init__).parameters
+    passes_on = any(parameter.kind is parameter.VAR_KEYWORD for parameter in own.values())
+    return (
+        {*own, *_STILL_TAKEN, *inspect.signature(tf.keras.layers.Layer.__init__).parameters} if passes_on else set(own)
+    )
 
 
 def _translate_value(name: str, key: str, value: Any) -> Any:
