@@ -114,7 +114,7 @@ def test_a_wrong_flag_is_explained(data, probe, tmp_path, flags, words):
 
 
 @pytest.mark.slow
-def test_two_tasks_in_one_worker_give_what_each_gives_alone(data, pgdl, tmp_path):
+def test_two_tasks_in_one_run_give_what_each_gives_alone(data, pgdl, tmp_path):
     write_task(data, "other", seed=1)
     pgdl("pack", "fractal", "-o", "fractal.zip")
     ingest(data, tmp_path / "both", "fractal.zip", "--set", "batches=5")
