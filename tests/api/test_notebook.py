@@ -93,7 +93,7 @@ print(pgdl.values({{"m": lambda model, data: model(next(iter(data.batch(1)))[0])
     assert float(run(sys.executable, "-c", script).text.split()[0]) == pytest.approx(here, rel=1e-5)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_other_commands_results(data):
     assert api.sweep("train_error", {"examples": [5, 60]}, data).examples.tolist() == [5, 60]
     assert api.try_submission("vc_dimension", data).model.tolist() == ["model_0", "model_11"]

@@ -44,7 +44,7 @@ def test_compare_goes_on_past_a_broken_submission_and_keeps_namesakes_apart(data
     assert verdicts == {"mine": "better", "mine #2": "baseline"}
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_sweep_finds_the_winner_and_its_command_runs(data, pgdl, tmp_path):
     source = """
         def complexity(model, dataset, mode="", seed=0):

@@ -92,7 +92,7 @@ def test_the_cases_cover_every_allowed_layer():
     assert allowed - merging == {name for name, _, _ in CASES}
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_every_layer_gives_the_same_under_keras_2_and_3(tmp_path):
     writer, rng = TaskWriter.in_place(tmp_path / "data", "layers"), np.random.default_rng(0)
     writer.examples("train", np.zeros((1, 4)), np.zeros(1))

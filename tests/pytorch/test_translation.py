@@ -201,7 +201,7 @@ def test_what_cannot_be_translated_is_named(function, parts, words):
         measure("train_error", Forward(function, *parts), (X, Y))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", [nets.ResNet18, nets.MobileNetV2, nets.DenseNet])
 def test_every_measure_runs_on_the_usual_networks(kind):
     torch.manual_seed(0)
