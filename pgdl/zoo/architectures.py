@@ -10,6 +10,8 @@ Layer = dict[str, Any]
 def describe_layers(recipe: Recipe, class_count: int) -> list[Layer]:
     is_residual = recipe.architecture == "resnet"
     layers = _convolution(recipe, _growing_width(recipe, 0), 3) if is_residual else []
+    if recipe.architecture == "mlp":
+        layers = [{"layer_name": "Flatten"}]
     for block in range(recipe.blocks):
         layers += _residual_block(recipe, block, len(layers) - 1) if is_residual else _block(recipe, block)
         if recipe.dropout:
@@ -18,7 +20,9 @@ def describe_layers(recipe: Recipe, class_count: int) -> list[Layer]:
 
 
 def _block(recipe: Recipe, block: int) -> list[Layer]:
-    """Halves the image."""
+    """Halves the image, if there is one."""
+    if recipe.architecture == "mlp":
+        return _rectified(recipe, {"layer_name": "Dense", "units": recipe.width})
     growing = _growing_width(recipe, block)
     if recipe.architecture == "vgg":
         pool = {"layer_name": "MaxPool2D", "pool_size": 2, "padding": "same"}
@@ -60,6 +64,10 @@ def _growing_width(recipe: Recipe, block: int) -> int:
 
 def _convolution(recipe: Recipe, filters: int, size: int, stride: int = 1) -> list[Layer]:
     layer = {"layer_name": "Conv2D", "filters": filters, "kernel_size": size, "strides": stride, "padding": "same"}
+    return _rectified(recipe, layer)
+
+
+def _rectified(recipe: Recipe, layer: Layer) -> list[Layer]:
     if not recipe.batch_norm:
         return [{**layer, "activation": "relu", "kernel_initializer": "he_normal"}]
     # Keras's momentum of 0.99 would leave the moving statistics stale after a short training.

@@ -27,6 +27,8 @@ def prepare_examples(spec: DataSpec, source: Path, seed: int) -> tuple[Split, Sp
         train, test = _turn(train, spec.turns, rng), _turn(test, spec.turns, rng)
 
     train_images, test_images = scale_images(spec.scale, train.images, test.images)
+    if spec.flatten:
+        train_images, test_images = (images.reshape(len(images), -1) for images in (train_images, test_images))
     return Split(train_images, train.labels.astype(np.int32)), Split(test_images, test.labels.astype(np.int32))
 
 

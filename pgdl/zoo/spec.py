@@ -49,13 +49,14 @@ class DataSpec:
     turns: Annotated[list[Annotated[_Whole, _between(0, 3)]], AfterValidator(_distinct)] = field(default_factory=list)
     test_shards: _Flag = False
     credit: str = ""
+    flatten: _Flag = False
 
 
 @dataclass(frozen=True)
 class Recipe:
     """How one model is built and trained. Any field can be a hyperparameter."""
 
-    architecture: Literal["vgg", "nin", "conv", "resnet"] = "vgg"
+    architecture: Literal["vgg", "nin", "conv", "resnet", "mlp"] = "vgg"
     width: Annotated[_Whole, _between(1, 4096)] = 32
     blocks: Annotated[_Whole, _between(1, 12)] = 2
     batch_norm: _Flag = False
@@ -119,7 +120,13 @@ def _parse(document: dict[str, Any], default_name: str) -> ZooSpec:
         raise InputError(f"{both[0]} stands in both [fixed] and [grid]; keep one")
     if not grid or math.prod(map(len, grid.values())) > MAX_MODELS:
         raise InputError(f"[grid] must list values that make 1 to {MAX_MODELS} models")
-    return ZooSpec(parsed.name, parsed.seed, parsed.data, fixed, grid)
+    spec = ZooSpec(parsed.name, parsed.seed, parsed.data, fixed, grid)
+    for recipe in spec.recipes():
+        if recipe.architecture == "mlp" and recipe.head == "average":
+            raise InputError('an mlp has nothing to pool; give it the head "dense" or "linear"')
+        if spec.data.flatten and (recipe.architecture != "mlp" or recipe.flip or recipe.crop):
+            raise InputError('with flatten, the examples are vectors; use architecture = "mlp", and no flip or crop')
+    return spec
 
 
 def _schema() -> Any:

@@ -58,10 +58,10 @@ def evaluator(model: tf.keras.Model) -> Callable[[Split], tuple[float, float]]:
 
 def augment(images: tf.Tensor, recipe: Recipe) -> tf.Tensor:
     """Mirrors each image with probability 1/2, and shifts it by up to `crop` pixels over a zero border."""
-    count, height, width, _ = images.shape
     if recipe.flip:
         images = tf.image.random_flip_left_right(images)
     if recipe.crop:
+        count, height, width, _ = images.shape
         images = tf.pad(images, [[0, 0], [recipe.crop] * 2, [recipe.crop] * 2, [0, 0]])
         for axis, size in ((1, height), (2, width)):
             starts = tf.random.uniform([count, 1], maxval=2 * recipe.crop + 1, dtype=tf.int32)
