@@ -13,7 +13,18 @@ from pgdl.tasks._selection import input_tasks, scored_tasks
 from pgdl_ingestion.options import add_task_option, exit_status
 from pgdl_ingestion.probe import processor
 
-PARTS = ("score", "models", "runs", "full-size", "memory", "growth", "large-tasks")
+PARTS = (
+    "score",
+    "overheads",
+    "copies",
+    "models",
+    "runs",
+    "full-size",
+    "memory",
+    "growth",
+    "large-tasks",
+    "large-images",
+)
 _MODELS_TIMED = 12
 
 
@@ -22,6 +33,7 @@ def main() -> int:
     add_data(parser)
     add_task_option(parser)
     parser.add_argument("--only", nargs="+", choices=(*PARTS, "levels"), default=PARTS)
+    parser.add_argument("--measures", nargs="+", default=(), help="for large-images; default: all")
     options = parser.parse_args()
     start_tensorflow()
     gc.freeze()  # as in the worker
@@ -35,7 +47,7 @@ def main() -> int:
 
 
 def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Iterator[str]]]:
-    from benchmarks import large_tasks, measures, whole_runs
+    from benchmarks import large_images, large_tasks, measures, overheads, whole_runs
     from benchmarks.synthetic import synthetic_task
 
     per_model = (measures.fractal_against_forward_passes, measures.jacobian_against_the_kit)
@@ -43,6 +55,13 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
         yield part, scoring.score_against_loops()
     elif part == "large-tasks":
         yield part, large_tasks.comparisons(scratch)
+    elif part == "large-images":
+        yield part, large_images.peaks(scratch, options.measures)
+    elif part == "overheads":
+        for task in input_tasks(options.data, options.task):
+            yield task.name, overheads.against_the_release(task, scratch)
+    elif part == "copies":
+        yield from ((task.name, overheads.bytes_copied(task)) for task in input_tasks(options.data, options.task))
     elif part == "levels":
         for scored in scored_tasks(options.data, options.task, models_needed=False):
             yield scored.reference.task, scoring.levels(scored.reference)
@@ -56,8 +75,7 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
             yield task.name, whole_runs.rerun_against_the_first_run(task)
     elif part == "full-size":
         for architecture in ("Task 1", "Task 2"):
-            task = synthetic_task(scratch, architecture, models=1)
-            yield from ((architecture, benchmark(task, task.models)) for benchmark in per_model)
+            yield architecture, measures.against_bare_passes(synthetic_task(scratch, architecture, models=1))
     else:
         yield part, (whole_runs.memory_at_full_size if part == "memory" else whole_runs.growth_with_the_job)(scratch)
 

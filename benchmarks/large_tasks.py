@@ -2,20 +2,16 @@
 
 import itertools
 import math
-import os
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.release import run_python, unpack_release
 from pgdl.resources import SHIPPED
 from pgdl.tasks._writing import model_configs
 from pgdl_ingestion.files import write_json
 
-RELEASE = "113445a"
 GRIDS = {576: (2, 2, 2, 2, 2, 2, 3, 3), 4096: (4, 4, 4, 4, 4, 4)}
 
 _TIMED_DRAWS = 30
@@ -40,22 +36,19 @@ print(np.median(seconds[-100:]) / np.median(seconds[:100]))
 
 
 def comparisons(scratch: Path) -> Iterator[str]:
-    release = scratch / "release"
-    release.mkdir()
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=SHIPPED, capture_output=True, check=True).stdout
-    subprocess.run(["tar", "-x"], cwd=release, input=archive, check=True)
+    release = unpack_release(scratch)
     compare = ("-m", "pgdl", "compare", "strong", "weak", "--data", ".", "--baseline", "weak")
     for models, sizes in GRIDS.items():
         folder = _write_study(scratch / str(models), sizes)
-        first, again = (_run(folder, SHIPPED, *compare)[0] for _ in range(2))
+        first, again = (run_python(folder, SHIPPED, *compare)[0] for _ in range(2))
         if models < 1000:
-            before, how = _run(folder, release, *compare)[0], "measured"
+            before, how = run_python(folder, release, *compare)[0], "measured"
         else:
-            before = _RELEASE_DRAWS * float(_run(folder, release, "-c", _PER_DRAW.format(draws=_TIMED_DRAWS))[1])
+            before = _RELEASE_DRAWS * float(run_python(folder, release, "-c", _PER_DRAW.format(draws=_TIMED_DRAWS))[1])
             how = f"projected from {_TIMED_DRAWS} draws"
         against = f"{before / first:.0f}x faster than {before:.0f} s ({how})"
         yield f"compare on {models} models: {first:.1f} s, {against}; again {again:.1f} s"
-    ratio = float(_run(scratch, SHIPPED, "-c", _AFTER_LOOKS)[1])
+    ratio = float(run_python(scratch, SHIPPED, "-c", _AFTER_LOOKS)[1])
     yield f"pgdl.score after 5,000 looks: {ratio:.2f}x the time after none"
 
 
@@ -73,14 +66,3 @@ def _write_study(folder: Path, sizes: tuple[int, ...]) -> Path:
     for name, noise in (("strong", 0.005), ("weak", 0.05)):
         write_json(folder / name / "large.predict", dict(enumerate((gaps + rng.normal(0, noise, len(gaps))).tolist())))
     return folder
-
-
-def _run(folder: Path, code: Path, *arguments: str) -> tuple[float, str]:
-    """The seconds and the output of Python, with the pgdl in `code` and a cache and record of that pgdl's own."""
-    paths = [code, *(code / part for part in ("ingestion_program", "scoring_program", "sample_code_submission"))]
-    own = {name: str(folder / code.name / name) for name in ("PGDL_CACHE_DIR", "PGDL_STATE_DIR")}
-    variables, start = {**os.environ, **own, "PYTHONPATH": os.pathsep.join(map(str, paths))}, time.perf_counter()
-    done = subprocess.run(
-        [sys.executable, *arguments], cwd=folder, env=variables, capture_output=True, check=True, text=True
-    )
-    return time.perf_counter() - start, done.stdout

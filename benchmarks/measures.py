@@ -18,6 +18,7 @@ from pgdl_ingestion.worker.models import load_model
 from pgdl_measures import jacobian, precision
 
 _BATCH = 128
+_BARE_BATCHES = 16
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
@@ -58,6 +59,28 @@ def jacobian_against_the_kit(task: Task, models: Sequence[str]) -> Iterator[str]
         assert math.isclose(value, kit_value, rel_tol=1e-4)
         ours, kits = ours + seconds, kits + kit_seconds
     yield f"jacobian per model: {ours / len(models):.2f} s, {kits / ours:.1f}x faster than the kit's way"
+
+
+def against_bare_passes(task: Task) -> Iterator[str]:
+    """On a second model, loading included. The passes are timed before and after, as the machine's speed varies."""
+    dataset, folder = load_dataset(list(task.shards)), task.folder / task.models[0]
+    model, inputs = load_model(folder)[0], tf.constant(next(dataset.batch(_BATCH).as_numpy_iterator())[0])
+    forward = tf.function(partial(model, training=False), autograph=False)
+    classes = forward(inputs).shape[-1]
+
+    def seconds_per_pass() -> float:
+        forward(inputs)
+        return timed(list, map(forward, [inputs] * _BARE_BATCHES))[0] / (_BARE_BATCHES * _BATCH)
+
+    def second_model(complexity: Callable[..., float]) -> None:
+        release_memory()
+        complexity(load_model(folder)[0], dataset)
+
+    for name, passes in (("fractal", 12_800), ("jacobian", 528 * (classes + 1)), ("boundary_scaling", 25_600)):
+        complexity = measure_module(name).complexity
+        complexity(model, dataset)
+        before, seconds, after = seconds_per_pass(), timed(second_model, complexity)[0], seconds_per_pass()
+        yield f"{name}: {seconds:.1f} s, {2 * seconds / (passes * (before + after)):.2f}x {passes:,} bare passes"
 
 
 def _loaded(task: Task, models: Sequence[str]) -> Iterator[tf.keras.Model]:

@@ -6,14 +6,15 @@ boundary between the training labels. Equations 1 and 2 are in pgdl_measures/cor
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures._rows import Rows, kept
 from pgdl_measures.correlation import ClosePairs, choose_radii, close_pairs, dimension, pair_counts, pair_distances
 from pgdl_measures.precision import predict_labels
-from pgdl_measures.sampling import draw_batches, gather, per_task, require, training_labels
+from pgdl_measures.sampling import draw_batches, per_task, require, stored, training_labels
 
 
 def complexity(
@@ -34,12 +35,17 @@ def complexity(
 ) -> float:
     radius_rule = (low_quantile, high_quantile, radii, spacing, radii_per)
     probe = prepare(dataset, batches, batch_size, radius_rule, distance, mixup_alpha, seed)
-    data_dimension = dimension(probe.data_counts, probe.radii, min_radii)
-    require(data_dimension > 0, "D2(X) is 0: too few close pairs differ in label. Raise batch_size or high_quantile")
-
+    data_dimension = dimension_of_data(
+        dataset, min_radii, batches, batch_size, radius_rule, distance, mixup_alpha, seed
+    )
     labels = predict_labels(model, probe.mixed, precision)
     mixup_dimension = dimension(pair_counts(probe.mixed_pairs, labels), probe.radii, min_radii)
-    return float(tf.abs(1 - mixup_dimension / data_dimension))  # equation 4
+    return difference(float(mixup_dimension), data_dimension)
+
+
+def difference(mixup_dimension: float, data_dimension: float) -> float:
+    """Equation 4."""
+    return abs(1 - mixup_dimension / data_dimension)
 
 
 class Probe(NamedTuple):
@@ -47,7 +53,7 @@ class Probe(NamedTuple):
 
     radii: tf.Tensor  # [batches, radii]
     data_counts: tf.Tensor  # [batches, radii]
-    mixed: tf.Tensor  # [batches * batch size, ...]
+    mixed: tf.Tensor | Rows  # [batches * batch size, ...], made anew for each model if too large to keep
     mixed_pairs: ClosePairs
 
 
@@ -62,19 +68,28 @@ def prepare(
     seed: int,
 ) -> Probe:
     chosen, partners, shares = draw_mixup(len(training_labels(dataset)), batches, batch_size, mixup_alpha, seed)
-    (x1, x2), (labels, _) = gather(dataset, np.stack([chosen, partners]))
+    examples, labels = stored(dataset, np.concatenate([chosen.ravel(), partners.ravel()]))
+    positions = np.arange(chosen.size).reshape(chosen.shape)
 
-    distances = tf.stack([pair_distances(batch, distance) for batch in x1])
+    def mix(rows: np.ndarray) -> np.ndarray:
+        t = shares.ravel()[rows].reshape([-1] + [1] * (len(examples.shape) - 1))
+        return t * examples[rows] + (1 - t) * examples[chosen.size + rows]  # equation 3, in float64
+
+    distances = tf.stack([pair_distances(examples[batch], distance) for batch in positions])
     radii = choose_radii(distances, *radius_rule)
-    data_counts = pair_counts(close_pairs(distances, radii), labels)
+    data_counts = pair_counts(close_pairs(distances, radii), labels[positions])
 
-    mixed, mixed_distances = [], []
-    for first, second, share in zip(x1, x2, shares):
-        t = tf.reshape(share, [-1] + [1] * (first.ndim - 1))
-        batch = t * tf.cast(first, tf.float64) + (1 - t) * tf.cast(second, tf.float64)  # equation 3
-        mixed.append(tf.cast(batch, tf.float32))
-        mixed_distances.append(pair_distances(batch, distance))
-    return Probe(radii, data_counts, tf.concat(mixed, 0), close_pairs(tf.stack(mixed_distances), radii))
+    mixed_distances = tf.stack([pair_distances(mix(batch), distance) for batch in positions])
+    (mixed,) = kept(Rows(chosen.size, examples.shape[1:], mix))
+    return Probe(radii, data_counts, mixed, close_pairs(mixed_distances, radii))
+
+
+@per_task
+def dimension_of_data(dataset: tf.data.Dataset, min_radii: int, *settings: Any) -> float:
+    probe = prepare(dataset, *settings)
+    found = float(dimension(probe.data_counts, probe.radii, min_radii))
+    require(found > 0, "D2(X) is 0: too few close pairs differ in label. Raise batch_size or high_quantile")
+    return found
 
 
 def draw_mixup(

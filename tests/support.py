@@ -148,3 +148,13 @@ def row_of(text, *words):
     """The words of the one printed line that starts with these."""
     (row,) = (line.split() for line in text.splitlines() if line.split()[: len(words)] == list(words))
     return row
+
+
+# Settings that make the costly measures quick.
+QUICK_SETTINGS = {
+    "fractal": {"batches": 3},
+    "dbi_mixup": {"mixup_batches": 1},
+    "boundary_scaling": {"passes": 1500},
+    "augment_margin": {"examples": 30},
+    "pac_bayes_flatness": {"draws": 2, "examples": 64},
+}

@@ -13,6 +13,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ._pacing import PacedWriter
 from ._progress import Progress, projected_seconds
 from .cache import Cache
 from .files import write_json
@@ -123,7 +124,7 @@ class Runner:
         running: dict[Future[Outcome], str] = {}
         bar, has_warned = progress.bar(f"{self._submission.name} on {run.task.name}", len(waiting)), False
         progress.done += len(waiting)
-        with bar:
+        with bar, PacedWriter(lambda: self._write(run)) as writer:
             while waiting or running:
                 while waiting and len(running) < self._pool.slots() and run.seconds < run.budget:
                     limit = min(self._limits.timeout, run.budget - run.seconds)
@@ -132,10 +133,9 @@ class Runner:
                 if not running:
                     run.outcomes.update(dict.fromkeys(waiting, _over_budget(run)))
                     waiting.clear()
+                finished = wait(running, writer.patience, FIRST_COMPLETED).done
                 # A future that raises comes last, so that its finished neighbours are stored first.
-                for future in sorted(
-                    wait(running, return_when=FIRST_COMPLETED).done, key=lambda f: bool(f.exception())
-                ):
+                for future in sorted(finished, key=lambda future: bool(future.exception())):
                     model, outcome = running.pop(future), future.result()
                     self._record(run, model, keys[model], outcome)
                     if outcome.status is Status.BAD_DATA or (run.is_hopeless and not self._limits.keep_going):
@@ -145,7 +145,7 @@ class Runner:
                         waiting.clear()
                     bar.set_postfix_str(outcome.device, refresh=False)
                     bar.update()
-                self._write(run)
+                writer.update(has_changed=bool(finished) or not running)
                 self._require_choice(run)
                 has_warned = has_warned or self._warn_of_budget(run)
 

@@ -36,17 +36,18 @@ def inspect_model(
     fractal = measure_module(SAMPLE)
     complexity = bind_settings(fractal.complexity, settings, task.folder)
     model, dataset = load_model(task.folder / name)[0], load_dataset(list(task.shards))
-    try:
-        value = complexity(model, dataset)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{task.name}/{name}: {error}.") from None
-
     used = {key: parameter.default for key, parameter in inspect.signature(complexity).parameters.items()}
     rule = tuple(used[key] for key in ("low_quantile", "high_quantile", "radii", "spacing", "radii_per"))
-    probe = fractal.prepare(
-        dataset, used["batches"], used["batch_size"], rule, used["distance"], used["mixup_alpha"], used["seed"]
-    )
-    mixed_counts = pair_counts(probe.mixed_pairs, predict_labels(model, probe.mixed, used["precision"]))
-    counts = {"Training data, true labels": probe.data_counts, "Mixup, the model's labels": mixed_counts}
-    sets = {title: (c.numpy(), float(dimension(c, probe.radii, used["min_radii"]))) for title, c in counts.items()}
-    return value, probe.radii.numpy(), sets
+    drawing = used["batches"], used["batch_size"], rule, used["distance"], used["mixup_alpha"], used["seed"]
+    try:
+        probe = fractal.prepare(dataset, *drawing)
+        of_data = fractal.dimension_of_data(dataset, used["min_radii"], *drawing)
+        counts = pair_counts(probe.mixed_pairs, predict_labels(model, probe.mixed, used["precision"]))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{task.name}/{name}: {error}.") from None
+    of_mixup = float(dimension(counts, probe.radii, used["min_radii"]))
+    sets = {
+        "Training data, true labels": (probe.data_counts.numpy(), of_data),
+        "Mixup, the model's labels": (counts.numpy(), of_mixup),
+    }
+    return fractal.difference(of_mixup, of_data), probe.radii.numpy(), sets

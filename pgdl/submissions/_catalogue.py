@@ -36,8 +36,13 @@ MEASURES = {
     "vc_dimension": Measure("shapes only", "", _KIT),
     "dbi_mixup": Measure("about 1,200 + 500 C forward", "", f"{_WINNER} (the winner)"),
     "mixup_margin": Measure("500 forward and backward", "", _WINNER),
+    "augment_margin": Measure("500 forward and backward", "images", _WINNER),
     "augmentation": Measure("up to 102,912 forward", "images", "Aithal and Kashyap, 2020 (the runner-up)"),
+    "vpm": Measure("500 forward", "", "Lassance et al., arXiv 2011.12737 (third place)"),
     "kv_margin": Measure("200 C forward and backward", "", "Chuang et al., arXiv 2106.03314"),
+    "path_norm": Measure("one forward", "", "Neyshabur et al., arXiv 1506.02617"),
+    "spectral_margin": Measure("5,000 forward", "", "Bartlett et al., arXiv 1706.08498"),
+    "pac_bayes_flatness": Measure("25,600 forward", "", "Jiang et al., arXiv 1912.02178"),
     "train_error": Measure("a forward pass per example", "", "a control"),
 }
 

@@ -48,6 +48,30 @@ PAPERS = {
         2021,
         "2106.03314",
     ),
+    "lassance2020ranking": Paper(
+        ("Carlos Lassance", "Louis Béthune", "Myriam Bontonou", "Mounia Hamidouche", "Vincent Gripon"),
+        "Ranking Deep Learning Generalization using Label Variation in Latent Geometry Graphs",
+        2020,
+        "2011.12737",
+    ),
+    "neyshabur2015path": Paper(
+        ("Behnam Neyshabur", "Ruslan Salakhutdinov", "Nathan Srebro"),
+        "Path-SGD: Path-Normalized Optimization in Deep Neural Networks",
+        2015,
+        "1506.02617",
+    ),
+    "bartlett2017spectrally": Paper(
+        ("Peter L. Bartlett", "Dylan J. Foster", "Matus Telgarsky"),
+        "Spectrally-normalized margin bounds for neural networks",
+        2017,
+        "1706.08498",
+    ),
+    "jiang2019fantastic": Paper(
+        ("Yiding Jiang", "Behnam Neyshabur", "Hossein Mobahi", "Dilip Krishnan", "Samy Bengio"),
+        "Fantastic Generalization Measures and Where to Find Them",
+        2019,
+        "1912.02178",
+    ),
     "grebogi1983final": Paper(
         ("Celso Grebogi", "Steven W. McDonald", "Edward Ott", "James A. Yorke"),
         "Final State Sensitivity: An Obstruction to Predictability",
@@ -62,7 +86,11 @@ CITED_FOR = {
     **dict.fromkeys(("jacobian", "distance_from_init", "weight_norm", "vc_dimension"), COMPETITION),
     **dict.fromkeys(("dbi_mixup", "mixup_margin", "augment_margin"), "natekar2020representation"),
     "augmentation": "aithal2021robustness",
+    "vpm": "lassance2020ranking",
     "kv_margin": "chuang2021measuring",
+    "path_norm": "neyshabur2015path",
+    "spectral_margin": "bartlett2017spectrally",
+    "pac_bayes_flatness": "jiang2019fantastic",
 }
 
 # Times 100, on Tasks 1, 2 and 4 to 9, with where each row was printed.

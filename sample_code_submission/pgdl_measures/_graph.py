@@ -40,6 +40,8 @@ def steps(model: Any) -> list[Step]:
 
     Their order follows from the graph alone: not from names, nesting, or the order of an Add's inputs.
     """
+    if hasattr(model, "plain_steps"):
+        return model.plain_steps
     if not (_is_stack(model) or _is_graph(model)):
         raise ValueError(
             "this measure looks at hidden layers, so it needs a sequential or functional model without its own `call`"

@@ -5,11 +5,14 @@ The entry returns minus this sum, which runs backwards.
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures.network import batched, logits_of
-from pgdl_measures.sampling import first_examples, per_task, require
+from pgdl_measures._rows import Rows, kept
+from pgdl_measures.network import OfModel, batched, logits_of
+from pgdl_measures.sampling import per_task, require, require_images, stored, training_labels
 
 _SATURATION_BATCH = 64  # the entry draws one factor per batch
 
@@ -28,8 +31,8 @@ def complexity(
     seed: int = 0,
 ) -> float:
     """Each augmentation's setting is its penalty for a change of class."""
-    images, views = augmented_views(dataset, examples, seed)
-    probabilities = batched(lambda batch: tf.nn.softmax(logits_of(model, batch)), images)
+    images, *views = _views(dataset, examples, seed)
+    probabilities = batched(OfModel(_probabilities, model), images)
     before, total = probabilities(images).numpy(), 0.0
     for view, penalty in zip(views, (flip, saturation, crop, sobel, brightness, flip_and_saturation, erase)):
         after = probabilities(view).numpy()
@@ -38,35 +41,52 @@ def complexity(
     return float(total)
 
 
-@per_task
+def _probabilities(model: tf.keras.Model, images: tf.Tensor) -> tf.Tensor:
+    return tf.nn.softmax(logits_of(model, images))
+
+
 def augmented_views(dataset: tf.data.Dataset, examples: int, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    images, _ = first_examples(dataset, examples)
-    require(
-        images.ndim == 4 and min(images.shape[1:3]) > 1,
-        f"augmentation needs images (height, width, channels), and the inputs have shape {images.shape[1:]}",
-    )
-    rng, mirrored = np.random.RandomState(seed), images[:, :, ::-1]
-    cropped = tf.image.resize_with_pad(tf.image.central_crop(images, 0.9), *images.shape[1:3]).numpy()
-    edges = tf.image.sobel_edges(tf.constant(images))[..., 1].numpy() / 4 + 0.5
-    saturated, mirrored_and_saturated = _saturate(images, rng), _saturate(mirrored, rng)
-    return images, [mirrored, saturated, cropped, edges, images + 0.5, mirrored_and_saturated, _erase(images, rng)]
+    images, *views = map(np.asarray, _views(dataset, examples, seed))
+    return images, views
 
 
-def _saturate(images: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
-    """Grey has no saturation to scale, by way of RGB or not. Channels beyond the third stay as they are."""
-    result = images.copy()
-    if images.shape[-1] >= 3:
-        for start in range(0, len(images), _SATURATION_BATCH):
-            colours = result[start : start + _SATURATION_BATCH, ..., :3]
-            colours[...] = tf.image.adjust_saturation(colours, rng.uniform(0.6, 1.6))
-    return result
+@per_task
+def _views(dataset: tf.data.Dataset, examples: int, seed: int) -> list[Any]:
+    """The images and their seven views: tensors, or stand-ins that make them anew if they are too large to keep."""
+    require(examples >= 1, "the number of examples must be 1 or more")
+    shape = require_images(dataset, "augmentation")
+    images, _ = stored(dataset, np.arange(min(examples, len(training_labels(dataset)))))
+    rng = np.random.RandomState(seed)
+    # Grey has no saturation to scale, by way of RGB or not.
+    first, second = (rng.uniform(0.6, 1.6, -(-len(images) // _SATURATION_BATCH) * (shape[2] >= 3)) for _ in range(2))
+    boxes = np.array([_box(rng, shape[:2]) for _ in range(len(images))])
+    views = [
+        lambda rows: images[rows][:, :, ::-1],
+        lambda rows: _saturate(images[rows], rows, first),
+        lambda rows: tf.image.resize_with_pad(tf.image.central_crop(images[rows], 0.9), *shape[:2]),
+        lambda rows: tf.image.sobel_edges(tf.constant(images[rows]))[..., 1].numpy() / 4 + 0.5,
+        lambda rows: images[rows] + 0.5,
+        lambda rows: _saturate(images[rows][:, :, ::-1], rows, second),
+        lambda rows: _erase(images[rows], boxes[rows]),
+    ]
+    return kept(images, *(Rows(len(images), shape, view) for view in views))
 
 
-def _erase(images: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
-    result, sides = images.copy(), images.shape[1:3]
+def _saturate(images: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Channels beyond the third stay as they are."""
+    for batch in np.unique(rows // _SATURATION_BATCH) if len(factors) else ():
+        members = rows // _SATURATION_BATCH == batch
+        images[members, ..., :3] = tf.image.adjust_saturation(images[members, ..., :3], factors[batch])
+    return images
+
+
+def _box(rng: np.random.RandomState, sides: tuple[int, ...]) -> tuple[int, int, int, int]:
     least = int(np.round(np.sqrt(0.006 * sides[0] * sides[1])))
-    for image in result:
-        height, width = (rng.randint(min(least, side - 1), side) for side in sides)
-        top, left = rng.randint(sides[0] - height), rng.randint(sides[1] - width)
+    height, width = (rng.randint(min(least, side - 1), side) for side in sides)
+    return rng.randint(sides[0] - height), rng.randint(sides[1] - width), height, width
+
+
+def _erase(images: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    for image, (top, left, height, width) in zip(images, boxes):
         image[top : top + height, left : left + width] = 0
-    return result
+    return images

@@ -12,7 +12,16 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import ndtr
 
-from pgdl_measures.network import activations, batched, layer_sources, linear_layers, margins, predict_logits
+from pgdl_measures.network import (
+    OfModel,
+    activations,
+    batched,
+    layer_sources,
+    linear_layers,
+    margins,
+    margins_of,
+    predict_logits,
+)
 from pgdl_measures.probes import BATCH_SIZE, task_probes
 from pgdl_measures.sampling import require
 
@@ -54,10 +63,10 @@ def excess_errors(
     """u as [kinds of blend, scales], and the error that mirroring alone adds."""
     require(scales and min(scales) > 0, "scales must be a list of positive numbers")
     probes = task_probes(dataset, passes, mirror, seed)
-    at_rest = predict_logits(model, probes.inputs).numpy()
+    at_rest = predict_logits(model, probes.inputs_on_device).numpy()
     wrong = at_rest.argmax(axis=1) != probes.labels
     examine = batched(
-        lambda *batch: logits_and_spreads(model, *batch), probes.inputs, probes.labels, batch_size=BATCH_SIZE
+        OfModel(_sensitivities, model, finish=_spreads), probes.inputs, probes.labels, batch_size=BATCH_SIZE
     )
     excess = np.zeros((len(probes.kinds), len(scales)))
     for kind, sources, blends in probes.blends():
@@ -65,10 +74,11 @@ def excess_errors(
         logits, spreads = (result.numpy() for result in examine(blends, labels))
         # Blending favours some classes everywhere. That says nothing of the boundary near one example.
         logits += at_rest[sources].mean(axis=0) - logits.mean(axis=0)
-        rho = margins(tf.constant(logits), labels).numpy()
-        distances = rho / (np.float64(spreads) + 1e-30)  # a dead network has no spread
+        distances = margins_of(logits, labels) / (np.float64(spreads) + 1e-30)  # a dead network has no spread
         excess[kind] += ndtr(-distances[:, None] / scales).mean(axis=0) - wrong[sources].mean()
-    mirrored = predict_logits(model, probes.mirrored).numpy().argmax(axis=1)
+    if not probes.any_mirrored:
+        return excess / probes.rounds, 0.0
+    mirrored = predict_logits(model, probes.mirrored_on_device).numpy().argmax(axis=1)
     mirror_excess = np.mean(mirrored != probes.labels[: len(mirrored)]) - wrong[: len(mirrored)].mean()
     return excess / probes.rounds, mirror_excess
 
@@ -78,17 +88,27 @@ def logits_and_spreads(model: tf.keras.Model, inputs: tf.Tensor, labels: tf.Tens
 
     Each channel's noise is as large as that channel varies in the batch, so rescaling a layer changes nothing.
     """
+    return _spreads(_sensitivities(model, inputs, labels))
+
+
+def _sensitivities(model: tf.keras.Model, inputs: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    """The logits, and per example and noisy channel: the squared gradient's sum, the mean and the variance."""
     with tf.GradientTape() as tape:
         tape.watch(inputs)
         values = activations(model, inputs)
         rho = margins(values[-1], labels)
     noisy = [values[position] for position in noisy_positions(model)]
-    variances = []
+    parts = []
     for value, gradient in zip(noisy, tape.gradient(rho, noisy)):
         places = list(range(1, len(value.shape) - 1))
-        channel_variances = tf.math.reduce_variance(value, [0, *places])
-        variances.append(tf.reduce_sum(tf.reduce_sum(tf.square(gradient), places) * channel_variances, -1))
-    return values[-1], tf.sqrt(tf.add_n(variances))
+        parts.append((tf.reduce_sum(tf.square(gradient), places), *tf.nn.moments(value, places)))
+    return (values[-1], *(tf.concat(part, 1) for part in zip(*parts)))
+
+
+def _spreads(sensitivities: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tf.Tensor]:
+    logits, energies, means, variances = sensitivities
+    in_the_batch = tf.reduce_mean(variances, 0) + tf.math.reduce_variance(means, 0)
+    return logits, tf.sqrt(tf.reduce_sum(energies * in_the_batch, 1))
 
 
 def noisy_positions(model: tf.keras.Model) -> list[int]:

@@ -3,13 +3,23 @@
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from scipy.spatial.distance import cdist
 
-from pgdl_measures.network import activations, first_linear_layer, flatten, logits_of, map_batches, next_bottleneck
-from pgdl_measures.sampling import draw_batches, gather, per_task, require, training_labels
+from pgdl_measures._rows import Rows, kept, rows_of
+from pgdl_measures.network import (
+    OfModel,
+    activations,
+    batched,
+    first_linear_layer,
+    flatten,
+    next_bottleneck,
+    predict_logits,
+)
+from pgdl_measures.sampling import draw_batches, per_task, require, stored, training_labels
 
 
 def complexity(
@@ -24,15 +34,11 @@ def complexity(
 ) -> float:
     inputs, labels = _draws(dataset, draws, draw_size, seed)
     position = next_bottleneck(model, first_linear_layer(model) + 1)
-    features = map_batches(lambda x: _pooled(activations(model, x)[position], pool), np.concatenate(inputs)).numpy()
-    overlaps = [davies_bouldin(x, y) for x, y in zip(np.split(features, draws), labels)]
+    features = batched(OfModel(_pooled_features, model, (position, pool), fold=False), inputs[0])
+    overlaps = [davies_bouldin(features(x).numpy(), y) for x, y in zip(inputs, labels)]
 
-    records, first, second, pair_labels, weights = _same_class_pairs(dataset, mixup_batches, per_class)
-
-    def predict_midpoints(first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
-        return tf.argmax(logits_of(model, (tf.gather(records, first) + tf.gather(records, second)) / 2), 1)
-
-    wrong = map_batches(predict_midpoints, first, second).numpy() != pair_labels
+    midpoints, pair_labels, weights = _same_class_midpoints(dataset, mixup_batches, per_class)
+    wrong = tf.argmax(predict_logits(model, midpoints), 1).numpy() != pair_labels
     return float(np.mean(overlaps) * np.average(wrong, weights=weights))
 
 
@@ -46,7 +52,8 @@ def davies_bouldin(features: np.ndarray, labels: np.ndarray) -> float:
     return float(ratios.max(1).mean())
 
 
-def _pooled(features: tf.Tensor, pool: int) -> tf.Tensor:
+def _pooled_features(model: tf.keras.Model, inputs: tf.Tensor, position: int, pool: int) -> tf.Tensor:
+    features = activations(model, inputs)[position]
     if len(features.shape) == 4:
         window = [min(pool, side) for side in features.shape[1:3]]
         features = tf.nn.max_pool2d(features, window, window, "VALID")
@@ -54,16 +61,18 @@ def _pooled(features: tf.Tensor, pool: int) -> tf.Tensor:
 
 
 @per_task
-def _draws(dataset: tf.data.Dataset, draws: int, size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    return gather(dataset, draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), draws, size))
+def _draws(dataset: tf.data.Dataset, draws: int, size: int, seed: int) -> tuple[list[Any], list[np.ndarray]]:
+    indices = draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), draws, size)
+    inputs, labels = stored(dataset, indices.ravel())
+    return kept(*(rows_of(inputs, draw) for draw in np.split(np.arange(indices.size), draws))), np.split(labels, draws)
 
 
 @per_task
-def _same_class_pairs(dataset: tf.data.Dataset, batches: int, per_class: int) -> tuple[tf.Tensor, ...]:
-    """The first records, and within each batch of them the same-class pairs, weighted by batch, then by class."""
+def _same_class_midpoints(dataset: tf.data.Dataset, batches: int, per_class: int) -> tuple[Any, ...]:
+    """Of the same-class pairs within each batch of the first records. They are weighted by batch, then by class."""
     all_labels = training_labels(dataset)
     size = per_class * (all_labels.max() + 1)
-    records, labels = gather(dataset, np.arange(batches * size) % len(all_labels))  # a short dataset repeats
+    records, labels = stored(dataset, np.arange(batches * size) % len(all_labels))  # a short dataset repeats
     pairs, weights = [], []
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
@@ -74,4 +83,5 @@ def _same_class_pairs(dataset: tf.data.Dataset, batches: int, per_class: int) ->
             weights += [1 / (len(found) * len(by_batch))] * len(found)
     require(pairs, "dbi_mixup needs two examples of one class in a batch. Raise per_class")
     first, second = np.array(pairs).T
-    return tf.constant(records), first, second, labels[first], np.array(weights)
+    midpoints = Rows(len(pairs), records.shape[1:], lambda rows: (records[first[rows]] + records[second[rows]]) / 2)
+    return (*kept(midpoints), labels[first], np.array(weights))

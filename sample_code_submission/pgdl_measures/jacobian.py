@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import tensorflow as tf
 
-from pgdl_measures.network import activations, map_batches
-from pgdl_measures.sampling import first_examples, require
+from pgdl_measures._rows import kept
+from pgdl_measures.network import OfModel, activations, map_batches
+from pgdl_measures.sampling import per_task, read_first, require
 
 
 def complexity(
     model: tf.keras.Model, dataset: tf.data.Dataset, batches: int = 33, batch_size: int = 16, seed: int = 0
 ) -> float:
     require(batches >= 1 and batch_size >= 1, "batches and batch_size must be 1 or more")
-    inputs, _ = first_examples(dataset, batches * batch_size)
     # As in the kit, a short last batch weighs as much as a whole one.
-    return float(tf.reduce_mean(map_batches(lambda batch: _mean_square(model, batch), inputs, batch_size=batch_size)))
+    work = OfModel(_mean_square, model, finish=_batch_mean, fold=False)
+    return float(tf.reduce_mean(map_batches(work, _first_inputs(dataset, batches * batch_size), batch_size=batch_size)))
+
+
+def _batch_mean(squares: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(squares, keepdims=True)
+
+
+@per_task
+def _first_inputs(dataset: tf.data.Dataset, count: int) -> Any:
+    return kept(read_first(dataset, count)[0])[0]
 
 
 def _mean_square(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
-    """[1]: the mean over layers of the mean squared entry of d logits / d (the layer's input)."""
+    """The mean over layers of the mean squared entry of d logits / d (the layer's input), once for each example."""
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(inputs)
         *layer_inputs, logits = activations(model, inputs)
-    classes = logits.shape[-1]
+    classes, count = logits.shape[-1], tf.shape(logits)[0]
     sizes = tf.stack([tf.cast(tf.size(layer_input), tf.float32) for layer_input in layer_inputs])
 
     def add_class(index: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -33,4 +45,4 @@ def _mean_square(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
     _, sums = tf.while_loop(
         lambda index, _: index < classes, add_class, (0, tf.zeros_like(sizes)), parallel_iterations=2
     )
-    return tf.reduce_mean(sums / sizes, keepdims=True) / classes
+    return tf.fill([count], tf.reduce_mean(sums / sizes) / classes)

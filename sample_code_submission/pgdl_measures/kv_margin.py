@@ -2,35 +2,47 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from pgdl_measures._kinds import settings_of
-from pgdl_measures.network import batched, hidden_layers, layer_sources, next_bottleneck, normalised_margins
-from pgdl_measures.sampling import require, sample, training_labels
+from pgdl_measures._rows import kept, rows_of
+from pgdl_measures.network import OfModel, batched, hidden_layers, layer_sources, next_bottleneck, normalised_margins
+from pgdl_measures.sampling import per_task, require, sample_indices, stored, training_labels
+
+_EIGHTH_LAYER = (8, 9, 6, 7, 5, 4, 3, 2)
+_FIRST_LAYER = (2, 3, 4, 5)
+_FEATURES_AT_ONCE = 2**15  # SciPy copies them to float64
 
 
 def complexity(
     model: tf.keras.Model,
     dataset: tf.data.Dataset,
     per_class: int = 200,
-    layers: tuple[int, ...] = (8, 9, 6, 7, 5, 4, 3, 2),
+    layers: tuple[int, ...] = _EIGHTH_LAYER,
     seed: int = 0,
+    first_layer: bool = False,
 ) -> float:
+    """`first_layer` gives the paper's other variant."""
+    require(not first_layer or tuple(layers) == _EIGHTH_LAYER, "give first_layer or layers, not both")
     frequencies = np.bincount(training_labels(dataset))
-    inputs, labels = sample(dataset, per_class * len(frequencies), seed)
-    position = _feature_layer(model, layers)
-    margins_and_features = batched(lambda x, y: normalised_margins(model, x, y, position), inputs, labels)
+    classes = _classes(dataset, per_class * len(frequencies), seed)
+    work = OfModel(
+        normalised_margins, model, (_feature_layer(model, _FIRST_LAYER if first_layer else layers),), fold=False
+    )
+    margins_and_features = batched(work, *classes[0])
 
     margins, k_variances, weights = [], [], []
-    for label in np.unique(labels):  # class by class, so that one class's features are in memory at a time
-        class_margins, features = margins_and_features(inputs[labels == label], labels[labels == label])
+    for inputs, labels in classes:  # one by one, so that one class's features are in memory at a time
+        class_margins, features = margins_and_features(inputs, labels)
         margins.append(class_margins.numpy())
         if len(features) >= 2:
             k_variances.append(k_variance(features.numpy()))
-            weights.append(frequencies[label])
+            weights.append(frequencies[labels[0]])
     require(k_variances, "kv_margin needs two examples of one class. Raise per_class")
     spread = max(np.average(k_variances, weights=weights), 1e-12)  # a dead layer has none
     return float(-np.median(np.concatenate(margins)) / spread)
@@ -39,8 +51,18 @@ def complexity(
 def k_variance(features: np.ndarray) -> float:
     """The mean cost of the best matching between two halves. The sample is shuffled, so they are random."""
     half = len(features) // 2
-    costs = cdist(features[:half], features[half : 2 * half])
+    blocks = (
+        features[:, start : start + _FEATURES_AT_ONCE] for start in range(0, features.shape[1], _FEATURES_AT_ONCE)
+    )
+    costs = np.sqrt(sum(cdist(block[:half], block[half : 2 * half], "sqeuclidean") for block in blocks))
     return float(costs[linear_sum_assignment(costs)].mean())
+
+
+@per_task
+def _classes(dataset: tf.data.Dataset, count: int, seed: int) -> list[tuple[Any, np.ndarray]]:
+    inputs, labels = stored(dataset, sample_indices(dataset, count, seed))
+    members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    return list(zip(kept(*(rows_of(inputs, rows) for rows in members)), (labels[rows] for rows in members)))
 
 
 def _feature_layer(model: tf.keras.Model, candidates: tuple[int, ...]) -> int:

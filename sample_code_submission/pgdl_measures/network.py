@@ -5,34 +5,37 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable
 
+import numpy as np
 import tensorflow as tf
 
 from pgdl_measures._graph import steps
 from pgdl_measures._heads import as_logits, before_squashing, is_squashing
 from pgdl_measures._kinds import settings_of
+from pgdl_measures._tracing import OfModel, joined, traced
 
 BATCH_SIZE = 128
 _BATCHES_AT_ONCE = 3  # one batch's ops are too small to keep the cores, or a GPU's queue, busy
 
 
-def batched(function: Callable[..., Any], *like: Any, batch_size: int = BATCH_SIZE) -> Callable[..., Any]:
+def batched(function: OfModel | Callable[..., Any], *like: Any, batch_size: int = BATCH_SIZE) -> Callable[..., Any]:
     """Traces `function` once, for arrays with rows like these. The result runs it in batches and joins the outputs."""
-    signature = [tf.TensorSpec([None, *array.shape[1:]], array.dtype) for array in like]
-    traced = tf.function(function, autograph=False).get_concrete_function(*signature)
+    on_batch = traced(function, [tf.TensorSpec([None, *array.shape[1:]], array.dtype) for array in like], batch_size)
 
     def in_batches(*arrays: Any) -> Any:
+        if len(arrays[0]) <= batch_size:
+            return on_batch(*(tf.convert_to_tensor(array if tf.is_tensor(array) else array[:]) for array in arrays))
+
         def run(start: int) -> Any:
-            return traced(*(tf.convert_to_tensor(array[start : start + batch_size]) for array in arrays))
+            return on_batch(*(tf.convert_to_tensor(array[start : start + batch_size]) for array in arrays))
 
         first = run(0)  # alone, since the first call also optimises the graph
         with ThreadPoolExecutor(_BATCHES_AT_ONCE) as threads:
-            results = [first, *threads.map(run, range(batch_size, len(arrays[0]), batch_size))]
-        return tf.nest.map_structure(lambda *parts: tf.concat(parts, 0), *results)
+            return joined([first, *threads.map(run, range(batch_size, len(arrays[0]), batch_size))])
 
     return in_batches
 
 
-def map_batches(function: Callable[..., Any], *arrays: Any, batch_size: int = BATCH_SIZE) -> Any:
+def map_batches(function: OfModel | Callable[..., Any], *arrays: Any, batch_size: int = BATCH_SIZE) -> Any:
     return batched(function, *arrays, batch_size=batch_size)(*arrays)
 
 
@@ -47,7 +50,7 @@ def logits_of(model: tf.keras.Model, batch: tf.Tensor) -> tf.Tensor:
 
 
 def predict_logits(model: tf.keras.Model, inputs: Any) -> tf.Tensor:
-    return map_batches(lambda batch: logits_of(model, batch), inputs)
+    return map_batches(OfModel(logits_of, model), inputs)
 
 
 def hidden_layers(model: tf.keras.Model) -> list[tf.keras.layers.Layer]:
@@ -103,6 +106,12 @@ def margins(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     is_true = tf.equal(tf.one_hot(labels, logits.shape[-1]), 1)
     true = tf.reduce_sum(tf.where(is_true, logits, tf.zeros_like(logits)), -1)
     return true - tf.reduce_max(tf.where(is_true, logits.dtype.min, logits), -1)
+
+
+def margins_of(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """`margins`, for logits that are already on the host."""
+    is_true = np.arange(logits.shape[-1]) == labels[:, None]
+    return np.where(is_true, logits, 0).sum(-1) - np.where(is_true, -np.inf, logits).max(-1)
 
 
 def normalised_margins(

@@ -11,7 +11,8 @@ import tensorflow as tf
 from pgdl_measures._graph import steps
 from pgdl_measures._heads import as_logits, before_squashing
 from pgdl_measures._kinds import settings_of
-from pgdl_measures.network import map_batches, predict_logits
+from pgdl_measures._rows import rows_of
+from pgdl_measures.network import OfModel, map_batches, predict_logits
 from pgdl_measures.sampling import require
 
 _CALIBRATION_EXAMPLES = 128
@@ -38,7 +39,7 @@ def predict_labels(model: tf.keras.Model, inputs: tf.Tensor, precision: str = "f
     labels = tf.argmax(rough, 1)
     if not len(near_ties):
         return labels
-    exact = tf.argmax(predict_logits(model, tf.gather_nd(inputs, near_ties)), 1)
+    exact = tf.argmax(predict_logits(model, rows_of(inputs, near_ties.numpy()[:, 0])), 1)
     return tf.tensor_scatter_nd_update(labels, near_ties, exact)
 
 
@@ -58,11 +59,11 @@ def half_precision_logits(model: tf.keras.Model, inputs: tf.Tensor, precision: s
                 values.append(step._replace(layer=copy).run(values))
         return as_logits(before_squashing(values[-1]))
 
-    run(inputs[:1])  # builds the copies
+    run(tf.constant(inputs[:1]))  # builds the copies
     for step in calls[:head]:
         if copies[id(step.layer)] is not None:
             copies[id(step.layer)].set_weights(step.layer.get_weights())
-    return map_batches(run, inputs)
+    return map_batches(OfModel(lambda _, batch: run(batch), None), inputs)
 
 
 def _in_precision(layer: Any, precision: str) -> Any:

@@ -7,8 +7,9 @@ from typing import Callable, Iterator
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures._rows import row_bytes
 from pgdl_measures.blending import are_images, overlay, patchwork
-from pgdl_measures.sampling import first_examples, per_task, require, sample
+from pgdl_measures.sampling import example_shape, per_task, require, sample
 from pgdl_measures.symmetry import in_symmetric_class
 
 BATCH_SIZE = 64
@@ -23,7 +24,7 @@ class Probes:
 
     def __init__(self, dataset: tf.data.Dataset, passes: int, mirror: bool, seed: int) -> None:
         require(passes >= 512, "passes must be 512 or more")
-        example_bytes = first_examples(dataset, 1)[0].nbytes
+        example_bytes = row_bytes(example_shape(dataset))
         most = max(_ROUND_BYTES // example_bytes, BATCH_SIZE)
         self.inputs, self.labels = sample(dataset, min(passes // 8, most), seed)
         self._starts, self._seed = self.inputs, seed
@@ -32,6 +33,8 @@ class Probes:
             symmetric = in_symmetric_class(self.inputs, self.labels)[:, None, None, None]
             self._starts = np.where(symmetric, self.inputs[:, :, ::-1], self.inputs)
         self.mirrored = self._starts[: passes // 32]
+        self.any_mirrored = not np.array_equal(self.mirrored, self.inputs[: len(self.mirrored)])
+        self.inputs_on_device, self.mirrored_on_device = tf.identity(self.inputs), tf.identity(self.mirrored)
 
         per_kind = (passes - len(self.inputs) - len(self.mirrored)) // (_PASSES_PER_BLEND * len(self.kinds))
         self._round_size = min(per_kind, most) // BATCH_SIZE * BATCH_SIZE  # a short batch would misjudge variances

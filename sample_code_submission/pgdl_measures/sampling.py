@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 import weakref
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, Iterator, TypeVar
 
 import numpy as np
 import tensorflow as tf
+
+from pgdl_measures import _rows
 
 Result = TypeVar("Result")
 
@@ -46,17 +48,56 @@ def training_labels(dataset: tf.data.Dataset) -> np.ndarray:
 
 def gather(dataset: tf.data.Dataset, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and labels at `indices`, which may have any shape. One pass, holding only what is asked for."""
-    wanted, start = indices.ravel(), 0
-    for batch_inputs, batch_labels in dataset.take(int(wanted.max()) + 1).batch(_READ_BATCH):
-        if start == 0:
-            inputs = np.empty((len(wanted), *batch_inputs.shape[1:]), np.float32)
-            labels = np.empty(len(wanted), np.int64)
-        here = np.flatnonzero((wanted >= start) & (wanted < start + len(batch_labels)))
-        inputs[here] = batch_inputs.numpy()[wanted[here] - start]
-        labels[here] = batch_labels.numpy().ravel()[wanted[here] - start]
-        start += len(batch_labels)
-    require(start > wanted.max(), f"the training set has {start} examples, and number {wanted.max() + 1} was asked for")
+    wanted = indices.ravel()
+    inputs, labels = np.empty((len(wanted), *example_shape(dataset)), np.float32), np.empty(len(wanted), np.int64)
+    for here, *found in chunks_at(dataset, wanted):
+        inputs[here], labels[here] = found
     return inputs.reshape(indices.shape + inputs.shape[1:]), labels.reshape(indices.shape)
+
+
+def stored(dataset: tf.data.Dataset, indices: np.ndarray) -> tuple[_rows.Rows, np.ndarray]:
+    """Like `gather` for a list of indices, but each example is held once, and on disk if they are too many."""
+    distinct, places = np.unique(indices, return_inverse=True)
+    shape = example_shape(dataset)
+    if len(distinct) * _rows.row_bytes(shape) <= _rows.KEPT_BYTES // 2:  # half, beside what is made of them
+        held: Any = gather(dataset, distinct)[0]
+    else:
+        held = _rows.Spool(len(distinct), shape)
+        for _, inputs, _ in chunks_at(dataset, distinct):
+            held.append(inputs)
+    return _rows.Rows(len(indices), shape, lambda rows: held[places[rows]]), training_labels(dataset)[indices]
+
+
+def chunks_at(dataset: tf.data.Dataset, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """In the dataset's order, chunk by chunk: positions in `wanted`, and the inputs and labels that they name."""
+    start = 0
+    for inputs, labels in dataset.take(int(wanted.max()) + 1).batch(_read_batch(dataset)):
+        here = np.flatnonzero((wanted >= start) & (wanted < start + len(labels)))
+        if len(here):
+            yield here, inputs.numpy()[wanted[here] - start], labels.numpy().ravel()[wanted[here] - start]
+        start += len(labels)
+    require(start > wanted.max(), f"the training set has {start} examples, and number {wanted.max() + 1} was asked for")
+
+
+@per_task
+def example_shape(dataset: tf.data.Dataset) -> tuple[int, ...]:
+    shapes = [tuple(inputs.shape) for inputs, _ in dataset.take(1)]
+    require(shapes, "the training set is empty")
+    return shapes[0]
+
+
+def require_images(dataset: tf.data.Dataset, measure: str) -> tuple[int, ...]:
+    """Their shape."""
+    shape = example_shape(dataset)
+    require(
+        len(shape) == 3 and min(shape[:2]) > 1,
+        f"{measure} needs images (height, width, channels), and the inputs have shape {shape}",
+    )
+    return shape
+
+
+def _read_batch(dataset: tf.data.Dataset) -> int:
+    return min(_READ_BATCH, _rows.rows_per_chunk(example_shape(dataset)))
 
 
 def draw_batches(rng: np.random.RandomState, examples: int, batches: int, batch_size: int) -> np.ndarray:
@@ -67,15 +108,23 @@ def draw_batches(rng: np.random.RandomState, examples: int, batches: int, batch_
 @per_task
 def sample(dataset: tf.data.Dataset, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and labels of `count` distinct examples from the whole training set, or of all if it has fewer."""
+    return gather(dataset, sample_indices(dataset, count, seed))
+
+
+def sample_indices(dataset: tf.data.Dataset, count: int, seed: int) -> np.ndarray:
     require(count >= 1, "the number of examples must be 1 or more")
-    return gather(dataset, draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), 1, count)[0])
+    return draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), 1, count)[0]
 
 
 @per_task
 def first_examples(dataset: tf.data.Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and labels of the first `count` records, or of all if there are fewer."""
+    return read_first(dataset, count)
+
+
+def read_first(dataset: tf.data.Dataset, count: int) -> tuple[np.ndarray, np.ndarray]:
     require(count >= 1, "the number of examples must be 1 or more")
-    inputs, labels = zip(*dataset.take(count).batch(_READ_BATCH).as_numpy_iterator())
+    inputs, labels = zip(*dataset.take(count).batch(_read_batch(dataset)).as_numpy_iterator())
     return np.concatenate(inputs).astype(np.float32), np.concatenate(labels).ravel().astype(np.int64)
 
 

@@ -2,13 +2,32 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures.network import predict_logits
-from pgdl_measures.sampling import sample
+from pgdl_measures import _rows
+from pgdl_measures.network import OfModel, batched, logits_of
+from pgdl_measures.sampling import chunks_at, example_shape, gather, per_task, sample_indices
 
 
 def complexity(model: tf.keras.Model, dataset: tf.data.Dataset, examples: int = 100_000, seed: int = 0) -> float:
-    inputs, labels = sample(dataset, examples, seed)
-    return float(np.mean(tf.argmax(predict_logits(model, inputs), 1).numpy() != labels))
+    indices, held = _examples(dataset, examples, seed)
+    predict = batched(OfModel(_labels, model), np.empty((0, *example_shape(dataset)), np.float32))
+    chunks = held or ((np.float32(inputs), labels) for _, inputs, labels in chunks_at(dataset, indices))
+    return float(sum(np.sum(predict(inputs).numpy() != labels) for inputs, labels in chunks) / len(indices))
+
+
+def _labels(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
+    return tf.argmax(logits_of(model, inputs), 1)
+
+
+@per_task
+def _examples(dataset: tf.data.Dataset, count: int, seed: int) -> tuple[np.ndarray, list[tuple[Any, np.ndarray]]]:
+    """Their indices, and the examples themselves unless they are so many that each model must read them again."""
+    indices = sample_indices(dataset, count, seed)
+    if len(indices) * _rows.row_bytes(example_shape(dataset)) > _rows.KEPT_BYTES:
+        return indices, []
+    inputs, labels = gather(dataset, indices)
+    return indices, [(_rows.kept(inputs)[0], labels)]

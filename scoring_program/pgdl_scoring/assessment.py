@@ -91,7 +91,9 @@ def assess(
 ) -> TaskComparison:
     """`baseline` names one of the entries. `looks` counts the different sets of values ever scored on this task."""
     luck = Luck(reference, shuffles, looks or 1, simulator=simulator)
-    rows = {entry.submission: _assess_alone(reference, entry, luck, looks) for entry in entries}
+    observed = [float(reference.scorer.scores(reference.gaps, e.values)) for e in entries if e.values is not None]
+    grid_scores = luck.grid_scores_for(observed) if observed else np.empty(0)
+    rows = {entry.submission: _assess_alone(reference, entry, luck, grid_scores, looks) for entry in entries}
     perturbed, ceiling = luck.perturbed_gaps, luck.noise_ceiling or 0.0
     scores = {
         name: Scores(row.score, luck.redrawn_scores(row.values))
@@ -117,12 +119,14 @@ def assess(
     return TaskComparison(reference, list(rows.values()), baseline if baseline in rows else None, luck.shuffles)
 
 
-def _assess_alone(reference: Reference, entry: Entry, luck: Luck, looks: int | None) -> Assessment:
+def _assess_alone(
+    reference: Reference, entry: Entry, luck: Luck, grid_scores: np.ndarray, looks: int | None
+) -> Assessment:
     if entry.values is None:
         return Assessment(entry.submission, reference.task, 0.0, looks=looks, seconds=entry.seconds, exceeded=True)
     gaps, values, size = reference.gaps, entry.values, reference.test_size
     score, names = float(reference.scorer.scores(gaps, values)), list(reference.hyperparameters)
-    nulls, k = (luck.shuffled_scores(values), luck.grid_scores), looks or 1
+    nulls, k = (luck.shuffled_scores(values), grid_scores), looks or 1
     p_values = [p_value(score, null) for null in nulls]
     clears, corrected_p_value = judge_luck(p_values, k)
     breakdown = []

@@ -4,7 +4,7 @@ import hashlib
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 
@@ -24,6 +24,7 @@ _GRID_NOISE = 0.1
 _ENTRIES_AT_ONCE = 2**20  # many looks need many draws, which must not all be in memory
 _THREADS = min(os.cpu_count() or 1, 8)
 _PILOT_DRAWS = 500
+_PLAIN = 4  # standard errors between a p-value and its threshold
 _EXACT_SHARE = 0.08  # of a large task's draws, from the top: all that the levels and the small p-values need
 
 # Gets a simulation's name, its number of draws, and its scores as they come. pgdl's shows progress, and caches.
@@ -45,7 +46,7 @@ class Luck:
         seed: int = 0,
         simulator: Simulator = simulate,
     ) -> None:
-        self._reference, self._seed, self._simulator = reference, seed, simulator
+        self._reference, self._looks, self._seed, self._simulator = reference, looks, seed, simulator
         self.shuffles = max(shuffles, SHUFFLES_PER_LOOK * looks)
         self.grid_draws = max(shuffles * GRID_DRAWS // SHUFFLES, SHUFFLES_PER_LOOK * looks)
         self._by_ties: dict[bytes, np.ndarray] = {}
@@ -63,9 +64,22 @@ class Luck:
     @cached_property
     def grid_scores(self) -> np.ndarray:
         """The scores of measures that move with the hyperparameters at random and know nothing of the gaps."""
+        return self._grid_scores(self.grid_draws)
+
+    def grid_scores_for(self, scores: Sequence[float]) -> np.ndarray:
+        """On a large task, only as many draws as shuffles, if those leave no doubt whether each score clears them."""
+        if len(self._reference.gaps) <= LARGE_TASK or self.grid_draws <= self.shuffles:
+            return self.grid_scores
+        first = self._grid_scores(self.shuffles)
+        for score, threshold in itertools.product(scores, (SIGNIFICANCE, _per_look(self._looks))):
+            if abs(p_value(score, first) - threshold) < _PLAIN * standard_error(threshold, len(first)):
+                return self.grid_scores
+        return first
+
+    def _grid_scores(self, draws: int) -> np.ndarray:
         rng, reference = self._rng(1), self._reference
         places = reference.codes if reference.positions is None else reference.positions
-        return self._scores(places, self.grid_draws, lambda draws: blind_measures(rng, places, draws))
+        return self._scores(places, draws, lambda count: blind_measures(rng, places, count))
 
     @cached_property
     def perturbed_gaps(self) -> np.ndarray | None:
@@ -164,6 +178,9 @@ def best_of(p: float, looks: int) -> float:
 
 def corrected_level(null_scores: np.ndarray, looks: int) -> float:
     """The score above which the p-value of the best of this many tries is significant."""
-    per_look = 1 - (1 - SIGNIFICANCE) ** (1 / looks)
-    rank = math.ceil(per_look * (1 + len(null_scores))) - 1
+    rank = math.ceil(_per_look(looks) * (1 + len(null_scores))) - 1
     return float(np.sort(null_scores)[-rank]) if rank > 0 else 1.0
+
+
+def _per_look(looks: int) -> float:
+    return 1 - (1 - SIGNIFICANCE) ** (1 / looks)

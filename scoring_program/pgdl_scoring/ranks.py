@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from ._kendall import Kendall
+
 
 def kendall_tau(gaps: np.ndarray, values: np.ndarray) -> float | None:
     """Tau-b. None for a constant measure."""
-    from scipy.stats import kendalltau  # slow to import, and the scores themselves do not need it
-
-    tau = kendalltau(gaps, values).statistic
-    return None if np.isnan(tau) else round(float(tau), 14)
+    is_constant = (gaps == gaps[0]).all() or (values == values[0]).all()
+    return None if is_constant else float(Kendall().scores(gaps, values))
 
 
 def neighbours(codes: np.ndarray, hyperparameter: int) -> np.ndarray:

@@ -90,3 +90,26 @@ def test_a_precision_that_the_hardware_lacks_is_said_once(data, tmp_path):
         source.write("hardware_has = lambda precision: False\n")
     result = ingest(data, tmp_path / "out", tmp_path / "entry", "--set", "precision=bfloat16", "--set", "batches=3")
     assert result.status == 0 and result.text.count("has no bfloat16, so float32 is used") == 1
+
+
+def test_a_model_is_built_alike_whichever_came_before(data):
+    import tensorflow as tf
+
+    from pgdl_ingestion.worker import _quick_build
+    from pgdl_ingestion.worker.models import load_model
+
+    def described():
+        tf.keras.backend.clear_session()
+        model = load_model(data / "input_data/tiny/model_0")[0]
+        outputs = [(layer.output.name, layer.output_shape, layer.output.dtype) for layer in model.layers]
+        return outputs, [weight.name for weight in model.weights], model(tf.ones((1, 4))).numpy().tolist()
+
+    _quick_build._output_specs.clear()
+    assert described() == described() and _quick_build._output_specs
+    assert tf.keras.layers.Dense(2)(tf.ones((1, 4))).numpy().any()  # a submission's own layers start at random
+
+
+def test_seeded_random_ops_start_afresh_for_each_model(data, tmp_path):
+    source = "import tensorflow as tf\ncomplexity = lambda model, dataset: tf.random.uniform([], seed=1)"
+    assert ingest(data, tmp_path / "out", write_submission(tmp_path / "entry", source)).status == 0
+    assert len(set(read(tmp_path / "out/tiny.predict").values())) == 1

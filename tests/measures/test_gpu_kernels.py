@@ -10,7 +10,9 @@ from pgdl.submissions._catalogue import MEASURES
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
+from pgdl_measures import _tracing
 from tests.networks import as_dataset, convolutional_network
+from tests.support import QUICK_SETTINGS
 
 pytestmark = pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this TensorFlow registers no GPU kernels")
 
@@ -33,6 +35,7 @@ def dtypes_of(definition, inputs, outputs):
 def trace(function):
     """Every op that runs eagerly or enters a graph, with its dtypes."""
     seen = set()
+    _tracing._traces.clear()
 
     def note(op_type, inputs, attrs, outputs, op_name=None, graph=None):
         definition = op_def_registry.get(op_type)
@@ -78,9 +81,13 @@ EXPECTED = {
     "mixup_margin": BACKWARD,
     "augmentation": FORWARD | {"AdjustSaturation", "ResizeBilinear", "DepthwiseConv2dNative"},
     "kv_margin": BACKWARD,
+    "augment_margin": BACKWARD | {"AdjustHue", "ResizeBilinear"},
+    "vpm": FORWARD,
+    "path_norm": FORWARD,
+    "spectral_margin": FORWARD,
+    "pac_bayes_flatness": FORWARD,
     "train_error": FORWARD,
 }
-FEWER_PASSES = {"fractal": {"batches": 2}, "boundary_scaling": {"passes": 1500}}
 
 
 @pytest.mark.parametrize("name", MEASURES)
@@ -89,7 +96,7 @@ def test_every_numeric_op_has_a_gpu_kernel(name, architecture, head):
     recipe = Recipe(architecture, width=4, batch_norm=True, dropout=0.1, head=head)
     model = build_model(describe_layers(recipe, 3), [8, 8, 3])
     model.initial_weights = model.get_weights()
-    ops = ops_of(name, model, **FEWER_PASSES.get(name, {}))
+    ops = ops_of(name, model, **QUICK_SETTINGS.get(name, {}))
     assert EXPECTED[name] <= {op_type for op_type, _ in ops}
     assert [op for op in ops if not has_gpu_kernel(*op)] == []
 

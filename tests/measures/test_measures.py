@@ -13,6 +13,7 @@ from pgdl.submissions._catalogue import MEASURES
 from pgdl_ingestion.worker.models import build_model
 from pgdl_measures import augmentation, kv_margin
 from tests.networks import as_dataset, convolutional_network, dense_network, layers, linear_network
+from tests.support import QUICK_SETTINGS
 
 RNG = np.random.default_rng(0)
 NOTHING = as_dataset([[0, 0]], [0])
@@ -113,16 +114,13 @@ def test_augmentation_says_that_it_needs_images():
         measure("augmentation", linear_network(np.eye(2)), NOTHING)
 
 
-FEWER_PASSES = {"fractal": {"batches": 3}, "dbi_mixup": {"mixup_batches": 1}, "boundary_scaling": {"passes": 1500}}
-
-
 @pytest.mark.parametrize("name", MEASURES)
 @pytest.mark.parametrize(("shape", "classes"), [((8, 8, 1), 102), ((7, 10, 4), 2)])
 def test_many_classes_rare_classes_and_odd_channels(name, shape, classes):
     rng = np.random.default_rng(0)
     labels = np.append(rng.integers(max(classes - 2, 1), size=200), classes - 1)  # the last class has one example
     inputs, model = rng.uniform(size=(201, *shape)), convolutional_network(shape, classes)
-    first, again = (measure(name, model, (inputs, labels), **FEWER_PASSES.get(name, {})) for _ in range(2))
+    first, again = (measure(name, model, (inputs, labels), **QUICK_SETTINGS.get(name, {})) for _ in range(2))
     assert math.isfinite(first) and first == again
 
 

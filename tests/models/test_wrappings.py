@@ -14,9 +14,21 @@ from pgdl_measures import precision
 from pgdl_measures.boundary_scaling import noisy_positions
 from pgdl_measures.network import activations, layer_sources, next_bottleneck, predict_logits
 from tests.models.forms import FORMS, INPUTS, SHAPE, labelled_by, residual
+from tests.support import QUICK_SETTINGS
 
-QUICK = {"fractal": {"batches": 3}, "boundary_scaling": {"passes": 512}, "jacobian": {"batches": 1}}
-LOOK_INSIDE = ("boundary_scaling", "jacobian", "dbi_mixup", "mixup_margin", "kv_margin")
+QUICK = {**QUICK_SETTINGS, "boundary_scaling": {"passes": 512}, "jacobian": {"batches": 1}}
+LOOK_INSIDE = (
+    "boundary_scaling",
+    "jacobian",
+    "dbi_mixup",
+    "mixup_margin",
+    "kv_margin",
+    "augment_margin",
+    "vpm",
+    "path_norm",
+    "spectral_margin",
+    "pac_bayes_flatness",
+)
 KERAS = {"keras2": keras2, "keras3": keras3}
 layers = keras2.layers
 

@@ -61,3 +61,9 @@ def test_scoring_values_reads_no_other_look(data, monkeypatch):
         for scale in (1, 2, 1):
             assert api.score({model: scale * value for model, value in TINY_VALUES.items()}, data=data) == 1
     assert len(api.attempts()) == 2
+
+
+def test_grid_draws_stop_early_only_where_every_verdict_is_plain(reference):
+    simulation = Luck(reference, 1000)
+    few = simulation.grid_scores_for([0.0, 0.99])
+    assert len(few) == 1000 and len(simulation.grid_scores_for([0.0, level(few)])) == 4000

@@ -11,6 +11,7 @@ from ..files import InputError
 from ._activations import MORE_ACTIVATIONS
 from ._keras3 import translate
 from ._more_layers import MORE_LAYERS
+from ._quick_build import note_definition, quick_methods
 from .config import checked_layers, is_stack
 
 
@@ -30,7 +31,7 @@ def _recording(layer_class: type) -> type:
         return layer_class.__call__(self, x, *args, **kwargs)
 
     # Layer names derive from the class name, and entries may branch on them: this is the kit's.
-    return type("wrapped_layer", (layer_class,), {"__call__": call_and_record})
+    return type("wrapped_layer", (layer_class,), {"__call__": call_and_record, **quick_methods(layer_class)})
 
 
 def wrap_layer(layer_cls: type, *args: Any, **kwargs: Any) -> Any:
@@ -52,12 +53,11 @@ def make_layer(definition: dict[str, Any]) -> Any:
         if key != "inputs"
     }
     name = arguments.pop("layer_name")
-    if name in MORE_LAYERS:
-        return wrap_layer(MORE_LAYERS[name], **arguments)
-    if hasattr(tf.keras, "ops"):
+    if name not in MORE_LAYERS and hasattr(tf.keras, "ops"):
         name, arguments = translate(name, arguments)
-    layer_class = getattr(tf.keras.layers, name)
-    return wrap_layer(layer_class, **arguments)
+    layer = wrap_layer(MORE_LAYERS.get(name) or getattr(tf.keras.layers, name), **arguments)
+    note_definition(layer, definition)
+    return layer
 
 
 @tf.function

@@ -10,6 +10,7 @@ import numpy as np
 from ..files import InputError
 from ._graphs import build_graph
 from ._model_files import ModelFiles, require_fit
+from ._quick_build import quick_build
 from ._settings import standard_settings
 from .config import checked_layers, is_stack
 from .kit_api import Sequential, model_def_to_keras_sequential
@@ -18,21 +19,25 @@ from .kit_api import Sequential, model_def_to_keras_sequential
 def load_model(folder: Path) -> tuple[Sequential, str]:
     """The trained model, and a warning if its initial weights had to be left out."""
     files = ModelFiles(folder)
+    with quick_build():
+        model = _build_from(files)
+        shapes = [[tuple(variable.shape) for variable in layer] for layer in layer_variables(model)]
+        require_fit(shapes, files.weights, files.weights_path)
+        assign_weights(model, files.weights)
+    initial, warning = files.initial_weights()
+    if initial is not None:
+        set_initial_weights(model, initial)
+    return model, warning
+
+
+def _build_from(files: ModelFiles) -> Sequential:
     try:
-        model = build_model(files.layers, files.input_shape)
+        return build_model(files.layers, files.input_shape)
     except InputError as error:
         raise InputError(f"{files.config}: {error}") from None
     except (AttributeError, TypeError, ValueError) as error:
         cause = str(error).strip().splitlines()[0][:200]
         raise InputError(f"{files.config}: Keras cannot build this model ({cause}). Correct the config.") from None
-
-    shapes = [[tuple(variable.shape) for variable in layer] for layer in layer_variables(model)]
-    require_fit(shapes, files.weights, files.weights_path)
-    assign_weights(model, files.weights)
-    initial, warning = files.initial_weights()
-    if initial is not None:
-        set_initial_weights(model, initial)
-    return model, warning
 
 
 def assign_weights(model: Sequential, weights: list[list[np.ndarray]]) -> None:

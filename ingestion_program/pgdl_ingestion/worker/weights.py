@@ -20,15 +20,29 @@ def read_weights(path: Path) -> list[list[np.ndarray]]:
         with h5py.File(str(path), "r") as file:
             root = file["model_weights"] if "model_weights" in file and "layer_names" not in file.attrs else file
             groups = [root[name] for name in _names(root, "layer_names")]
-            layers = [[group[name] for name in _names(group, "weight_names")] for group in groups]
-            if sum(array.size * array.dtype.itemsize for layer in layers for array in layer) > MAX_WEIGHT_BYTES:
+            layers = [[_open(group, name) for name in _names(group, "weight_names")] for group in groups]
+            if (
+                sum(np.prod(array.shape, dtype=float) * array.dtype.itemsize for layer in layers for array in layer)
+                > MAX_WEIGHT_BYTES
+            ):
                 raise InputError(f"{path}: holds more than the limit of {MAX_WEIGHT_BYTES // 2**30} GB of weights.")
-            return [[np.asarray(array) for array in layer] for layer in layers if layer]
+            return [[_read(array) for array in layer] for layer in layers if layer]
     except KeyError:
         raise InputError(f"{path}: not in the format of Keras 2's save_weights. Save it with tf-keras.") from None
     except (OSError, RuntimeError) as error:
         cause = "the file is truncated" if "truncated" in str(error) else "damaged, or not an HDF5 file"
         raise InputError(f"{path}: {cause}. Restore it, or run `pgdl data fetch` to repair the task.") from None
+
+
+def _open(group: h5py.Group, name: str) -> h5py.h5d.DatasetID:
+    """Through the low-level interface, since a file has many small arrays."""
+    return h5py.h5d.open(group.id, os.fsencode(name))
+
+
+def _read(dataset: h5py.h5d.DatasetID) -> np.ndarray:
+    array = np.empty(dataset.shape, dataset.dtype)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, array)
+    return array
 
 
 def _names(group: h5py.Group, attribute: str) -> list[str]:

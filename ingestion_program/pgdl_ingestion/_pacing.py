@@ -1,0 +1,31 @@
+"""Keeps a file up to date without writing it whole after every small change."""
+
+import time
+from collections.abc import Callable
+
+PAUSE_SECONDS = 1.0
+
+
+class PacedWriter:
+    """Writes at most once per pause, and on leaving."""
+
+    def __init__(self, write: Callable[[], None]) -> None:
+        self._write, self._next_write, self._is_behind = write, 0.0, False
+
+    def __enter__(self) -> "PacedWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._is_behind:
+            self._write()
+
+    @property
+    def patience(self) -> float | None:
+        """The seconds until `update` must be called again, or None if nothing is waiting to be written."""
+        return max(self._next_write - time.monotonic(), 0) if self._is_behind else None
+
+    def update(self, has_changed: bool) -> None:
+        self._is_behind = self._is_behind or has_changed
+        if self._is_behind and time.monotonic() >= self._next_write:
+            self._next_write, self._is_behind = time.monotonic() + PAUSE_SECONDS, False
+            self._write()

@@ -1,0 +1,87 @@
+"""Bounds the memory that a task's examples take: on the device while they are few, else made when asked for."""
+
+from __future__ import annotations
+
+import tempfile
+import threading
+import weakref
+from typing import Any, Callable, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+KEPT_BYTES = 1_300_000_000  # holds all that `augmentation` needs of CIFAR-10
+CHUNK_BYTES = 2**27
+
+
+class Rows:
+    """Stands for a float32 array. `make(positions)` gives those rows, and the same ones every time."""
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(self, count: int, row_shape: Sequence[int], make: Callable[[np.ndarray], Any]) -> None:
+        self.shape, self._make = (count, *row_shape), make
+        self.nbytes = count * row_bytes(row_shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, which: Any) -> np.ndarray:
+        return np.asarray(self._make(np.arange(len(self))[which]), self.dtype)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        whole, step = np.empty(self.shape, dtype or self.dtype), rows_per_chunk(self.shape[1:])
+        for start in range(0, len(self), step):
+            whole[start : start + step] = self[start : start + step]
+        return whole
+
+
+def row_bytes(row_shape: Sequence[int]) -> int:
+    return 4 * int(np.prod(row_shape))
+
+
+def rows_per_chunk(row_shape: Sequence[int]) -> int:
+    return max(CHUNK_BYTES // row_bytes(row_shape), 1)
+
+
+def kept(*arrays: Any) -> list[Any]:
+    """As tensors on the device, where no model needs them copied again, if they all fit within the bound."""
+    if sum(array.nbytes for array in arrays) > KEPT_BYTES:
+        return list(arrays)
+    return [tf.identity(np.asarray(array)) for array in arrays]
+
+
+def rows_of(array: Any, positions: np.ndarray) -> Any:
+    """Those rows of a tensor, or a stand-in for those of anything else."""
+    if tf.is_tensor(array):
+        return tf.gather(array, positions)
+    return Rows(len(positions), array.shape[1:], lambda rows: array[positions[rows]])
+
+
+class Spool(Rows):
+    """Rows in a temporary file, since a dataset can only be read from its start."""
+
+    def __init__(self, count: int, row_shape: Sequence[int]) -> None:
+        file, lock, size = tempfile.TemporaryFile(), threading.Lock(), row_bytes(row_shape)  # noqa: SIM115
+
+        def read(positions: np.ndarray) -> np.ndarray:
+            rows = np.empty((len(positions), size // 4), np.float32)
+            with lock:
+                for row, position in zip(rows, positions):
+                    file.seek(int(position) * size)
+                    file.readinto(row.data)
+            return rows.reshape(len(positions), *row_shape)
+
+        super().__init__(count, row_shape, read)
+        self._file = file
+        weakref.finalize(self, file.close)
+
+    def append(self, rows: np.ndarray) -> None:
+        try:
+            self._file.write(np.ascontiguousarray(rows, np.float32).data)
+            self._file.flush()
+        except OSError as error:
+            raise OSError(
+                f"{tempfile.gettempdir()}: no room for {self.nbytes / 1e9:.1f} GB of examples ({error.strerror}). "
+                "Set TMPDIR to a larger disk"
+            ) from None

@@ -1,0 +1,52 @@
+"""The margin of augmented images, in the first layer's space (Natekar and Sharma, arXiv 2012.02775)."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pgdl_measures._first_layer import first_layer_margin
+from pgdl_measures._rows import Rows, kept
+from pgdl_measures.sampling import per_task, require_images, sample_indices, stored
+
+# The range of each draw, in the order of `augmented`'s arguments.
+_RANGES = ((0, 1), (-0.05, 0.05), (0.6, 1.2), (-0.05, 0.05), (0.7, 1), (0, 1), (0.85, 0.99))
+
+
+def complexity(
+    model: tf.keras.Model, dataset: tf.data.Dataset, examples: int = 500, trim: float = 0.05, seed: int = 0
+) -> float:
+    return -first_layer_margin(model, *_augmented_examples(dataset, examples, seed), trim)
+
+
+def augmented(
+    image: np.ndarray,
+    flip: float,
+    hue: float,
+    saturation: float,
+    brightness: float,
+    contrast: float,
+    crop: float,
+    side: float,
+) -> np.ndarray:
+    """`flip` and `crop` apply from 1/2 up. Only the first three channels of a colour image have a hue."""
+    image = np.array(image[:, ::-1] if flip >= 0.5 else image)
+    if image.shape[-1] >= 3:
+        image[..., :3] = tf.image.adjust_saturation(tf.image.adjust_hue(image[..., :3], hue), saturation)
+    mean = image.mean(axis=(0, 1))
+    image = mean + contrast * (image - mean) + brightness
+    return tf.image.resize(tf.image.central_crop(image, side), image.shape[:2]).numpy() if crop >= 0.5 else image
+
+
+@per_task
+def _augmented_examples(dataset: tf.data.Dataset, count: int, seed: int) -> tuple[Any, np.ndarray]:
+    shape = require_images(dataset, "augment_margin")
+    images, labels = stored(dataset, sample_indices(dataset, count, seed))
+    draws = np.random.RandomState(seed).uniform(*np.transpose(_RANGES), (len(labels), len(_RANGES)))
+
+    def make(rows: np.ndarray) -> list[np.ndarray]:
+        return [augmented(image, *own) for image, own in zip(images[rows], draws[rows].tolist())]
+
+    return kept(Rows(len(labels), shape, make))[0], labels

@@ -1,0 +1,100 @@
+"""One trace serves every model of an architecture, and large examples are made anew: neither may change a value."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from pgdl import measure
+from pgdl.submissions._catalogue import MEASURES
+from pgdl.zoo.architectures import describe_layers
+from pgdl.zoo.spec import Recipe
+from pgdl_ingestion.worker.models import build_model
+from pgdl_measures import _rows, _tracing, network
+from pgdl_measures._plain import as_plain
+from tests.networks import as_dataset, convolutional_network, layers
+from tests.support import QUICK_SETTINGS
+
+IMAGES = np.float32(np.random.default_rng(0).uniform(size=(90, 8, 8, 3)))
+LABELS = np.arange(90) % 3
+
+
+def randomised(model, seed=0):
+    rng = np.random.default_rng(seed)
+    model.set_weights(
+        [rng.normal(0, 0.3, w.shape) if w.ndim > 1 else rng.uniform(0.2, 1, w.shape) for w in model.get_weights()]
+    )
+    return model
+
+
+def stack(*middle):
+    return randomised(tf.keras.Sequential([layers.Input((8, 8, 3)), *middle, layers.Flatten(), layers.Dense(3)]))
+
+
+def residual(seed=0, dropout=0.1):
+    recipe = Recipe("resnet", width=4, blocks=1, batch_norm=True, dropout=dropout, head="average")
+    return randomised(build_model(describe_layers(recipe, 3), [8, 8, 3]), seed)
+
+
+def test_bare_ops_give_what_keras_gives():
+    others = stack(
+        layers.BatchNormalization(scale=False),
+        layers.ZeroPadding2D(((0, 1), (2, 0))),
+        layers.Conv2D(4, (3, 2), (2, 1), activation="tanh"),
+        layers.BatchNormalization(center=False, epsilon=0.1),
+        layers.AveragePooling2D(3, 1, "same"),
+        layers.Dense(5),
+        layers.BatchNormalization(),
+        layers.ReLU(),
+        layers.MaxPool2D(padding="same"),
+    )
+    for model in (residual(), others):
+        for fold in (False, True):
+            np.testing.assert_allclose(as_plain(model, fold)(IMAGES), model(IMAGES), rtol=1e-4, atol=1e-4)
+
+
+class Standardised(layers.Conv2D):
+    def convolution_op(self, inputs, kernel):
+        return super().convolution_op(inputs, kernel - tf.reduce_mean(kernel))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: Standardised(2, 3),
+        lambda: layers.Conv2D(2, 3, dilation_rate=2),
+        lambda: layers.Conv2D(2, 3, dtype="mixed_bfloat16"),
+        lambda: layers.ReLU(0.5),
+        lambda: layers.Activation(lambda x: x**2),
+        lambda: layers.BatchNormalization(axis=1),
+        lambda: layers.MaxPool2D(data_format="channels_first", pool_size=1),
+    ],
+)
+def test_a_layer_that_only_looks_common_is_left_to_keras(make):
+    assert as_plain(stack(make()), True) is None
+
+
+def test_models_of_one_architecture_share_a_trace_and_nothing_else(monkeypatch):
+    monkeypatch.setattr(_tracing, "_traces", {})
+    for model in (residual(0), residual(1, dropout=0.5), residual(0)):
+        np.testing.assert_allclose(network.predict_logits(model, IMAGES), model(IMAGES), rtol=1e-4, atol=1e-4)
+    assert len(_tracing._traces) == 1
+    for activation in ("relu", "tanh"):
+        model = stack(layers.Conv2D(2, 3, activation=activation))
+        np.testing.assert_allclose(network.predict_logits(model, IMAGES), model(IMAGES), atol=1e-5)
+
+
+@pytest.mark.parametrize("name", [name for name, known in MEASURES.items() if known.reads_examples])
+def test_a_value_is_the_same_with_next_to_no_memory(name, monkeypatch):
+    model, settings = convolutional_network((8, 8, 3), 3), QUICK_SETTINGS.get(name, {})
+    usual = measure(name, model, as_dataset(IMAGES, LABELS), **settings)
+    monkeypatch.setattr(_tracing, "_traces", {})
+    monkeypatch.setattr(_tracing, "_PIECE_BYTES", 100_000)
+    monkeypatch.setattr(_rows, "KEPT_BYTES", 0)
+    monkeypatch.setattr(_rows, "CHUNK_BYTES", 25 * IMAGES[0].nbytes)
+    assert measure(name, model, as_dataset(IMAGES, LABELS), **settings) == pytest.approx(usual, rel=1e-4)
+
+
+def test_a_full_disk_is_named(monkeypatch):
+    monkeypatch.setattr(_rows.tempfile, "TemporaryFile", lambda: open("/dev/full", "wb", 0))  # noqa: SIM115
+    with pytest.raises(OSError, match=r"no room for 0\.0 GB .* Set TMPDIR"):
+        _rows.Spool(90, (8, 8, 3)).append(IMAGES)
