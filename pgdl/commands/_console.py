@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from pgdl.evaluation._result import Evaluation
 from pgdl.evaluation._sweeping import Cell
+from pgdl.submissions._catalogue import ESTIMATE
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment, TaskComparison
 from pgdl_scoring.formatting import number, points, probability, span
@@ -56,6 +57,7 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -
     answers = [_answer(comparison, evaluation.unscored) for comparison in evaluation.comparisons]
     notes = [
         "Scores run from 0 to 100. 'luck' is what the best of k tries that know nothing could score.",
+        *_errors_in_points(evaluation),
         *cautions(evaluation),
     ]
     body = _fitted_table(headers, [[row.get(header, "") for header in headers] for row in rows])
@@ -96,6 +98,19 @@ def _answer(comparison: TaskComparison, unscored: Sequence[tuple[str, str]]) -> 
         "baseline": "is the baseline, and ",
     }
     return f"{subject} {against.get(row.verdict or '', '')}{luck}."
+
+
+def _errors_in_points(evaluation: Evaluation) -> list[str]:
+    """For the built-in estimate, and for any measure that beats luck and lies nearer to the gaps than 0 does."""
+    errors: dict[str, list[str]] = {}
+    for comparison in evaluation.comparisons:
+        size = abs(comparison.reference.gaps).mean()
+        for row in comparison.rows:
+            if (error := row.mean_absolute_error) is not None and (
+                row.submission == ESTIMATE or (row.clears == "both" and not row.backwards and error < size)
+            ):
+                errors.setdefault(row.submission, []).append(f"{points(error, 1)} on {row.task}")
+    return [f"Mean absolute error of {name} as the gap, in points: {', '.join(own)}." for name, own in errors.items()]
 
 
 def _mark(rows: Sequence[Assessment]) -> str:

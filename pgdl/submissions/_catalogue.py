@@ -11,6 +11,7 @@ from pgdl_ingestion.files import InputError
 
 SAMPLE = "fractal"
 BASELINE = "jacobian"
+ESTIMATE = "gap_estimate"
 BUILT_IN = "the built-in "  # starts the `source` of a staged measure
 
 

@@ -23,6 +23,7 @@ from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_s
 from pgdl_ingestion.tasks import Task
 
 MODELS_TRIED = 3
+_PER_TASK_SECONDS = 600  # what the first model may borrow from the pooled budget
 
 # What the Dockerfile installs and the ingestion program offers.
 _IN_THE_IMAGE = {
@@ -55,7 +56,9 @@ def check_zip(
         if keys := next((list(found.value) for found in first.values() if isinstance(found.value, dict)), None):
             raise SubmissionError(f"{name}: {unchosen_variants(keys)}")
         # In the other order, which also shows a value that depends on the models before it.
-        second = _run(submission, [job for job in reversed(first) if first[job].status is Status.DONE], runtime)
+        # A task's only model runs twice, or its work per task could not be told from its work per model.
+        again = [job for own in reversed(jobs.values()) for job in (own * 2 if len(own) == 1 else reversed(own))]
+        second = _run(submission, [job for job in again if first[job].status is Status.DONE], runtime)
     except SubmissionError as error:
         findings.problems.append(str(error))
         return findings
@@ -89,7 +92,8 @@ def _jobs(task: Task, count: int, limits: Limits) -> list[Job]:
     """Models from the smallest to the largest, since size is what sets the time."""
     folders = by_size(task)
     picks = np.unique(np.linspace(0, len(folders) - 1, count).round().astype(int))
-    return [Job(task.shards, folders[pick], min(limits.timeout, limits.budget * len(picks))) for pick in picks]
+    limit = min(limits.timeout, limits.budget * len(folders), limits.budget * len(picks) + _PER_TASK_SECONDS)
+    return [Job(task.shards, folders[pick], limit) for pick in picks]
 
 
 def _run(submission: Submission, jobs: Sequence[Job], runtime: Runtime) -> dict[Job, Outcome]:

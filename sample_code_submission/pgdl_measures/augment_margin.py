@@ -44,7 +44,8 @@ def augmented(
 def _augmented_examples(dataset: tf.data.Dataset, count: int, seed: int) -> tuple[Any, np.ndarray]:
     shape = require_images(dataset, "augment_margin")
     images, labels = stored(dataset, sample_indices(dataset, count, seed))
-    draws = np.random.RandomState(seed).uniform(*np.transpose(_RANGES), (len(labels), len(_RANGES)))
+    low, high = np.transpose(_RANGES)
+    draws = np.random.RandomState(seed).uniform(low, high, (len(labels), len(_RANGES)))
 
     def make(rows: np.ndarray) -> list[np.ndarray]:
         return [augmented(image, *own) for image, own in zip(images[rows], draws[rows].tolist())]

@@ -60,7 +60,7 @@ def _mixtures(
 
     def mixture(graph: int) -> tuple[Rows, np.ndarray]:
         size = chosen.shape[1]
-        partners, shares = rng.permutation(size), rng.beta(alpha, alpha, size)
+        partners, shares = rng.permutation(size), rng.beta(alpha, alpha, (size,))
 
         def mix(array: Any, rows: np.ndarray, start: int = 0) -> np.ndarray:
             share = shares[rows].reshape([-1] + [1] * (len(array.shape) - 1))

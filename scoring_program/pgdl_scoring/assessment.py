@@ -62,6 +62,7 @@ class Assessment:
     clears_at_one_look: str | None = None
     underfitted_models: int | None = None
     statistic: str = OFFICIAL
+    mean_absolute_error: float | None = None
 
     @property
     def backwards(self) -> bool:
@@ -154,10 +155,16 @@ def _assess_alone(
         granulated_kendall=float(np.mean([part.granulated_kendall for part in breakdown])) if breakdown else None,
         limiting_pair=None if reference.statistic == KENDALL else _limiting_pair(reference, values),
         tied_pair_share=share_of_tied_pairs(gaps, standard_error(reference.test_accuracy, size)) if size else None,
+        mean_absolute_error=_error_as_gaps(gaps, values),
         seconds=entry.seconds,
         breakdown=breakdown,
         values=values,
     )
+
+
+def _error_as_gaps(gaps: np.ndarray, values: np.ndarray) -> float | None:
+    """A submission declares no unit, so this is given for any values that could be gaps."""
+    return float(np.abs(values - gaps).mean()) if np.abs(values).max() <= 1 else None
 
 
 def _limiting_pair(reference: Reference, values: np.ndarray) -> str:

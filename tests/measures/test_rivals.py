@@ -13,6 +13,8 @@ from pgdl_measures import _folding, augment_margin, vpm
 from pgdl_measures.network import predict_logits
 from tests.networks import convolutional_network, dense_network, layers, linear_network
 
+pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
+
 TWO_LAYERS = (([[1, -2], [3, 4]], [0, 1]), ([[1, 0], [-1, 2]], [0, 3]))
 POINTS = [[1, 0], [0, 1]], [0, 1]
 CLASSICAL = ("path_norm", "spectral_margin", "pac_bayes_flatness")

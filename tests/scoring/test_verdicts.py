@@ -89,3 +89,16 @@ def test_models_that_never_fitted_are_counted_and_marked(reference, tmp_path, pg
     text = pgdl("compare", write_predictions(tmp_path / "mine", "task", GAPS), "--data", tmp_path).text
     assert "2 of the 36 models of task never fitted" in text
     assert (tmp_path / "results/report.html").read_text().count('model underfitted"') == 2
+
+
+def test_values_that_could_be_gaps_get_a_mean_absolute_error(reference):
+    errors = np.resize([0.01, -0.03], len(GAPS))
+    rows = assess(reference, [Entry("near", GAPS + errors), Entry("unitless", 1000 * GAPS), Entry("late", None)]).rows
+    assert [row.mean_absolute_error for row in rows] == [pytest.approx(0.02), None, None]
+
+
+def test_compare_prints_the_error_of_a_measure_in_the_gaps_units(pgdl, reference, tmp_path):
+    for name, values in {"near": GAPS + 0.02, "far": GAPS - 1}.items():
+        write_predictions(tmp_path / name, "task", values.tolist())
+    text = pgdl("compare", tmp_path / "near", tmp_path / "far", "--data", tmp_path).text
+    assert "Mean absolute error of near as the gap, in points: 2.0 on task." in text and "error of far" not in text

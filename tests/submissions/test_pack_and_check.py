@@ -5,6 +5,8 @@ import zipfile
 
 import pytest
 
+from pgdl.submissions import _checking
+from pgdl_ingestion.outcome import Outcome, Status
 from tests.support import write_submission
 
 PLAIN = "def complexity(model, dataset): return 1"
@@ -12,7 +14,8 @@ PLAIN = "def complexity(model, dataset): return 1"
 
 def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
     pgdl("pack", "jacobian", "-o", "jacobian.zip")
-    helpers = {f"pgdl_measures/{name}.py" for name in ("__init__", "_graph", "_heads", "_kinds", "network", "sampling")}
+    names = ("__init__", "_graph", "_heads", "_kinds", "_plain", "_rows", "_tracing", "network", "sampling")
+    helpers = {f"pgdl_measures/{name}.py" for name in names}
     assert set(zipfile.ZipFile("jacobian.zip").namelist()) == {"complexity.py", "metadata", *helpers}
 
     entry = write_submission(tmp_path / "entry", PLAIN)
@@ -43,6 +46,16 @@ def test_the_template_passes_as_it_is(pgdl, data):
     assert pgdl("new", "my idea").status == 0 and "already exists" in pgdl("new", "my idea").text
     result = pgdl("pack", "--check", "my idea", "--data", data)
     assert result.status == 0 and "against a budget of 2400 s" in result.text and os.path.exists("submission.zip")
+
+
+@pytest.mark.parametrize("tried", [1, 2])
+def test_work_per_task_is_not_projected_onto_every_model(pgdl, data, monkeypatch, tried):
+    def run(submission, jobs, runtime):
+        return {job: Outcome(Status.DONE, 0.5, 1 if place else 101, "CPU") for place, job in enumerate(jobs)}
+
+    monkeypatch.setattr(_checking, "_run", run)
+    result = pgdl("check", "weight_norm", "--data", data, "--models", tried, "--budget", 20)
+    assert result.status == 0 and "projected time 108 s" in result.text
 
 
 def test_reports_the_layout_unsteady_values_foreign_packages_and_the_time(pgdl, data):
