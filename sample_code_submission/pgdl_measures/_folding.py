@@ -39,7 +39,9 @@ def affine_maps(model: Any) -> list[Affine]:
             else:
                 found[id(layer)] = Affine(None, layer, [scale], [shift])
         elif _variables(layer, "kernel"):
-            kernels, biases = ([np.asarray(v.numpy(), np.float64) for v in _variables(layer, role)] for role in ("kernel", "bias"))
+            kernels, biases = (
+                [np.asarray(v.numpy(), np.float64) for v in _variables(layer, role)] for role in ("kernel", "bias")
+            )
             found[id(layer)] = Affine(layer, None, kernels, biases)
     if not any(affine.layer for affine in found.values()):
         raise ValueError("this measure needs a model with a convolution or a dense layer")

@@ -134,10 +134,13 @@ def _in_order(output: Slot) -> list[Slot]:
     slots.sort(key=lambda slot: slot.depth)
     if len(slots) == output.depth + 1:
         return slots
-    own = {slot: _describe(slot.layer) for slot in slots}
-    above = _signatures(slots, own, lambda slot: slot.parents)
-    below = _signatures(slots[::-1], own, children.__getitem__)
-    return sorted(slots, key=lambda slot: (slot.depth, own[slot], above[slot], below[slot]))
+    described = {slot: _describe(slot.layer) for slot in slots}
+    # The weights come last, so that models of one architecture get one order wherever its shape can decide.
+    keys: list[dict[Slot, Any]] = []
+    for own in ({slot: described[slot][:-1] for slot in slots}, described):
+        above = _signatures(slots, own, lambda slot: slot.parents)
+        keys += [own, above, _signatures(slots[::-1], own, children.__getitem__)]
+    return sorted(slots, key=lambda slot: (slot.depth, [key[slot] for key in keys]))
 
 
 def _describe(layer: Any) -> tuple[Any, ...]:
