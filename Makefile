@@ -20,7 +20,7 @@ scoring = $(tasks) $(settings) $(call option,--out,OUT) $(ARGS)
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup data try score compare paper zip upload bundle test test-all test-installed lint compat bench lock
+.PHONY: help setup data try score compare paper zip upload bundle test test-all test-installed lint compat bench suite lock
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -95,6 +95,10 @@ compat: $(READY) $(VENV_2020)/.ready ## check the zips under Keras 2, Keras 3 an
 
 bench: $(READY) ## measure speed and memory [DATA=...] [TASK=...]
 	$(VENV)/bin/python -m benchmarks $(tasks) $(ARGS)
+
+suite: $(READY) ## train what zoo/ describes, and compare every measure on it [FROM=images] [ARGS=--final]
+	$(VENV)/bin/python -m benchmarks.suite $(call option,--sources,FROM) $(call each,,SUBMISSIONS) $(tasks) \
+		$(call option,--out,OUT) $(ARGS)
 
 lock: $(READY) ## write requirements.txt from pyproject.toml
 	$(VENV)/bin/uv pip compile --quiet --universal --python-version 3.11 --extra dev --extra cluster \

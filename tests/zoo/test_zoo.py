@@ -121,7 +121,8 @@ def test_augmentation_flips_and_shifts_each_image_by_itself():
 
 
 @pytest.mark.parametrize(
-    ("architecture", "head"), [("vgg", "dense"), ("nin", "average"), ("conv", "linear"), ("resnet", "average")]
+    ("architecture", "head"),
+    [("vgg", "dense"), ("nin", "average"), ("conv", "linear"), ("resnet", "average"), ("mlp", "dense")],
 )
 def test_every_family_gives_logits(architecture, head):
     recipe = Recipe(architecture, width=4, blocks=3, batch_norm=True, dropout=0.1, head=head)
@@ -164,6 +165,8 @@ def test_trains_resumes_and_never_shows_half_a_task(pictures, pgdl, tmp_path, mo
         ("[false, true]", "[true, true]", "list of different values"),
         ('"mini"', '"../mini"', "cannot be a folder"),
         ('format = "images"', "", "needs the key format"),
+        ("width = 4", 'architecture = "mlp"\nhead = "average"', "nothing to pool"),
+        ("[fixed]", "flatten = true\n[fixed]", "with flatten, the examples are vectors"),
         ("[grid]", "[grid", "not valid TOML"),
     ],
 )
