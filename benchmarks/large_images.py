@@ -21,6 +21,9 @@ _IMAGES = {"slim": 8000, "ResNet50": 400}
 _FEWER_PASSES: dict[str, dict[str, Any]] = {
     "fractal": {"batches": 4},
     "boundary_scaling": {"passes": 1400},
+    "gap_estimate": {"passes": 1600},
+    "pac_bayes_flatness": {"draws": 1, "examples": 64},
+    "augment_margin": {"examples": 200},
     "jacobian": {"batches": 4},
     "dbi_mixup": {"draws": 2, "mixup_batches": 1},
     "mixup_margin": {"midpoints": 200},

@@ -12,6 +12,7 @@ from pgdl.api._commands import (
     sweep,
     try_submission,
 )
+from pgdl.api._estimates import estimate_accuracy
 from pgdl.api._notebook import load_task, values
 from pgdl.api._scores import compare, measure, score
 from pgdl.api._tables import compare_table, plot
@@ -21,6 +22,7 @@ __all__ = [
     "check",
     "compare",
     "compare_table",
+    "estimate_accuracy",
     "inspect_model",
     "list_measures",
     "list_tasks",

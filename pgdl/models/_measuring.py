@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from pgdl.models._datasets import Training, from_arrays, from_dataset
 from pgdl.models._examples import Shape, is_near_chance, require_logits
-from pgdl.submissions._catalogue import MEASURES, measure_module
+from pgdl.submissions._catalogue import ESTIMATE, MEASURES, measure_module
 from pgdl_ingestion.files import InputError
 from pgdl_measures._kinds import kind_of
 from pgdl_measures.network import batched, logits_of
@@ -21,6 +21,18 @@ _FIRST_EXAMPLES = {"jacobian": ("batches", "batch_size"), "augmentation": ("exam
 
 
 def measure_model(name: str, model: Any, data: Any, settings: Mapping[str, Any]) -> float:
+    return _value(name, *_prepared(name, model, data, settings), settings)
+
+
+def accuracy_and_gap(model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[float, float]:
+    """On the training data, and estimated. A PyTorch model is translated once for both."""
+    model, dataset = _prepared(ESTIMATE, model, data, settings)
+    gap = _value(ESTIMATE, model, dataset, settings)
+    return 1 - _value("train_error", model, dataset, {}), gap
+
+
+def _prepared(name: str, model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
+    """A Keras model and a dataset, checked against each other."""
     complexity = measure_module(name).complexity
     is_torch = any(kind.__module__.startswith("torch.") for kind in type(model).__mro__)
     if not (is_torch or hasattr(model, "get_weights")):
@@ -38,7 +50,11 @@ def measure_model(name: str, model: Any, data: Any, settings: Mapping[str, Any])
             raise InputError("the model has no weights. Build it, and load them")
     except InputError as error:
         raise InputError(f"{name}: {error}.") from None
-    value = float(complexity(model, data, **settings))
+    return model, data
+
+
+def _value(name: str, model: Any, dataset: Any, settings: Mapping[str, Any]) -> float:
+    value = float(measure_module(name).complexity(model, dataset, **settings))
     if not math.isfinite(value):
         raise InputError(f"{name}: its value is {value}. Some of the model's weights may not be finite.")
     return value
@@ -91,7 +107,7 @@ def _tried(model: Any, training: Training) -> tf.data.Dataset:
         warnings.warn(
             f"The model's accuracy on this training data is {np.mean(logits.argmax(axis=1) == labels):.0%}, which is "
             "near chance. Is the preprocessing missing?",
-            stacklevel=4,
+            stacklevel=5,
         )
     return training.dataset
 

@@ -73,6 +73,7 @@ FORWARD, BACKWARD = {"Conv2D"}, {"Conv2D", "Conv2DBackpropInput", "ReluGrad"}
 EXPECTED = {
     "fractal": FORWARD | {"LowerBound", "UnsortedSegmentSum", "Log"},
     "boundary_scaling": BACKWARD | {"GatherV2", "LowerBound"},
+    "gap_estimate": BACKWARD | {"GatherV2", "LowerBound"},
     "jacobian": BACKWARD,
     "distance_from_init": set(),
     "weight_norm": set(),

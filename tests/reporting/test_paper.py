@@ -73,5 +73,5 @@ def test_text_stays_text():
     assert escape("a_b\\c\n{%} \u03c1 é 中") == r"a\_b\textbackslash{}c \{\%\} $\rho$ é {[U+4E2D]}"
 
 
-def test_every_measure_but_the_control_has_its_paper():
-    assert set(MEASURES) - set(CITED_FOR) == {"train_error"} and set(CITED_FOR.values()) <= set(PAPERS)
+def test_every_measure_but_our_own_has_its_paper():
+    assert set(MEASURES) - set(CITED_FOR) == {"train_error", "gap_estimate"} and set(CITED_FOR.values()) <= set(PAPERS)

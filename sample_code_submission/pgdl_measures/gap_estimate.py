@@ -1,0 +1,84 @@
+"""The gap between training and test accuracy, as a fraction, from the training data alone.
+
+It is the error on disguised training examples minus the training error. Each disguise has faults of its own, which some
+models mind more than others. The mean over many disguises keeps what they share: that the example is new.
+"""
+
+from __future__ import annotations
+
+from typing import Mapping, NamedTuple, Sequence
+
+import numpy as np
+import tensorflow as tf
+from scipy.special import softmax
+
+from pgdl_measures._stand_ins import MIRRORED, NOISY, task_stand_ins
+from pgdl_measures.network import OfModel, batched, logits_of, margins, margins_of
+
+SOFTNESS = 0.15
+STRONG = ("subtracted", "recoloured", "relit")  # still new to a model that was trained with flips and crops
+
+_NOVELTY = (0.1, 0.25)  # of a mere flip or shift, as a share of the mean: seen in training, and not seen
+
+
+class Answers(NamedTuple):
+    """A model's logits on one kind of stand-in, and on the training examples that they were made from."""
+
+    labels: np.ndarray
+    logits: np.ndarray
+    training_logits: np.ndarray
+    spreads: np.ndarray | None  # of each margin under noise on the input
+
+
+def complexity(
+    model: tf.keras.Model, dataset: tf.data.Dataset, passes: int = 51_200, mirror: bool = True, seed: int = 0
+) -> float:
+    return combine({kind: excess_error(found) for kind, found in answers(model, dataset, passes, mirror, seed).items()})
+
+
+def combine(excess: Mapping[str, float], kinds: Sequence[str] = ()) -> float:
+    """The mean over `kinds`, or all. Where a mere flip or shift adds no error, the mean over the strong ones."""
+    mean = np.mean([excess[kind] for kind in kinds or excess if kind != MIRRORED])
+    if "shifted" not in excess:
+        return float(mean)
+    novelty = min(excess["shifted"], excess.get(MIRRORED, np.inf)) / max(mean, 1e-9)
+    return float(np.interp(novelty, _NOVELTY, [np.mean([excess[kind] for kind in STRONG]), mean]))
+
+
+def excess_error(found: Answers, softness: float = SOFTNESS, recentre: bool = True) -> float:
+    """A near miss counts as part of an error, which steadies the value. Scaling the logits changes nothing."""
+    labels, logits = found.labels, found.logits.astype(np.float64)
+    if recentre:  # a disguise favours some classes everywhere, which real examples do not
+        logits += found.training_logits.mean(axis=0, dtype=np.float64) - logits.mean(axis=0)
+    scale = margins_of(logits, labels).std() if found.spreads is None else np.float64(found.spreads)[:, None]
+    logits -= logits.max(axis=1, keepdims=True)
+    right = softmax(logits / (softness * scale + 1e-30), axis=1)[np.arange(len(labels)), labels]
+    return float(np.mean(found.training_logits.argmax(axis=1) == labels) - right.mean())
+
+
+def answers(model: tf.keras.Model, dataset: tf.data.Dataset, passes: int, mirror: bool, seed: int) -> dict[str, Answers]:
+    stand_ins = task_stand_ins(dataset, passes, mirror, seed)
+    predict = batched(OfModel(logits_of, model), stand_ins.inputs)
+    sources = np.tile(stand_ins.sources, stand_ins.rounds)
+    labels, training_logits = stand_ins.labels[sources], predict(stand_ins.inputs).numpy()[sources]
+    found = {}
+    for kind in stand_ins.kinds:
+        if kind == NOISY:
+            examine = batched(OfModel(_logits_and_energies, model), stand_ins.inputs, labels)
+            parts = [examine(examples, labels[: len(examples)]) for examples in stand_ins.of(kind)]
+            logits, energies = (np.concatenate(part) for part in zip(*parts))
+            spreads = np.sqrt(np.float64(energies) @ np.float64(stand_ins.deviations) ** 2)
+        else:
+            logits, spreads = np.concatenate([predict(examples) for examples in stand_ins.of(kind)]), None
+        found[kind] = Answers(labels, logits, training_logits, spreads)
+    return found
+
+
+def _logits_and_energies(model: tf.keras.Model, images: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """An energy is the sum of squares of the margin's gradient in one channel."""
+    with tf.GradientTape() as tape:
+        tape.watch(images)
+        logits = logits_of(model, images)
+        rho = margins(logits, labels)
+    gradients = tape.gradient(rho, images, unconnected_gradients=tf.UnconnectedGradients.ZERO)
+    return logits, tf.reduce_sum(tf.square(gradients), [1, 2])
