@@ -14,7 +14,9 @@ from pgdl.models._examples import Shape, is_near_chance, require_logits
 from pgdl.submissions._catalogue import ESTIMATE, MEASURES, measure_module
 from pgdl_ingestion.files import InputError
 from pgdl_measures._kinds import kind_of
+from pgdl_measures.blending import are_images
 from pgdl_measures.network import batched, logits_of
+from pgdl_measures.sampling import example_shape
 
 # The measures that read only the first examples, and the settings whose product says how many.
 _FIRST_EXAMPLES = {"jacobian": ("batches", "batch_size"), "augmentation": ("examples",)}
@@ -28,6 +30,8 @@ def accuracy_and_gap(model: Any, data: Any, settings: Mapping[str, Any]) -> tupl
     """On the training data, and estimated. A PyTorch model is translated once for both."""
     model, dataset = _prepared(ESTIMATE, model, data, settings)
     gap = _value(ESTIMATE, model, dataset, settings)
+    if not are_images(np.empty((0, *example_shape(dataset)))):
+        warnings.warn("The inputs are not images, and the estimate's range was measured on images only.", stacklevel=3)
     return 1 - _value("train_error", model, dataset, {}), gap
 
 

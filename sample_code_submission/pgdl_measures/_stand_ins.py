@@ -49,7 +49,7 @@ class StandIns:
 
         channels = inputs.reshape(-1, shape[-1] if shape else 1)
         self._range = channels.min(axis=0), channels.max(axis=0)
-        self.deviations = np.float32([channel.std(dtype=np.float64) for channel in channels.T])
+        self.deviations = channels.std(axis=0, dtype=np.float64)
         self._mirrored = in_symmetric_class(inputs, self.labels) if images and mirror else None
         self.kinds = dict(_IMAGE_KINDS) if images else _vector_kinds(inputs)
         if self._mirrored is not None and self._mirrored.mean() > 1 / 2:

@@ -56,7 +56,9 @@ def excess_error(found: Answers, softness: float = SOFTNESS, recentre: bool = Tr
     return float(np.mean(found.training_logits.argmax(axis=1) == labels) - right.mean())
 
 
-def answers(model: tf.keras.Model, dataset: tf.data.Dataset, passes: int, mirror: bool, seed: int) -> dict[str, Answers]:
+def answers(
+    model: tf.keras.Model, dataset: tf.data.Dataset, passes: int, mirror: bool, seed: int
+) -> dict[str, Answers]:
     stand_ins = task_stand_ins(dataset, passes, mirror, seed)
     predict = batched(OfModel(logits_of, model), stand_ins.inputs)
     sources = np.tile(stand_ins.sources, stand_ins.rounds)
@@ -67,7 +69,7 @@ def answers(model: tf.keras.Model, dataset: tf.data.Dataset, passes: int, mirror
             examine = batched(OfModel(_logits_and_energies, model), stand_ins.inputs, labels)
             parts = [examine(examples, labels[: len(examples)]) for examples in stand_ins.of(kind)]
             logits, energies = (np.concatenate(part) for part in zip(*parts))
-            spreads = np.sqrt(np.float64(energies) @ np.float64(stand_ins.deviations) ** 2)
+            spreads = np.sqrt(np.float64(energies) @ stand_ins.deviations**2)
         else:
             logits, spreads = np.concatenate([predict(examples) for examples in stand_ins.of(kind)]), None
         found[kind] = Answers(labels, logits, training_logits, spreads)

@@ -103,7 +103,7 @@ class Subclassed(keras2.Model):
 def test_a_subclassed_model_works_where_outputs_are_enough():
     model, data = residual(keras2), labelled_by(residual(keras2))
     batched = tf.data.Dataset.from_tensor_slices(data).batch(8)
-    names = ("fractal", "augmentation", "train_error", "weight_norm")
+    names = ("gap_estimate", "fractal", "augmentation", "train_error", "weight_norm")
     assert values_of(Subclassed(model), batched, names) == pytest.approx(values_of(model, data, names), rel=1e-4)
     for name in LOOK_INSIDE:
         with pytest.raises(ValueError, match="needs a sequential or functional model"):

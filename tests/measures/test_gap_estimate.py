@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+from scipy.spatial.distance import cdist
+
+from pgdl import measure
+from pgdl_measures import _disguises, _stand_ins, gap_estimate, network
+from pgdl_measures.gap_estimate import Answers, combine, excess_error
+from tests.measures.test_boundary_scaling import smooth_images
+from tests.networks import as_dataset, convolutional_network, layers, linear_network
+
+pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
+
+
+def on_pixels(kernel):
+    return tf.keras.Sequential([layers.Flatten(), linear_network(kernel)])
+
+
+def test_the_excess_error_worked_out_on_paper():
+    # Recentring takes 5 from the second logit. The margins are then 3, -1, 3 and -1, with a deviation of 2.
+    labels, training = np.array([0, 0, 1, 1]), np.float32([[0, -4], [0, 2], [0, 1], [0, 1]])
+    logits = np.float32([[0, 2], [0, 6], [0, 8], [0, 4]])
+
+    def right(margins, scales):
+        return np.mean(1 / (1 + np.exp(-np.divide(margins, 0.15 * np.array(scales)))))
+
+    assert excess_error(Answers(labels, logits, training, None)) == pytest.approx(3 / 4 - right([3, -1], 2))
+    spreads = np.array([10, 20, 30, 40])
+    expected = 3 / 4 - right([3, -1, 3, -1], spreads)
+    assert excess_error(Answers(labels, 9 * logits, 9 * training, 9 * spreads)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("shifted", "mirrored", "expected"),
+    [(0.3, {}, 0.38), (0.3, {"mirrored": 0.2}, 0.38), (0.3, {"mirrored": 0}, 0.5), (0, {}, 0.5)]
+    + [(0.3, {"mirrored": 0.175 * 0.38}, 0.44)],
+)
+def test_only_strong_disguises_count_for_a_model_trained_with_augmentation(shifted, mirrored, expected):
+    excess = {"shifted": shifted, "overlay": 0.1, "subtracted": 0.4, "recoloured": 0.5, "relit": 0.6, **mirrored}
+    assert combine(excess) == pytest.approx(expected)
+
+
+def test_a_model_that_can_only_remember_has_its_whole_gap_and_one_that_understands_has_none():
+    images, labels = np.random.default_rng(0).normal(size=(300, 30, 30, 1)), np.arange(300) % 4
+    remembering = on_pixels(np.linalg.pinv(images.reshape(300, -1)) @ np.eye(4)[labels])
+    assert measure("gap_estimate", remembering, (images, labels), passes=7200) == pytest.approx(3 / 4, abs=0.04)
+    by_brightness = on_pixels(np.ones((900, 1)) * [-1, 1])
+    two = labels % 2
+    bright = images + (2 * two - 1)[:, None, None, None]
+    assert measure("gap_estimate", by_brightness, (bright, two), passes=7200) == pytest.approx(0, abs=0.001)
+
+
+def test_a_spread_is_what_noise_as_large_as_each_channel_does_to_the_margin():
+    images, kernel = smooth_images(40) * np.float32([1, 10]), np.random.default_rng(0).normal(size=(288, 2))
+    found = gap_estimate.answers(on_pixels(kernel), as_dataset(images, np.arange(40) % 2), 600, True, 0)
+    expected = np.linalg.norm((kernel[:, 0] - kernel[:, 1]).reshape(-1, 2) * images.std(axis=(0, 1, 2)))
+    np.testing.assert_allclose(found["noisy overlay"].spreads, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(12, 12, 2), (30,), (12, 3)])
+def test_every_stand_in_is_new_and_keeps_its_class(shape):
+    labels = np.arange(60) % 3
+    levels = np.float32(100 * labels).reshape(-1, *[1] * len(shape))
+    examples = np.float32(np.random.default_rng(0).normal(size=(60, *shape))) + levels
+    stand_ins = _stand_ins.StandIns(as_dataset(examples, labels), 2160, False, 0)
+    assert len(stand_ins.kinds) == (8 if len(shape) == 3 else 2)
+    for kind in stand_ins.kinds:
+        (found,) = (batch.numpy().reshape(len(batch), -1) for batch in stand_ins.of(kind))
+        assert np.abs(found - 100 * stand_ins.labels[stand_ins.sources, None]).max() < 15
+        assert np.mean(cdist(found, examples.reshape(60, -1)).min(axis=1) > 1) > 0.9, kind
+
+
+@pytest.mark.parametrize("disguise", [_disguises.summed, _disguises.subtracted])
+def test_sums_and_differences_vary_as_much_as_the_class(disguise):
+    images = np.float32(np.random.default_rng(0).normal(5, 2, size=(500, 6, 6, 1)))
+    found = disguise(np.random.RandomState(0), tf.constant(images), np.zeros(500, int)).numpy()
+    assert (found.mean(), found.std()) == pytest.approx((5, 2), abs=0.05)
+
+
+def test_a_relit_image_has_its_partners_brightness_and_contrast():
+    images = smooth_images(2) * np.float32([1, 5]).reshape(2, 1, 1, 1)
+    found = _disguises.relit(np.random.RandomState(0), tf.constant(images), np.zeros(2, int)).numpy()
+    shifted = _disguises.shift(np.random.RandomState(0), tf.constant(images)).numpy()
+    for statistic in (np.mean, np.std):
+        np.testing.assert_allclose(statistic(found, (1, 2)), statistic(shifted[::-1], (1, 2)), atol=1e-5)
+
+
+def test_neighbours_are_the_nearest_whatever_the_units():
+    points = np.random.default_rng(0).normal(size=(700, 5))
+    expected = np.sort(cdist(points, points, "seuclidean").argsort()[:, 1:17])
+    np.testing.assert_array_equal(_disguises.neighbours(points * [1, 10, 100, 1000, 0.1] + 7), expected)
+
+
+def test_a_small_sample_takes_few_classes_so_that_examples_have_partners():
+    labels = np.arange(20_000) % 1000
+    counts = np.bincount(labels[_stand_ins._choose(np.random.RandomState(0), labels, 400)])
+    assert counts.sum() == 400 and np.count_nonzero(counts) == 50
+
+
+def test_the_value_range_does_not_matter():
+    images, labels, model = smooth_images(200), np.arange(200) % 4, convolutional_network((12, 12, 2), 4)
+    rescaled = tf.keras.Sequential([layers.Rescaling(1 / 255, -2), model])
+    value = measure("gap_estimate", model, (images, labels), passes=3000)
+    assert value and measure("gap_estimate", rescaled, (255 * (images + 2), labels), passes=3000) == pytest.approx(
+        value, abs=1e-3
+    )
+
+
+def test_a_dead_network_has_no_gap():
+    examples = smooth_images(40), np.arange(40) % 2
+    assert measure("gap_estimate", on_pixels(np.zeros((288, 2))), examples, passes=960) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize(("shape", "round_bytes"), [((4, 4, 1), 2**28), ((4, 4, 1), 64 * 500), ((3,), 2**28)])
+def test_stays_within_its_passes(monkeypatch, shape, round_bytes):
+    spent = []
+
+    def counted(work, *like):
+        run, cost = network.batched(work, *like), 1 if work.function is network.logits_of else 3
+        return lambda *batch: spent.append(cost * len(batch[0])) or run(*batch)
+
+    monkeypatch.setattr(gap_estimate, "batched", counted)
+    monkeypatch.setattr(_stand_ins, "_ROUND_BYTES", round_bytes)
+    dataset = as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2)
+    gap_estimate.complexity(on_pixels(np.ones((np.prod(shape), 2))), dataset, passes=12_000)
+    assert 9000 < sum(spent) <= 12_000
