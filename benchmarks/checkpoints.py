@@ -45,9 +45,8 @@ def main() -> int:
         rows.append((found.test_accuracy, epoch, true))
         print(f"epoch {epoch}: train {found.train_accuracy:.1%}, estimate {found.test_accuracy:.1%}, test {true:.1%}")
     _, epoch, true = max(rows)
-    print(
-        f"The estimate picks epoch {epoch}, which is {100 * (max(row[2] for row in rows) - true):.1f} points from the best."
-    )
+    lost = max(row[2] for row in rows) - true
+    print(f"The estimate picks epoch {epoch}, which is {100 * lost:.1f} points from the best.")
     return 0
 
 

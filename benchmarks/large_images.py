@@ -18,6 +18,7 @@ _SHAPE = [224, 224, 3]
 _CLASSES = 10
 # Many images (4.8 GB) try what a measure keeps, and a large network what it needs for a pass. Both would take days.
 _IMAGES = {"slim": 8000, "ResNet50": 400}
+_FULL_ROUNDS = {"gap_estimate": {"passes": 5400}}  # more passes only repeat a round of the same size
 _FEWER_PASSES: dict[str, dict[str, Any]] = {
     "fractal": {"batches": 4},
     "boundary_scaling": {"passes": 1400},
@@ -47,7 +48,7 @@ def _peak(name: str, network: str) -> int:
         model = build_model(describe_layers(Recipe("conv", width=64, blocks=4, head="average"), _CLASSES), _SHAPE)
     else:
         model = tf.keras.applications.ResNet50(weights=None, classes=_CLASSES)
-    settings = {} if network == "slim" else _FEWER_PASSES.get(name, {})
+    settings = (_FULL_ROUNDS if network == "slim" else _FEWER_PASSES).get(name, {})
     measure_module(name).complexity(model, tf.data.Dataset.range(_IMAGES[network]).map(example), **settings)
     # Not ru_maxrss, which starts at the parent's.
     return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])

@@ -1,9 +1,11 @@
 """A model's test accuracy, from its training data alone."""
 
+import warnings
 from typing import Any, NamedTuple
 
 # The 5th and 95th percentiles of the true accuracy minus the estimate, on left-out tasks. See docs/gap_estimate.md.
-_BELOW, _ABOVE = 0.1, 0.1
+_BELOW, _ABOVE = 0.063, 0.041
+_MOST_IMAGES = 3000  # in those tasks
 
 
 class AccuracyEstimate(NamedTuple):
@@ -23,6 +25,13 @@ def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyE
     """
     from pgdl.models._measuring import accuracy_and_gap
 
-    train_accuracy, gap = accuracy_and_gap(model, train_data, settings)
+    train_accuracy, gap, images = accuracy_and_gap(model, train_data, settings)
     test, low, high = (min(max(train_accuracy - gap + offset, 0.0), 1.0) for offset in (0, -_BELOW, _ABOVE))
+    if not 0 < images <= _MOST_IMAGES:
+        high = max(high, train_accuracy)
+        warnings.warn(
+            f"The estimate was tuned on sets of up to {_MOST_IMAGES:,} images. On larger ones it has been up to 16 "
+            "points too low, and other inputs are barely tested, so the range reaches the training accuracy.",
+            stacklevel=2,
+        )
     return AccuracyEstimate(train_accuracy, train_accuracy - test, test, low, high)

@@ -16,7 +16,7 @@ from pgdl_ingestion.files import InputError
 from pgdl_measures._kinds import kind_of
 from pgdl_measures.blending import are_images
 from pgdl_measures.network import batched, logits_of
-from pgdl_measures.sampling import example_shape
+from pgdl_measures.sampling import example_shape, training_labels
 
 # The measures that read only the first examples, and the settings whose product says how many.
 _FIRST_EXAMPLES = {"jacobian": ("batches", "batch_size"), "augmentation": ("examples",)}
@@ -26,13 +26,12 @@ def measure_model(name: str, model: Any, data: Any, settings: Mapping[str, Any])
     return _value(name, *_prepared(name, model, data, settings), settings)
 
 
-def accuracy_and_gap(model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[float, float]:
-    """On the training data, and estimated. A PyTorch model is translated once for both."""
+def accuracy_and_gap(model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[float, float, int]:
+    """On the training data, and estimated; and the number of training images, which is 0 for other inputs."""
     model, dataset = _prepared(ESTIMATE, model, data, settings)
     gap = _value(ESTIMATE, model, dataset, settings)
-    if not are_images(np.empty((0, *example_shape(dataset)))):
-        warnings.warn("The inputs are not images, and the estimate's range was measured on images only.", stacklevel=3)
-    return 1 - _value("train_error", model, dataset, {}), gap
+    images = len(training_labels(dataset)) if are_images(np.empty((0, *example_shape(dataset)))) else 0
+    return 1 - _value("train_error", model, dataset, {}), gap, images
 
 
 def _prepared(name: str, model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:

@@ -82,4 +82,4 @@ def _group_means(examples: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
     """Per example. On the host, since a GPU adds up segments in no fixed order."""
     values, places = examples.numpy(), np.unique(groups, return_inverse=True)[1]
     means = [values[places == place].mean(axis=0, dtype=np.float64) for place in range(places.max() + 1)]
-    return tf.gather(np.float32(means), places)
+    return tf.gather(np.array(means, np.float32), places)

@@ -38,9 +38,9 @@ def complexity(
 
 def combine(excess: Mapping[str, float], kinds: Sequence[str] = ()) -> float:
     """The mean over `kinds`, or all. Where a mere flip or shift adds no error, the mean over the strong ones."""
-    mean = np.mean([excess[kind] for kind in kinds or excess if kind != MIRRORED])
+    mean = float(np.mean([excess[kind] for kind in kinds or excess if kind != MIRRORED]))
     if "shifted" not in excess:
-        return float(mean)
+        return mean
     novelty = min(excess["shifted"], excess.get(MIRRORED, np.inf)) / max(mean, 1e-9)
     return float(np.interp(novelty, _NOVELTY, [np.mean([excess[kind] for kind in STRONG]), mean]))
 
@@ -50,7 +50,7 @@ def excess_error(found: Answers, softness: float = SOFTNESS, recentre: bool = Tr
     labels, logits = found.labels, found.logits.astype(np.float64)
     if recentre:  # a disguise favours some classes everywhere, which real examples do not
         logits += found.training_logits.mean(axis=0, dtype=np.float64) - logits.mean(axis=0)
-    scale = margins_of(logits, labels).std() if found.spreads is None else np.float64(found.spreads)[:, None]
+    scale = margins_of(logits, labels).std() if found.spreads is None else found.spreads[:, None]
     logits -= logits.max(axis=1, keepdims=True)
     right = softmax(logits / (softness * scale + 1e-30), axis=1)[np.arange(len(labels)), labels]
     return float(np.mean(found.training_logits.argmax(axis=1) == labels) - right.mean())

@@ -32,8 +32,13 @@ def test_the_excess_error_worked_out_on_paper():
 
 @pytest.mark.parametrize(
     ("shifted", "mirrored", "expected"),
-    [(0.3, {}, 0.38), (0.3, {"mirrored": 0.2}, 0.38), (0.3, {"mirrored": 0}, 0.5), (0, {}, 0.5)]
-    + [(0.3, {"mirrored": 0.175 * 0.38}, 0.44)],
+    [
+        (0.3, {}, 0.38),
+        (0.3, {"mirrored": 0.2}, 0.38),
+        (0.3, {"mirrored": 0}, 0.5),
+        (0, {}, 0.5),
+        (0.3, {"mirrored": 0.175 * 0.38}, 0.44),
+    ],
 )
 def test_only_strong_disguises_count_for_a_model_trained_with_augmentation(shifted, mirrored, expected):
     excess = {"shifted": shifted, "overlay": 0.1, "subtracted": 0.4, "recoloured": 0.5, "relit": 0.6, **mirrored}
