@@ -42,7 +42,8 @@ def combine(excess: Mapping[str, float], kinds: Sequence[str] = ()) -> float:
     if "shifted" not in excess:
         return mean
     novelty = min(excess["shifted"], excess.get(MIRRORED, np.inf)) / max(mean, 1e-9)
-    return float(np.interp(novelty, _NOVELTY, [np.mean([excess[kind] for kind in STRONG]), mean]))
+    strong = float(np.mean([excess[kind] for kind in STRONG]))
+    return float(np.interp(novelty, _NOVELTY, [strong, mean]))
 
 
 def excess_error(found: Answers, softness: float = SOFTNESS, recentre: bool = True) -> float:
