@@ -30,7 +30,7 @@ def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyE
     if not 0 < images <= _MOST_IMAGES:
         high = max(high, train_accuracy)
         warnings.warn(
-            f"The estimate was tuned on sets of up to {_MOST_IMAGES:,} images. On larger ones it has been up to 16 "
+            f"The estimate was tuned on sets of up to {_MOST_IMAGES:,} images. On larger ones it has been up to 15 "
             "points too low, and other inputs are barely tested, so the range reaches the training accuracy.",
             stacklevel=2,
         )
