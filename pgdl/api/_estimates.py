@@ -4,7 +4,7 @@ import warnings
 from typing import Any, NamedTuple
 
 # The 5th and 95th percentiles of the true accuracy minus the estimate, on left-out tasks. See docs/gap_estimate.md.
-_BELOW, _ABOVE = 0.063, 0.041
+_BELOW, _ABOVE = 0.059, 0.061
 _MOST_IMAGES = 3000  # in those tasks
 
 
