@@ -9,6 +9,7 @@ import pytest
 
 import pgdl
 from pgdl.cli import COMMANDS
+from pgdl.submissions._catalogue import MEASURES
 from pgdl.submissions._imports import imported_modules
 from tests.support import ROOT, read
 
@@ -88,9 +89,10 @@ def test_no_modules_import_each_other_in_a_circle():
 
 def test_a_module_is_plainly_private_unless_a_release_had_it():
     released, verbs = read(ROOT / "tests/released/0.1.0/names.json"), {f"pgdl.commands.{verb}" for verb in COMMANDS}
+    measures = {f"pgdl_measures.{name}" for name in MEASURES}
     for name in [*modules_of_pgdl(), *sources("ingestion_program", "scoring_program", "sample_code_submission")]:
         module = re.sub(r"^\w+/(?=pgdl_)", "", name).removesuffix(".py").replace("/", ".")
-        assert not module.startswith("pgdl") or "._" in module or module in {*released, *verbs}, name
+        assert not module.startswith("pgdl") or "._" in module or module in {*released, *verbs, *measures}, name
 
 
 def test_the_manual_lists_all_that_is_public():

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Callable
 
-PAUSE_SECONDS = 1.0
+_PAUSE_SECONDS = 1.0
+_FEW_ENTRIES = 256  # so few cost nothing to write every time, and then even a kill loses none
 
 
 class PacedWriter:
     """Writes at most once per pause, and on leaving."""
 
-    def __init__(self, write: Callable[[], None]) -> None:
+    def __init__(self, write: Callable[[], None], entries: int) -> None:
+        self._pause = _PAUSE_SECONDS if entries > _FEW_ENTRIES else 0.0
         self._write, self._next_write, self._is_behind = write, 0.0, False
 
     def __enter__(self) -> "PacedWriter":
@@ -27,5 +29,5 @@ class PacedWriter:
     def update(self, has_changed: bool) -> None:
         self._is_behind = self._is_behind or has_changed
         if self._is_behind and time.monotonic() >= self._next_write:
-            self._next_write, self._is_behind = time.monotonic() + PAUSE_SECONDS, False
+            self._next_write, self._is_behind = time.monotonic() + self._pause, False
             self._write()

@@ -124,7 +124,7 @@ class Runner:
         running: dict[Future[Outcome], str] = {}
         bar, has_warned = progress.bar(f"{self._submission.name} on {run.task.name}", len(waiting)), False
         progress.done += len(waiting)
-        with bar, PacedWriter(lambda: self._write(run)) as writer:
+        with bar, PacedWriter(lambda: self._write(run), len(run.task.models)) as writer:
             while waiting or running:
                 while waiting and len(running) < self._pool.slots() and run.seconds < run.budget:
                     limit = min(self._limits.timeout, run.budget - run.seconds)

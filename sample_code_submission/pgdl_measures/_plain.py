@@ -80,7 +80,7 @@ def _is_unaltered(layer: Any) -> bool:
     return (
         all(is_keras_own(kind) or kind.__module__.startswith(_HARMLESS_MODULES) for kind in type(layer).__mro__)
         and is_keras_own(layer.call)
-        and layer.built
+        and getattr(layer, "built", False)  # Keras 3's bare operations are not layers
         and getattr(layer, "compute_dtype", layer.dtype) == layer.dtype == "float32"
     )
 
