@@ -138,8 +138,8 @@ def _add(*terms: tf.Tensor) -> tf.Tensor:
 
 
 def _kernel_and_bias(layer: Any) -> list[np.ndarray]:
-    kernel = np.asarray(layer.kernel)
-    return [kernel, np.asarray(layer.bias) if layer.use_bias else np.zeros(kernel.shape[-1], np.float32)]
+    kernel = layer.kernel.numpy()
+    return [kernel, layer.bias.numpy() if layer.use_bias else np.zeros(kernel.shape[-1], np.float32)]
 
 
 def _read_convolution(layer: Any) -> Any:
@@ -158,8 +158,8 @@ def _read_batch_norm(layer: Any) -> Any:
 
 def scale_and_shift(norm: Any) -> tuple[np.ndarray, np.ndarray]:
     """What a batch norm does in inference mode."""
-    scale = np.asarray(norm.gamma if norm.scale else 1) / np.sqrt(np.float64(norm.moving_variance) + norm.epsilon)
-    return scale, np.asarray(norm.beta if norm.center else 0) - np.asarray(norm.moving_mean) * scale
+    scale = (norm.gamma.numpy() if norm.scale else 1) / np.sqrt(np.float64(norm.moving_variance.numpy()) + norm.epsilon)
+    return scale, (norm.beta.numpy() if norm.center else 0) - norm.moving_mean.numpy() * scale
 
 
 def _read_pool(pool: Callable[..., tf.Tensor]) -> Callable[[Any], Any]:
