@@ -57,29 +57,34 @@ class Luck:
         if ranks.tobytes() not in self._by_ties:
             rng = self._rng(0)
             self._by_ties[ranks.tobytes()] = self._scores(
-                ranks, self.shuffles, lambda draws: rng.permuted(np.tile(ranks, (draws, 1)), axis=1)
+                ranks, self.shuffles, lambda draws: rng.permuted(np.tile(ranks, (draws, 1)), axis=1), stream=0
             )
         return self._by_ties[ranks.tobytes()]
 
     @cached_property
     def grid_scores(self) -> np.ndarray:
         """The scores of measures that move with the hyperparameters at random and know nothing of the gaps."""
-        return self._grid_scores(self.grid_draws)
+        if len(self._first_grid_scores) == self.grid_draws:
+            return self._first_grid_scores
+        return np.concatenate([self._first_grid_scores, self._grid_scores(self.grid_draws - self.shuffles, stream=3)])
 
     def grid_scores_for(self, scores: Sequence[float]) -> np.ndarray:
         """On a large task, only as many draws as shuffles, if those leave no doubt whether each score clears them."""
-        if len(self._reference.gaps) <= LARGE_TASK or self.grid_draws <= self.shuffles:
-            return self.grid_scores
-        first = self._grid_scores(self.shuffles)
+        first = self._first_grid_scores
         for score, threshold in itertools.product(scores, (SIGNIFICANCE, _per_look(self._looks))):
             if abs(p_value(score, first) - threshold) < _PLAIN * standard_error(threshold, len(first)):
                 return self.grid_scores
         return first
 
-    def _grid_scores(self, draws: int) -> np.ndarray:
-        rng, reference = self._rng(1), self._reference
+    @cached_property
+    def _first_grid_scores(self) -> np.ndarray:
+        is_large = len(self._reference.gaps) > LARGE_TASK
+        return self._grid_scores(min(self.shuffles, self.grid_draws) if is_large else self.grid_draws, stream=1)
+
+    def _grid_scores(self, draws: int, stream: int) -> np.ndarray:
+        rng, reference = self._rng(stream), self._reference
         places = reference.codes if reference.positions is None else reference.positions
-        return self._scores(places, draws, lambda count: blind_measures(rng, places, count))
+        return self._scores(places, draws, lambda count: blind_measures(rng, places, count), stream)
 
     @cached_property
     def perturbed_gaps(self) -> np.ndarray | None:
@@ -105,12 +110,12 @@ class Luck:
         assert gaps is not None
         return _in_threads(score, gaps) if gaps.shape[1] > LARGE_TASK else score(gaps)
 
-    def _scores(self, source: np.ndarray, draws: int, draw: Callable[[int], np.ndarray]) -> np.ndarray:
-        """`source` is what `draw` makes its values from."""
+    def _scores(self, source: np.ndarray, draws: int, draw: Callable[[int], np.ndarray], stream: int) -> np.ndarray:
+        """`source` and `stream` are what `draw` makes its values from."""
         reference = self._reference
         arrays = (np.ascontiguousarray(array, float) for array in (reference.gaps, reference.codes, source))
         name = hashlib.sha256(
-            repr((reference.statistic, self._seed, draws, source.shape)).encode() + b"".join(map(bytes, arrays))
+            repr((reference.statistic, self._seed, stream, draws, source.shape)).encode() + b"".join(map(bytes, arrays))
         )
         return self._simulator(name.hexdigest(), draws, _null_scores(reference, draws, draw))
 

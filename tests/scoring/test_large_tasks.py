@@ -67,3 +67,17 @@ def test_grid_draws_stop_early_only_where_every_verdict_is_plain(reference):
     simulation = Luck(reference, 1000)
     few = simulation.grid_scores_for([0.0, 0.99])
     assert len(few) == 1000 and len(simulation.grid_scores_for([0.0, level(few)])) == 4000
+
+
+def test_further_grid_draws_add_to_the_first_and_repeat_none(reference):
+    runs = []
+
+    def counting(name, draws, scores):
+        runs.append(draws)
+        return np.concatenate(list(scores))
+
+    simulation = Luck(reference, 1000, simulator=counting)
+    few = simulation.grid_scores_for([0.0])
+    more = simulation.grid_scores_for([level(few)])
+    assert runs == [1000, 3000]
+    assert np.array_equal(more[:1000], few) and not np.array_equal(more[1000:1500], few[:500])
