@@ -28,7 +28,7 @@ _IMAGE_KINDS: dict[str, Callable[..., tf.Tensor]] = {
 }
 _IMAGE_SHARES = len(_IMAGE_KINDS) + 4  # with two for the backward pass, the mirrored and the training examples
 _VECTOR_SHARES = 3
-_ROUND_BYTES = 2**28
+_ROUND_BYTES = 2**27  # a disguise needs about ten times as much while it is made
 _MOST_EXAMPLES = 8192  # finding neighbours takes quadratic time
 _LEAST_PER_CLASS = 8
 

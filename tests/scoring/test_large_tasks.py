@@ -45,15 +45,15 @@ def test_the_level_and_small_p_values_are_those_of_all_the_draws(reference, monk
 
 
 def test_a_simulation_is_cached_by_all_that_it_depends_on(reference, tmp_path, pgdl):
-    first = Luck(reference, 100, simulator=simulate_once).grid_scores
+    first = Luck(reference, 200, simulator=simulate_once).grid_scores
     path, further = sorted(tmp_path.glob("cache/luck/*/*"), key=lambda path: path.stat().st_size)
-    np.save(path, first[:100] + 1)
-    np.save(further, first[100:] + 1)
-    assert len(first) == 400 and (Luck(reference, 100, simulator=simulate_once).grid_scores == first + 1).all()
-    assert Luck(reference, 100, seed=1, simulator=simulate_once).grid_scores.max() < 1
+    np.save(path, first[:200] + 1)
+    np.save(further, first[200:] + 1)
+    assert len(first) == 800 and (Luck(reference, 200, simulator=simulate_once).grid_scores == first + 1).all()
+    assert Luck(reference, 200, seed=1, simulator=simulate_once).grid_scores.max() < 1
     path.write_bytes(b"damaged")
     further.write_bytes(b"")
-    assert (Luck(reference, 100, simulator=simulate_once).grid_scores == first).all()
+    assert (Luck(reference, 200, simulator=simulate_once).grid_scores == first).all()
     assert pgdl("cache", "--clear").status == 0 and not list(tmp_path.glob("cache/luck/*/*"))
 
 
