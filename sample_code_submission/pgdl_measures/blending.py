@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import numpy as np
 import tensorflow as tf
 
@@ -12,6 +14,7 @@ _PATCH_SIZE = 1 / 8  # the correlation length of a patchwork's pattern, in sides
 _SEAM_SHARPNESS = 4
 _SHIFT = 1 / 32  # in sides of the image, and at least a pixel
 _KNOTS = 16
+_VALUES_AT_ONCE = 2**24  # each step needs several copies of what it works on
 
 
 def are_images(inputs: np.ndarray) -> bool:
@@ -28,14 +31,20 @@ def overlay(rng: np.random.RandomState, examples: tf.Tensor, labels: np.ndarray)
 
 def patchwork(rng: np.random.RandomState, images: tf.Tensor, labels: np.ndarray) -> tf.Tensor:
     """Patches of several images, in another patchwork's colours: a model trained with crops still remembers those."""
-    # As differences, so that a flat background stays exactly flat.
-    joined = images + tf.add_n(
-        [
-            share[..., None] * (tf.gather(images, same_class_partners(rng, labels)) - images)
-            for share in tf.unstack(patch_shares(rng, *images.shape[:3]), axis=-1)[1:]
-        ]
-    )
+    joined = _patched(rng, images, labels)
     return match_histograms(joined, tf.gather(joined, same_class_partners(rng, labels)))
+
+
+def _patched(rng: np.random.RandomState, images: tf.Tensor, labels: np.ndarray) -> tf.Tensor:
+    shares = patch_shares(rng, *images.shape[:3])
+    partners = [same_class_partners(rng, labels) for _ in range(_PIECES - 1)]
+
+    def patched(rows: slice) -> tf.Tensor:
+        # As differences, so that a flat background stays exactly flat.
+        own, pieces = images[rows], zip(tf.unstack(shares[rows], axis=-1)[1:], partners)
+        return own + tf.add_n([share[..., None] * (tf.gather(images, other[rows]) - own) for share, other in pieces])
+
+    return _in_chunks(patched, *images.shape)
 
 
 def shift(rng: np.random.RandomState, images: tf.Tensor) -> tf.Tensor:
@@ -50,10 +59,15 @@ def shift(rng: np.random.RandomState, images: tf.Tensor) -> tf.Tensor:
 
 def patch_shares(rng: np.random.RandomState, count: int, height: int, width: int) -> tf.Tensor:
     """[count, height, width, pieces]: each piece takes the places where its own smooth random field is highest."""
-    fields = _smoother(height) @ rng.standard_normal((count, _PIECES, _KNOTS, _KNOTS)) @ _smoother(width).T
-    fields -= fields.mean(axis=(2, 3), keepdims=True)
-    fields *= _SEAM_SHARPNESS / fields.std(axis=(1, 2, 3), keepdims=True)
-    return tf.nn.softmax(fields.transpose(0, 2, 3, 1).astype(np.float32))
+    knots = rng.standard_normal((count, _PIECES, _KNOTS, _KNOTS))
+
+    def shares(rows: slice) -> tf.Tensor:
+        fields = _smoother(height) @ knots[rows] @ _smoother(width).T
+        fields -= fields.mean(axis=(2, 3), keepdims=True)
+        fields *= _SEAM_SHARPNESS / fields.std(axis=(1, 2, 3), keepdims=True)
+        return tf.nn.softmax(fields.transpose(0, 2, 3, 1).astype(np.float32))
+
+    return _in_chunks(shares, count, height, width, _PIECES)
 
 
 def _smoother(side: int) -> np.ndarray:
@@ -65,7 +79,16 @@ def _smoother(side: int) -> np.ndarray:
 
 def match_histograms(images: tf.Tensor, palettes: tf.Tensor) -> tf.Tensor:
     """Gives each pixel the value of the same rank in the palette, channel by channel. Equal pixels stay equal."""
+    return _in_chunks(lambda rows: _matched(images[rows], palettes[rows]), *images.shape)
+
+
+def _matched(images: tf.Tensor, palettes: tf.Tensor) -> tf.Tensor:
     count, height, width, channels = images.shape
     pixels, colours = (tf.reshape(tf.transpose(x, [0, 3, 1, 2]), [-1, height * width]) for x in (images, palettes))
     matched = tf.gather(tf.sort(colours), tf.searchsorted(tf.sort(pixels), pixels), batch_dims=1)
     return tf.transpose(tf.reshape(matched, [count, channels, height, width]), [0, 2, 3, 1])
+
+
+def _in_chunks(make: Callable[[slice], tf.Tensor], count: int, *row_shape: int) -> tf.Tensor:
+    step = max(_VALUES_AT_ONCE // int(np.prod(row_shape)), 1)
+    return tf.concat([make(slice(start, start + step)) for start in range(0, count, step)], 0)

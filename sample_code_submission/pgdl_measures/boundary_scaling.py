@@ -72,6 +72,7 @@ def excess_errors(
     for kind, sources, blends in probes.blends():
         labels = probes.labels[sources]
         logits, spreads = (result.numpy() for result in examine(blends, labels))
+        del blends  # before the next round is made
         # Blending favours some classes everywhere. That says nothing of the boundary near one example.
         logits += at_rest[sources].mean(axis=0) - logits.mean(axis=0)
         distances = margins_of(logits, labels) / (np.float64(spreads) + 1e-30)  # a dead network has no spread

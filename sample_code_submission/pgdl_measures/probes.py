@@ -27,12 +27,11 @@ class Probes:
         example_bytes = row_bytes(example_shape(dataset))
         most = max(_ROUND_BYTES // example_bytes, BATCH_SIZE)
         self.inputs, self.labels = sample(dataset, min(passes // 8, most), seed)
-        self._starts, self._seed = self.inputs, seed
+        self._symmetric, self._seed = np.zeros(len(self.labels), bool), seed
         self.kinds: list[Callable[..., tf.Tensor]] = [overlay, patchwork] if are_images(self.inputs) else [overlay]
         if mirror and are_images(self.inputs):
-            symmetric = in_symmetric_class(self.inputs, self.labels)[:, None, None, None]
-            self._starts = np.where(symmetric, self.inputs[:, :, ::-1], self.inputs)
-        self.mirrored = self._starts[: passes // 32]
+            self._symmetric = in_symmetric_class(self.inputs, self.labels)
+        self.mirrored = self._starts(np.arange(len(self.labels))[: passes // 32])
         self.any_mirrored = not np.array_equal(self.mirrored, self.inputs[: len(self.mirrored)])
         self.inputs_on_device, self.mirrored_on_device = tf.identity(self.inputs), tf.identity(self.mirrored)
 
@@ -49,7 +48,14 @@ class Probes:
         rng = np.random.RandomState(self._seed)
         for kind, _ in np.ndindex(len(self.kinds), self.rounds):
             sources = np.resize(rng.permutation(len(self.labels)), self._round_size)
-            yield kind, sources, self.kinds[kind](rng, tf.constant(self._starts[sources]), self.labels[sources])
+            yield kind, sources, self.kinds[kind](rng, tf.constant(self._starts(sources)), self.labels[sources])
+
+    def _starts(self, sources: np.ndarray) -> np.ndarray:
+        """Those examples, mirrored where their class allows it."""
+        starts = self.inputs[sources]
+        for row in np.flatnonzero(self._symmetric[sources]):
+            starts[row] = starts[row, :, ::-1]
+        return starts
 
 
 @per_task

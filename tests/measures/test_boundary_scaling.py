@@ -102,6 +102,13 @@ def test_matching_histograms_keeps_the_order_and_a_flat_background():
     np.testing.assert_array_equal(matched[0, 0], [[10, 4], [10, 3], [40, 2], [30, 1]])
 
 
+def test_a_patchwork_made_in_chunks_is_the_same(monkeypatch):
+    images, labels = tf.constant(smooth_images(50)), np.arange(50) % 3
+    whole = blending.patchwork(np.random.RandomState(0), images, labels)
+    monkeypatch.setattr(blending, "_VALUES_AT_ONCE", 7 * 12 * 12 * 2)
+    np.testing.assert_allclose(blending.patchwork(np.random.RandomState(0), images, labels), whole, atol=1e-5)
+
+
 def test_only_classes_that_look_the_same_in_a_mirror_are_mirrored():
     # Strokes of either polarity on clutter, as in street numbers: a bar, a slash, and slashes of both slants.
     rng, labels = np.random.default_rng(0), np.arange(450) % 3

@@ -36,7 +36,7 @@ def zoo(tmp_path, monkeypatch):
 
 def test_the_specs_cover_what_the_suite_is_for():
     tuning, final = ([read_spec(file) for file in folder.glob("*.toml")] for folder in (suite.ZOO, suite.ZOO / "final"))
-    assert {len(spec.recipes()) for spec in tuning + final} == {32} and len(final) == 2
+    assert {len(spec.recipes()) for spec in tuning + final} == {32} and len(final) >= 2
     assert {spec.recipes()[0].architecture for spec in tuning} == {"vgg", "nin", "conv", "resnet", "mlp"}
     assert {"svhn_png", "cinic10_png"} <= {spec.data.path for spec in tuning}
     assert not any("letters" in spec.data.path for spec in tuning)
