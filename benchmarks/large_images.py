@@ -19,7 +19,11 @@ _CLASSES = 10
 # Many images (4.8 GB) try what a measure keeps, and a large network what it needs for a pass. Both would take days.
 _IMAGES = {"slim": 8000, "ResNet50": 400}
 # More passes only repeat a round of the same size.
-_FULL_ROUNDS: dict[str, dict[str, Any]] = {"gap_estimate": {"passes": 5400}, "boundary_scaling": {"passes": 6400}, "pac_bayes_flatness": {"draws": 1}}
+_FULL_ROUNDS: dict[str, dict[str, Any]] = {
+    "gap_estimate": {"passes": 5400},
+    "boundary_scaling": {"passes": 6400},
+    "pac_bayes_flatness": {"draws": 1},
+}
 _FEWER_PASSES: dict[str, dict[str, Any]] = {
     "fractal": {"batches": 4},
     "boundary_scaling": {"passes": 1400},
