@@ -23,6 +23,7 @@ _FULL_ROUNDS: dict[str, dict[str, Any]] = {
     "gap_estimate": {"passes": 5400},
     "boundary_scaling": {"passes": 6400},
     "pac_bayes_flatness": {"draws": 1},
+    "augmentation": {"examples": 2400},  # still too many to keep
 }
 _FEWER_PASSES: dict[str, dict[str, Any]] = {
     "fractal": {"batches": 4},
