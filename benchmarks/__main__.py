@@ -20,6 +20,7 @@ PARTS = (
     "models",
     "runs",
     "full-size",
+    "profile",
     "memory",
     "growth",
     "large-tasks",
@@ -73,9 +74,10 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
         for task in input_tasks(options.data, options.task):
             yield task.name, whole_runs.whole_run_against_the_plain_version(task)
             yield task.name, whole_runs.rerun_against_the_first_run(task)
-    elif part == "full-size":
+    elif part in ("full-size", "profile"):
+        benchmark = measures.against_bare_passes if part == "full-size" else measures.fractal_profile
         for architecture in ("Task 1", "Task 2"):
-            yield architecture, measures.against_bare_passes(synthetic_task(scratch, architecture, models=1))
+            yield architecture, benchmark(synthetic_task(scratch, architecture, models=1))
     else:
         yield part, (whole_runs.memory_at_full_size if part == "memory" else whole_runs.growth_with_the_job)(scratch)
 

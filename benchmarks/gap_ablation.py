@@ -118,9 +118,13 @@ def report(tasks: Sequence[Measured]) -> None:
         print("true minus estimated accuracy, 5th and 95th percentiles:", np.percentile(misses, [5, 95]).round(3))
 
 
+def measured_tasks(usage: str) -> list[Measured]:
+    chosen, out = tasks_and_output(usage)
+    return [Measured(task, out / "gap_parts" / f"{task.name}.json") for task in chosen]
+
+
 if __name__ == "__main__":
-    chosen, out = tasks_and_output(__doc__)
-    measured = [Measured(task, out / "gap_parts" / f"{task.name}.json") for task in chosen]
+    measured = measured_tasks(__doc__)
     print(*(detail(task, task.values()) for task in measured), sep="\n")
     if images := [task for task in measured if "shifted" in task.parts[0][OWN]]:
         report(images)

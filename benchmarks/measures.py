@@ -15,10 +15,12 @@ from pgdl_ingestion.tasks import Task
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.memory import release_memory
 from pgdl_ingestion.worker.models import load_model
-from pgdl_measures import jacobian, precision
+from pgdl_measures import jacobian, network, precision
 
 _BATCH = 128
 _BARE_BATCHES = 16
+_MATRIX_SIDE = 4096
+_FRACTAL_DEFAULTS = (0.01, 0.3, 10, "log", "dataset"), "euclidean", 1.0, 0
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
@@ -29,7 +31,7 @@ def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 
 def fractal_against_forward_passes(task: Task, models: Sequence[str]) -> Iterator[str]:
     fractal, dataset = measure_module("fractal"), load_dataset(list(task.shards))
-    mixed = fractal.prepare(dataset, 100, _BATCH, (0.01, 0.3, 10, "log", "dataset"), "euclidean", 1.0, 0).mixed
+    mixed = fractal.prepare(dataset, 100, _BATCH, *_FRACTAL_DEFAULTS).mixed
     ours = bare = tracing = half = 0.0
     unchanged = []
     for model in _loaded(task, models):
@@ -81,6 +83,35 @@ def against_bare_passes(task: Task) -> Iterator[str]:
         complexity(model, dataset)
         before, seconds, after = seconds_per_pass(), timed(second_model, complexity)[0], seconds_per_pass()
         yield f"{name}: {seconds:.1f} s, {2 * seconds / (passes * (before + after)):.2f}x {passes:,} bare passes"
+
+
+def fractal_profile(task: Task) -> Iterator[str]:
+    """Where a second model's time goes, and how near its passes come to what the processor can do."""
+    fractal, dataset = measure_module("fractal"), load_dataset(list(task.shards))
+    folder, seconds = task.folder / task.models[0], {}
+    probe = fractal.prepare(dataset, 100, _BATCH, *_FRACTAL_DEFAULTS)
+    precision.predict_labels(load_model(folder)[0], probe.mixed[:_BATCH])
+    seconds["loading"], (model, _) = timed(load_model, folder)
+    before = _operations_per_second()
+    seconds["passes"], labels = timed(precision.predict_labels, model, probe.mixed)
+    limit = (before + _operations_per_second()) / 2
+    seconds["counting pairs"] = timed(fractal.pair_counts, probe.mixed_pairs, labels)[0]
+    yield "fractal: " + ", ".join(f"{part} {spent / sum(seconds.values()):.1%}" for part, spent in seconds.items())
+
+    outputs = network.activations(model, probe.mixed[:1])[1:]
+    operations = len(probe.mixed) * sum(
+        2 * math.prod(layer.kernel.shape) * math.prod(output.shape[1:-1])
+        for layer, output in zip(network.hidden_layers(model), outputs, strict=True)
+        if hasattr(layer, "kernel")
+    )
+    rate = operations / seconds["passes"]
+    yield f"its passes: {rate / 1e9:.0f} GFLOP/s, {rate / limit:.0%} of the rate of a large product of matrices"
+
+
+def _operations_per_second() -> float:
+    matrix = tf.ones([_MATRIX_SIDE] * 2)
+    tf.matmul(matrix, matrix)
+    return 2 * _MATRIX_SIDE**3 / timed(tf.matmul, matrix, matrix)[0]
 
 
 def _loaded(task: Task, models: Sequence[str]) -> Iterator[tf.keras.Model]:

@@ -19,7 +19,7 @@ class AccuracyEstimate(NamedTuple):
 
 
 def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyEstimate:
-    """Takes what `measure` takes, and the settings of `gap_estimate`. Give the data without augmentation.
+    """Takes what `measure` takes, and the settings of `gap_estimate`. Give all the data, without augmentation.
 
     The range held nine in ten models of small image tasks that were left out of tuning. It is no guarantee.
     """
@@ -30,8 +30,8 @@ def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyE
     if not 0 < images <= _MOST_IMAGES:
         high = max(high, train_accuracy)
         warnings.warn(
-            f"The estimate was tuned on sets of up to {_MOST_IMAGES:,} images. On larger ones it has been up to 15 "
-            "points too low, and other inputs are barely tested, so the range reaches the training accuracy.",
+            f"The usual range is for sets of up to {_MOST_IMAGES:,} images. On larger ones the estimate has been 11 "
+            "points too low, and other inputs are barely tested, so this range reaches the training accuracy.",
             stacklevel=2,
         )
     return AccuracyEstimate(train_accuracy, train_accuracy - test, test, low, high)

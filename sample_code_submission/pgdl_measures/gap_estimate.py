@@ -14,9 +14,12 @@ from scipy.special import softmax
 
 from pgdl_measures._stand_ins import MIRRORED, NOISY, task_stand_ins
 from pgdl_measures.network import OfModel, batched, logits_of, margins, margins_of
+from pgdl_measures.sampling import training_labels
 
 SOFTNESS = 0.15
 STRONG = ("subtracted", "recoloured", "relit")  # still new to a model that was trained with flips and crops
+COST = 0.075  # as a share of the accuracy on disguised images
+FEW_AND_MANY = (3000, 5000)  # training images
 
 _NOVELTY = (0.1, 0.25)  # of a mere flip or shift, as a share of the mean: seen in training, and not seen
 
@@ -33,7 +36,17 @@ class Answers(NamedTuple):
 def complexity(
     model: tf.keras.Model, dataset: tf.data.Dataset, passes: int = 51_200, mirror: bool = True, seed: int = 0
 ) -> float:
-    return combine({kind: excess_error(found) for kind, found in answers(model, dataset, passes, mirror, seed).items()})
+    found = answers(model, dataset, passes, mirror, seed)
+    excess = combine({kind: excess_error(part) for kind, part in found.items()})
+    if "shifted" not in found:
+        return excess
+    return excess - allowance(excess, _training_accuracy(found["shifted"]), len(training_labels(dataset)))
+
+
+def allowance(excess: float, train_accuracy: float, images: int, cost: float = COST) -> float:
+    """What disguises cost even on new images. With few images, what the model remembers makes up for it."""
+    due = min(cost * (train_accuracy - excess), excess / 2)
+    return max(due, 0) * float(np.interp(images, FEW_AND_MANY, [0, 1]))
 
 
 def combine(excess: Mapping[str, float], kinds: Sequence[str] = ()) -> float:
@@ -54,7 +67,11 @@ def excess_error(found: Answers, softness: float = SOFTNESS, recentre: bool = Tr
     scale = margins_of(logits, labels).std() if found.spreads is None else found.spreads[:, None]
     logits -= logits.max(axis=1, keepdims=True)
     right = softmax(logits / (softness * scale + 1e-30), axis=1)[np.arange(len(labels)), labels]
-    return float(np.mean(found.training_logits.argmax(axis=1) == labels) - right.mean())
+    return _training_accuracy(found) - float(right.mean())
+
+
+def _training_accuracy(found: Answers) -> float:
+    return float(np.mean(found.training_logits.argmax(axis=1) == found.labels))
 
 
 def answers(

@@ -129,3 +129,22 @@ def test_stays_within_its_passes(monkeypatch, shape, round_bytes):
     dataset = as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2)
     gap_estimate.complexity(on_pixels(np.ones((np.prod(shape), 2))), dataset, passes=12_000)
     assert 9000 < sum(spent) <= 12_000
+
+
+@pytest.mark.parametrize(
+    ("excess", "images", "expected"),
+    [(0.2, 3000, 0), (0.2, 4000, 0.03), (0.2, 5000, 0.06), (0.2, 10**6, 0.06), (0.04, 5000, 0.02), (-0.01, 5000, 0)],
+)
+def test_the_allowance_comes_with_many_images_and_takes_at_most_half(excess, images, expected):
+    assert gap_estimate.allowance(excess, 1.0, images) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "count", "factor"), [((4, 4, 1), 3000, 1), ((4, 4, 1), 5000, 1.075), ((16,), 5000, 1)]
+)
+def test_only_many_images_raise_the_estimated_accuracy(shape, count, factor):
+    examples, kernel = np.float32(np.random.default_rng(0).normal(size=(count, *shape))), np.eye(16)[:, :2]
+    model, dataset = on_pixels(kernel), as_dataset(examples, (examples.reshape(-1, 16) @ kernel).argmax(axis=1))
+    found = gap_estimate.answers(model, dataset, 1200, True, 0)
+    excess = combine({kind: excess_error(part) for kind, part in found.items()})
+    assert 1 - gap_estimate.complexity(model, dataset, passes=1200) == pytest.approx(factor * (1 - excess))
