@@ -24,10 +24,8 @@ def report(tasks: list[Measured]) -> None:
     errors = np.array([[task.error(with_allowance(task, cost)) for cost in COSTS] for task in tasks])
     print(f"best on all: {COSTS[errors.sum(axis=0).argmin()]}")
     for task, own in zip(tasks, errors, strict=True):
-        gaps = task.reference.gaps
-        print(
-            f"{task.reference.task}: gaps {gaps.min():.3f} to {gaps.max():.3f}, lost {100 * task.loss(task.values()):.1f}"
-        )
+        gaps, lost = task.reference.gaps, task.loss(task.values())
+        print(f"{task.reference.task}: gaps {gaps.min():.3f} to {gaps.max():.3f}, lost {100 * lost:.1f}")
         others = {"left out": COSTS[(errors.sum(axis=0) - own).argmin()]} if len(tasks) > 1 else {}
         for name, cost in {"none": 0, "the measure": COST, **others}.items():
             misses = 100 * (with_allowance(task, cost) - gaps)
