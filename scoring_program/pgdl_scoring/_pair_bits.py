@@ -69,5 +69,7 @@ class PairBits:
         return lower
 
     def _by_cell(self, bits: np.ndarray) -> np.ndarray:
-        by_first = np.add.reduceat(np.bitwise_count(bits), self._first_models, axis=2, dtype=np.uint32)
-        return np.add.reduceat(by_first, self._first_words, axis=1, dtype=np.intp).swapaxes(1, 2).reshape(len(bits), -1)
+        cells = np.add.reduceat(np.bitwise_count(bits), self._first_models, axis=2, dtype=np.int32)
+        if self._width > len(self._first_words):
+            cells = np.add.reduceat(cells, self._first_words, axis=1, dtype=np.int32)
+        return cells.swapaxes(1, 2).reshape(len(bits), -1).astype(np.intp)

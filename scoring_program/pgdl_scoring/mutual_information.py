@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ._pair_bits import LARGE_TASK, PairBits, Ranked
+from ._pair_bits import LARGE_TASK, Ranked
+from ._shared_splits import Choice, SharedSplit, share_splits, split_by
 
 _PAIRS_PER_CHUNK = 2**20
 
@@ -24,8 +25,8 @@ class Grid:
         self.choices = list(itertools.combinations(distinct, 2))
 
         # A choice splits the models into groups. A cell is a pair of groups.
-        splits = [np.unique(codes[:, a] * sizes[b] + codes[:, b], return_inverse=True)[1] for a, b in self.choices]
-        self._bits = [PairBits(split) for split in splits] if len(codes) > LARGE_TASK else []
+        splits = [split_by(codes, choice) for choice in self.choices]
+        self._shared = share_splits(codes, self.choices) if len(codes) > LARGE_TASK else {}
         members = [np.equal.outer(np.arange(split.max() + 1), split) for split in splits]
         self._members = np.concatenate(members).astype(np.float32)  # [all choices' groups, models]
         groups = np.array([len(rows) for rows in members])
@@ -43,9 +44,12 @@ class Grid:
 
     def scores_by_choice(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
         """As `scores`, before the minimum: [choices] or [draws, choices]."""
-        if self._bits and min(gaps.ndim, values.ndim) == 1:
+        if self._shared and min(gaps.ndim, values.ndim) == 1:
             ranked = Ranked.of(gaps), Ranked.of(values)
-            ratios = np.stack([self._ratio_by_bits(choice, *ranked) for choice in range(len(self.choices))], axis=1)
+            by_choice: dict[Choice, np.ndarray] = {}
+            for split in dict.fromkeys(self._shared.values()):
+                by_choice |= self._ratios_by_bits(split, *ranked)
+            ratios = np.stack([by_choice[choice] for choice in self.choices], axis=1)
             return ratios[0] if gaps.ndim == values.ndim else ratios
         if gaps.ndim == values.ndim == 1:
             return self._ratios(gaps[None], values[None])[0]
@@ -69,18 +73,22 @@ class Grid:
         The score is a minimum, so a draw is dropped at the first choice that puts it there. They are tried in `order`.
         """
         fixed, drawn, scores = Ranked.of(gaps), Ranked.of(values), np.ones(len(values))
-        for choice in order:
+        for split in dict.fromkeys(self._shared[self.choices[index]] for index in order):
             if len(left := np.flatnonzero(scores >= floor)):
-                scores[left] = np.minimum(scores[left], self._ratio_by_bits(choice, fixed, drawn.rows(left)))
+                ratios = self._ratios_by_bits(split, fixed, drawn.rows(left))
+                scores[left] = np.min([scores[left], *ratios.values()], axis=0)
         return np.where(scores >= floor, scores, np.nan)
 
-    def _ratio_by_bits(self, choice: int, gaps: Ranked, values: Ranked) -> np.ndarray:
+    def _ratios_by_bits(self, split: SharedSplit, gaps: Ranked, values: Ranked) -> dict[Choice, np.ndarray]:
         if len(gaps.order) == 1:
-            g, m, both = self._bits[choice].count(gaps, values)
+            counts = split.count(gaps, values)
         else:
-            m, g, both = self._bits[choice].count(values, gaps)
-        start = self._first_cells[choice]
-        return self._information_ratios(g, m, both, slice(start, start + len(both)), np.zeros(1, int))[0]
+            counts = {choice: [g, m, both] for choice, (m, g, both) in split.count(values, gaps).items()}
+        ratios = {}
+        for choice, (g, m, both) in counts.items():
+            start = self._first_cells[self.choices.index(choice)]
+            ratios[choice] = self._information_ratios(g, m, both, slice(start, start + len(both)), np.zeros(1, int))[0]
+        return ratios
 
     def _information_ratios(
         self, g: np.ndarray, m: np.ndarray, both: np.ndarray, cells: slice, first_cells: np.ndarray

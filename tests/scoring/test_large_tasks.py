@@ -1,5 +1,7 @@
 """Large tasks count pairs in bits, and score only the top of a null distribution exactly."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy.stats import kendalltau
@@ -9,6 +11,7 @@ from pgdl.evaluation import _attempts
 from pgdl.evaluation._simulating import simulate_once
 from pgdl_scoring import luck
 from pgdl_scoring._kendall import Kendall
+from pgdl_scoring._shared_splits import share_splits
 from pgdl_scoring.luck import Luck, level, p_value
 from pgdl_scoring.mutual_information import Grid
 from pgdl_scoring.reference import read_reference
@@ -28,6 +31,25 @@ def test_bits_count_what_matrices_count(seed):
     assert grid.scores_by_choice(drawn, fixed) == pytest.approx(grid.scores_by_choice(drawn, repeated), abs=1e-13)
     assert grid.scores(fixed, drawn[0]) == pytest.approx(grid.scores(repeated, drawn)[0], abs=1e-13)
     assert Kendall().scores(drawn, fixed) == pytest.approx([kendalltau(row, fixed).statistic for row in drawn])
+
+
+@pytest.mark.parametrize("sizes", [(2, 2, 2, 2, 3, 3), (2,) * 8, (5, 1, 1, 6, 7), (12, 12, 2), (3, 70, 2)])
+@pytest.mark.parametrize("missing", [0, 9])
+def test_choices_that_share_a_split_score_as_on_their_own(sizes, missing):
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(list(itertools.product(*map(range, sizes))))[missing:]
+    grid, gaps, drawn = Grid(codes), rng.integers(50, size=len(codes)), rng.integers(50, size=(6, len(codes)))
+    by_matrices = grid.scores_by_choice(np.tile(gaps, (6, 1)), drawn)
+    assert grid.scores_by_choice(gaps, drawn) == pytest.approx(by_matrices, abs=1e-13)
+    scores = by_matrices.min(axis=1)
+    above = grid.scores_above(gaps, drawn, np.median(scores), range(len(grid.choices)))
+    assert above == pytest.approx(np.where(scores > np.median(scores), scores, np.nan), abs=1e-13, nan_ok=True)
+
+
+def test_a_grid_of_many_hyperparameters_is_counted_far_fewer_times_than_it_has_choices():
+    codes, choices = np.array(list(itertools.product((0, 1), repeat=10))), list(itertools.combinations(range(10), 2))
+    shared = share_splits(codes, choices)
+    assert sorted(shared) == choices and len(set(shared.values())) <= len(choices) / 3
 
 
 @pytest.fixture
