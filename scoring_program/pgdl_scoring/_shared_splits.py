@@ -18,7 +18,7 @@ _WORDS_OF_OVERHEAD = 3  # what a count costs besides its words
 
 class SharedSplit:
     def __init__(self, codes: np.ndarray, columns: Sequence[int], choices: Sequence[Choice]) -> None:
-        groups = split_by(codes, columns)
+        self.choices, groups = choices, split_by(codes, columns)
         self._bits, self._size = PairBits(groups), groups.max() + 1
         one_of_each = codes[np.unique(groups, return_index=True)[1]]
         self._coarser = {choice: split_by(one_of_each, choice) for choice in choices}
@@ -30,11 +30,12 @@ class SharedSplit:
 
 
 def share_splits(codes: np.ndarray, choices: Sequence[Choice]) -> dict[Choice, SharedSplit]:
+    """For each choice, the first split that serves it. A later one may serve it too."""
     shared: dict[Choice, SharedSplit] = {}
     while left := set(choices) - shared.keys():
         columns = _widen(codes, list(min(left)), left)
-        served = _among(columns, left)
-        shared |= dict.fromkeys(served, SharedSplit(codes, columns, served))
+        split = SharedSplit(codes, columns, _among(columns, set(choices)))
+        shared |= dict.fromkeys(_among(columns, left), split)
     return shared
 
 

@@ -137,9 +137,7 @@ def _null_scores(reference: Reference, draws: int, draw: Callable[[int], np.ndar
         by_choice = _in_threads(partial(scorer.scores_by_choice, gaps), draw(done))
         yield (pilot := by_choice.min(axis=1))
         floor = np.quantile(pilot, 1 - _EXACT_SHARE, method="lower")
-        score = partial(
-            scorer.scores_above, gaps, floor=floor, order=np.argsort(-(by_choice < floor).sum(axis=0)).tolist()
-        )
+        score = partial(scorer.scores_above, gaps, floor=floor, order=scorer.quickest_order(by_choice < floor))
         low = itertools.cycle(pilot[pilot < floor].tolist() or [0.0])
     step = 2 * _ENTRIES_AT_ONCE // len(gaps)
     for start in range(done, draws, step):

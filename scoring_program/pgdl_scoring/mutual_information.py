@@ -79,6 +79,18 @@ class Grid:
                 scores[left] = np.min([scores[left], *ratios.values()], axis=0)
         return np.where(scores >= floor, scores, np.nan)
 
+    def quickest_order(self, is_under: np.ndarray) -> list[int]:
+        """An `order` for `scores_above`, from [draws, choices]: whether each put a trial draw under the floor."""
+        drops = {
+            self.choices.index(own): is_under[:, list(map(self.choices.index, split.choices))].any(axis=1)
+            for split, own in {split: choice for choice, split in self._shared.items()}.items()
+        }
+        order, left = [], np.ones(len(is_under), bool)
+        while drops:
+            order.append(max(drops, key=lambda index: np.count_nonzero(drops[index] & left)))
+            left &= ~drops.pop(order[-1])
+        return order
+
     def _ratios_by_bits(self, split: SharedSplit, gaps: Ranked, values: Ranked) -> dict[Choice, np.ndarray]:
         if len(gaps.order) == 1:
             counts = split.count(gaps, values)

@@ -42,7 +42,7 @@ def test_choices_that_share_a_split_score_as_on_their_own(sizes, missing):
     by_matrices = grid.scores_by_choice(np.tile(gaps, (6, 1)), drawn)
     assert grid.scores_by_choice(gaps, drawn) == pytest.approx(by_matrices, abs=1e-13)
     scores = by_matrices.min(axis=1)
-    above = grid.scores_above(gaps, drawn, np.median(scores), range(len(grid.choices)))
+    above = grid.scores_above(gaps, drawn, np.median(scores), grid.quickest_order(by_matrices < np.median(scores)))
     assert above == pytest.approx(np.where(scores > np.median(scores), scores, np.nan), abs=1e-13, nan_ok=True)
 
 
