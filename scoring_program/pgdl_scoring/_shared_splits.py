@@ -25,7 +25,7 @@ class SharedSplit:
 
     def count(self, fixed: Ranked, drawn: Ranked) -> dict[Choice, list[np.ndarray]]:
         """What `PairBits.count` gives for each choice's own split."""
-        counts = [cells.reshape(self._size, self._size, -1) for cells in self._bits.count(fixed, drawn)]
+        counts = [cells.copy().reshape(self._size, self._size, -1) for cells in self._bits.count(fixed, drawn)]
         return {choice: [_merge(cells, groups) for cells in counts] for choice, groups in self._coarser.items()}
 
 
@@ -65,7 +65,6 @@ def split_by(codes: np.ndarray, columns: Sequence[int]) -> np.ndarray:
 
 def _merge(cells: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """[fine groups, fine groups, draws] -> [cells, draws], where `groups` has the coarse group of each fine one."""
-    order, sizes = np.argsort(groups), np.bincount(groups)
-    for axis in (0, 1):
-        cells = np.add.reduceat(cells.take(order, axis), np.cumsum(sizes) - sizes, axis)
-    return cells.reshape(len(sizes) ** 2, -1)
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    by_first = np.stack([cells[fine].sum(axis=0) for fine in members])
+    return np.stack([by_first[:, fine].sum(axis=1) for fine in members], axis=1).reshape(len(members) ** 2, -1)
