@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from benchmarks.study import tasks_and_output
+from pgdl.resources import MEASURES_PACKAGE, cache_folder
 from pgdl.tasks._selection import ScoredTask
+from pgdl_ingestion.cache import Cache
 from pgdl_ingestion.files import read_json, write_json
 from pgdl_scoring.luck import Luck, level
 from pgdl_scoring.ranks import kendall_tau
@@ -120,7 +122,13 @@ def report(tasks: Sequence[Measured]) -> None:
 
 def measured_tasks(usage: str) -> list[Measured]:
     chosen, out = tasks_and_output(usage)
-    return [Measured(task, out / "gap_parts" / f"{task.name}.json") for task in chosen]
+    return [Measured(task, out / "gap_parts" / f"{task.name}-{_digest(task)}.json") for task in chosen]
+
+
+def _digest(task: ScoredTask) -> str:
+    """So that parts are measured again once the task is retrained or the code changes."""
+    sources = [Path(__file__), *sorted(MEASURES_PACKAGE.glob("*.py"))]
+    return Cache(cache_folder()).key(task.reference.digest, sources)[:12]
 
 
 if __name__ == "__main__":
