@@ -149,7 +149,7 @@ def test_refusals(table, pgdl, tmp_path, change, words):
     assert result.status == 1 and re.search(words, result.text) and not (tmp_path / "tasks/input_data").exists()
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_tutorial_goes_from_residual_checkpoints_to_a_report(pgdl, tmp_path):
     (tmp_path / "checkpoints").mkdir()
     x, y = labelled_by(residual(keras2))

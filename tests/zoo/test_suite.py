@@ -42,7 +42,7 @@ def test_the_specs_cover_what_the_suite_is_for():
     assert not any("letters" in spec.data.path for spec in tuning)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("pictures", "zoo")
 def test_trains_only_what_is_missing_and_leaves_the_final_tasks_alone(tmp_path, monkeypatch):
     accuracies = itertools.cycle(np.random.default_rng(0).uniform(size=16))
