@@ -19,21 +19,24 @@ def succeed(*command):
     return result.text
 
 
-def test_a_wheel_and_a_git_url(tmp_path):
-    succeed(*UV, "build", "--out-dir", tmp_path / "dist", ROOT)  # by way of the source distribution
-    (wheel,) = (tmp_path / "dist").glob("*.whl")
-    environment = tmp_path / "environment"
+def wheel(folder):
+    succeed(*UV, "build", "--out-dir", folder / "dist", ROOT)  # by way of the source distribution
+    (path,) = (folder / "dist").glob("*.whl")
+    return path
+
+
+@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.exhaustive)])
+def test_a_wheel_and_a_git_url(way, tmp_path):
+    source, environment = wheel(tmp_path) if way == "wheel" else f"git+{ROOT.as_uri()}", tmp_path / "environment"
     succeed(*UV, "venv", "--python", sys.executable, environment)
-    for name, source in (("wheel", wheel), ("git", f"git+{ROOT.as_uri()}")):
-        succeed(*UV, "pip", "install", "--python", environment, "--constraints", ROOT / "requirements.txt", source)
-        pgdl = environment / "bin/pgdl"
-        assert "fashion_demo  weight_norm" in succeed(pgdl, "compare", "weight_norm", "--no-baseline")
-        assert read("results/weight_norm/scores.json")["task_fashion_demo_score"] > 0
-        assert "All 32 models would take" in succeed(pgdl, "try")
-        succeed(pgdl, "new", f"{name}_idea")
-        succeed(pgdl, "pack", f"{name}_idea", "-o", f"{name}.zip")
-        assert "pgdl_measures/network.py" in zipfile.ZipFile(f"{name}.zip").namelist()
-        succeed(pgdl, "bundle", "-o", f"{name}_bundle.zip")
-        members = set(zipfile.ZipFile(f"{name}_bundle.zip").namelist())
-        assert {"ingestion_program/model_utils.py", "scoring_program/pgdl_scoring/templates/report.css"} <= members
-        succeed(*UV, "pip", "uninstall", "--python", environment, "pgdl")
+    succeed(*UV, "pip", "install", "--python", environment, "--constraints", ROOT / "requirements.txt", source)
+    pgdl = environment / "bin/pgdl"
+    assert "fashion_demo  weight_norm" in succeed(pgdl, "compare", "weight_norm", "--no-baseline")
+    assert read("results/weight_norm/scores.json")["task_fashion_demo_score"] > 0
+    assert "All 32 models would take" in succeed(pgdl, "try")
+    succeed(pgdl, "new", "idea")
+    succeed(pgdl, "pack", "idea", "-o", "idea.zip")
+    assert "pgdl_measures/network.py" in zipfile.ZipFile("idea.zip").namelist()
+    succeed(pgdl, "bundle", "-o", "bundle.zip")
+    members = set(zipfile.ZipFile("bundle.zip").namelist())
+    assert {"ingestion_program/model_utils.py", "scoring_program/pgdl_scoring/templates/report.css"} <= members

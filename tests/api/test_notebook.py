@@ -104,7 +104,7 @@ def test_the_other_commands_results(data):
     assert "jacobian" in set(api.list_measures().measure) and api.list_tasks(data).task[0] == "tiny"
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_example_notebook(tmp_path, monkeypatch):
     import nbclient
     import nbformat

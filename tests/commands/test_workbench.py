@@ -104,7 +104,7 @@ def test_models_must_agree_on_the_keys(data, probe, pgdl):
     )
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_sweeps_winning_variant_is_baked_in(data, pgdl, tmp_path):
     source = """
         def complexity(model, dataset, program_dir, shift=0):

@@ -57,8 +57,9 @@ def test_every_form_has_the_same_activations(keras, form):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("keras", "form"),
-    [("keras2", form) for form in ("swapped", "nested", "softmax activation")]
-    + [("keras3", form) for form in ("plus", "stacked", "softmax layer")],
+    [("keras2", "nested"), ("keras3", "plus")]
+    + [pytest.param("keras2", form, marks=pytest.mark.exhaustive) for form in ("swapped", "softmax activation")]
+    + [pytest.param("keras3", form, marks=pytest.mark.exhaustive) for form in ("stacked", "softmax layer")],
 )
 def test_every_form_has_the_same_value_in_every_measure(keras, form):
     data, expected = flat()
