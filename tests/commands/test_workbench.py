@@ -135,7 +135,7 @@ def test_settings_after_a_colon(argument, expected):
     assert split_settings(argument, {"mine", "run", "run:lr=1"}.__contains__) == expected
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_tutorial(pgdl, tmp_path):
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     for kind, block in blocks:

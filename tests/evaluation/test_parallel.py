@@ -38,7 +38,7 @@ def cluster(probe):
         yield running
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_cluster_gives_the_local_values_and_survives_a_killed_worker(cluster, data, probe, tmp_path, monkeypatch):
     tasks, remote = find_tasks(data), RunOptions(scheduler=cluster.scheduler_address)
     kill_dask_worker = "import os\nif not os.path.exists('dead'): open('dead', 'w'); os.kill(os.getppid(), 9); " + HANG

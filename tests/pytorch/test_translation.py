@@ -213,7 +213,7 @@ def test_every_measure_runs_on_the_usual_networks(kind):
     )
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("order", ["torch, tensorflow", "tensorflow, torch"])
 def test_both_frameworks_in_one_process_with_keras_3(order, monkeypatch):
     monkeypatch.delenv("TF_USE_LEGACY_KERAS")
