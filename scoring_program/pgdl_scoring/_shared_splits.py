@@ -29,14 +29,14 @@ class SharedSplit:
         return {choice: [_merge(cells, groups) for cells in counts] for choice, groups in self._coarser.items()}
 
 
-def share_splits(codes: np.ndarray, choices: Sequence[Choice]) -> dict[Choice, SharedSplit]:
-    """For each choice, the first split that serves it. A later one may serve it too."""
-    shared: dict[Choice, SharedSplit] = {}
-    while left := set(choices) - shared.keys():
+def share_splits(codes: np.ndarray, choices: Sequence[Choice]) -> list[SharedSplit]:
+    """Each choice is served by one split or more."""
+    splits, left = [], set(choices)
+    while left:
         columns = _widen(codes, list(min(left)), left)
-        split = SharedSplit(codes, columns, _among(columns, set(choices)))
-        shared |= dict.fromkeys(_among(columns, left), split)
-    return shared
+        splits.append(SharedSplit(codes, columns, _among(columns, set(choices))))
+        left -= set(splits[-1].choices)
+    return splits
 
 
 def _widen(codes: np.ndarray, columns: list[int], choices: set[Choice]) -> list[int]:

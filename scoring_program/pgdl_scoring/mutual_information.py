@@ -26,7 +26,7 @@ class Grid:
 
         # A choice splits the models into groups. A cell is a pair of groups.
         splits = [split_by(codes, choice) for choice in self.choices]
-        self._shared = share_splits(codes, self.choices) if len(codes) > LARGE_TASK else {}
+        self._shared = share_splits(codes, self.choices) if len(codes) > LARGE_TASK else []
         members = [np.equal.outer(np.arange(split.max() + 1), split) for split in splits]
         self._members = np.concatenate(members).astype(np.float32)  # [all choices' groups, models]
         groups = np.array([len(rows) for rows in members])
@@ -47,7 +47,7 @@ class Grid:
         if self._shared and min(gaps.ndim, values.ndim) == 1:
             ranked = Ranked.of(gaps), Ranked.of(values)
             by_choice: dict[Choice, np.ndarray] = {}
-            for split in dict.fromkeys(self._shared.values()):
+            for split in self._shared:
                 by_choice |= self._ratios_by_bits(split, *ranked)
             ratios = np.stack([by_choice[choice] for choice in self.choices], axis=1)
             return ratios[0] if gaps.ndim == values.ndim else ratios
@@ -67,27 +67,26 @@ class Grid:
         g, m, both = np.split(counts, [len(gaps), len(gaps) + len(values)], axis=1)
         return self._information_ratios(g, m, both, slice(None), self._first_cells).T
 
-    def scores_above(self, gaps: np.ndarray, values: np.ndarray, floor: float, order: Sequence[int]) -> np.ndarray:
+    def scores_above(
+        self, gaps: np.ndarray, values: np.ndarray, floor: float, order: Sequence[SharedSplit]
+    ) -> np.ndarray:
         """For a large task: the scores of [draws, models] values, with NaN for each that is under `floor`.
 
-        The score is a minimum, so a draw is dropped at the first choice that puts it there. They are tried in `order`.
+        The score is a minimum, so a draw is dropped at the first split that puts it there. They are tried in `order`.
         """
         fixed, drawn, scores = Ranked.of(gaps), Ranked.of(values), np.ones(len(values))
-        for split in dict.fromkeys(self._shared[self.choices[index]] for index in order):
+        for split in order:
             if len(left := np.flatnonzero(scores >= floor)):
                 ratios = self._ratios_by_bits(split, fixed, drawn.rows(left))
                 scores[left] = np.min([scores[left], *ratios.values()], axis=0)
         return np.where(scores >= floor, scores, np.nan)
 
-    def quickest_order(self, is_under: np.ndarray) -> list[int]:
+    def quickest_order(self, is_under: np.ndarray) -> list[SharedSplit]:
         """An `order` for `scores_above`, from [draws, choices]: whether each put a trial draw under the floor."""
-        drops = {
-            self.choices.index(own): is_under[:, list(map(self.choices.index, split.choices))].any(axis=1)
-            for split, own in {split: choice for choice, split in self._shared.items()}.items()
-        }
+        drops = {split: is_under[:, list(map(self.choices.index, split.choices))].any(axis=1) for split in self._shared}
         order, left = [], np.ones(len(is_under), bool)
         while drops:
-            order.append(max(drops, key=lambda index: np.count_nonzero(drops[index] & left)))
+            order.append(max(drops, key=lambda split: np.count_nonzero(drops[split] & left)))
             left &= ~drops.pop(order[-1])
         return order
 

@@ -49,7 +49,8 @@ def test_choices_that_share_a_split_score_as_on_their_own(sizes, missing):
 def test_a_grid_of_many_hyperparameters_is_counted_far_fewer_times_than_it_has_choices():
     codes, choices = np.array(list(itertools.product((0, 1), repeat=10))), list(itertools.combinations(range(10), 2))
     shared = share_splits(codes, choices)
-    assert sorted(shared) == choices and len(set(shared.values())) <= len(choices) / 3
+    assert sorted({choice for split in shared for choice in split.choices}) == choices
+    assert len(shared) <= len(choices) / 3
 
 
 @pytest.fixture
