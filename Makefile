@@ -86,7 +86,7 @@ lint: $(READY) ## run ruff and mypy
 
 VENV_2020 ?= .venv-2020
 
-$(VENV_2020)/.ready: pgdl/submissions/_environment.py | $(READY)
+$(VENV_2020)/.ready: pgdl/submissions/environment.py | $(READY)
 	$(PGDL) environment $(VENV_2020) $(call option,--python,PYTHON37)
 	@touch $@
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import scoring
-from pgdl._in_process import start_tensorflow
 from pgdl.commands.arguments import add_data
-from pgdl.tasks._selection import input_tasks, scored_tasks
+from pgdl.in_process import start_tensorflow
+from pgdl.tasks.selection import input_tasks, scored_tasks
 from pgdl_ingestion.options import add_task_option, exit_status
 from pgdl_ingestion.probe import processor
 

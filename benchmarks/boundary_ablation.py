@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from benchmarks.study import tasks_and_output
-from pgdl.studies import _figures as figures
-from pgdl.tasks._selection import ScoredTask
+from pgdl.studies import figures
+from pgdl.tasks.selection import ScoredTask
 from pgdl_ingestion.files import write_json
 from pgdl_scoring.ranks import kendall_tau
 from pgdl_scoring.reference import Reference

@@ -7,8 +7,8 @@ import argparse
 import dataclasses
 
 import pgdl
-from pgdl._in_process import start_tensorflow
 from pgdl.commands.arguments import path
+from pgdl.in_process import start_tensorflow
 from pgdl.zoo.spec import read_spec
 from pgdl_ingestion.options import count, exit_status
 

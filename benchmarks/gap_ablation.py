@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.study import tasks_and_output
 from pgdl.resources import MEASURES_PACKAGE, cache_folder
-from pgdl.tasks._selection import ScoredTask
+from pgdl.tasks.selection import ScoredTask
 from pgdl_ingestion.cache import Cache
 from pgdl_ingestion.files import read_json, write_json
 from pgdl_scoring.luck import Luck, level

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from benchmarks.release import run_python
 from pgdl.resources import SHIPPED
-from pgdl.submissions._catalogue import MEASURES, measure_module
+from pgdl.submissions.catalogue import MEASURES, measure_module
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model

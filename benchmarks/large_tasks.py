@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.release import run_python, unpack_release
 from pgdl.resources import SHIPPED
-from pgdl.tasks._writing import model_configs
+from pgdl.tasks.writing import model_configs
 from pgdl_ingestion.files import write_json
 
 GRIDS = {576: (2, 2, 2, 2, 2, 2, 3, 3), 4096: (4, 4, 4, 4, 4, 4)}

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from benchmarks.plain_measures import jacobian_like_the_kit
-from pgdl.submissions._catalogue import measure_module
+from pgdl.submissions.catalogue import measure_module
 from pgdl_ingestion.tasks import Task
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.memory import release_memory

@@ -12,7 +12,7 @@ from tensorflow.python.framework import constant_op
 
 from benchmarks.release import run_python, unpack_release
 from pgdl.resources import SHIPPED
-from pgdl.submissions._catalogue import MEASURES, measure_module
+from pgdl.submissions.catalogue import MEASURES, measure_module
 from pgdl_ingestion.tasks import Task
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.models import load_model

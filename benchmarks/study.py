@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from pgdl._in_process import start_tensorflow
 from pgdl.commands.arguments import add_data, path
-from pgdl.tasks._selection import ScoredTask, scored_tasks
+from pgdl.in_process import start_tensorflow
+from pgdl.tasks.selection import ScoredTask, scored_tasks
 from pgdl_ingestion.options import add_task_option
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from pgdl import cli
 from pgdl.commands.arguments import path
 from pgdl.resources import DEMO_DATA, DEMO_TASK
-from pgdl.submissions._catalogue import MEASURES
+from pgdl.submissions.catalogue import MEASURES
 from pgdl.zoo.spec import read_spec
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import add_task_option, exit_status

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
-from pgdl.tasks._writing import TaskWriter, stack_config
+from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.tasks import Task, find_tasks

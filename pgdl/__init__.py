@@ -2,51 +2,12 @@
 
 import sys
 
-from pgdl import _released
+from pgdl import api, released
+from pgdl.api import *  # noqa: F403
+from pgdl_ingestion import __version__
 
-sys.meta_path.insert(0, _released.OldPaths())
-__getattr__ = _released.old_submodule
+__all__ = ["__version__"]
+__all__ += api.__all__
 
-from pgdl.api import (  # noqa: E402  (the hook must see every module load)
-    attempts,
-    check,
-    compare,
-    compare_table,
-    estimate_accuracy,
-    inspect_model,
-    list_measures,
-    list_tasks,
-    load_task,
-    measure,
-    pack,
-    paper_table,
-    plot,
-    score,
-    stats,
-    sweep,
-    try_submission,
-    values,
-)
-from pgdl_ingestion import __version__  # noqa: E402
-
-__all__ = [
-    "__version__",
-    "attempts",
-    "check",
-    "compare",
-    "compare_table",
-    "estimate_accuracy",
-    "inspect_model",
-    "list_measures",
-    "list_tasks",
-    "load_task",
-    "measure",
-    "pack",
-    "paper_table",
-    "plot",
-    "score",
-    "stats",
-    "sweep",
-    "try_submission",
-    "values",
-]
+sys.meta_path.insert(0, released.OldPaths())
+__getattr__ = released.old_submodule

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._rows import Rows, kept
 from pgdl_measures.correlation import ClosePairs, choose_radii, close_pairs, dimension, pair_counts, pair_distances
 from pgdl_measures.precision import predict_labels
+from pgdl_measures.rows import Rows, kept
 from pgdl_measures.sampling import draw_batches, per_task, require, stored, training_labels
 
 

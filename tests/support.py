@@ -56,7 +56,7 @@ def wait_until(condition, seconds=120):
 
 
 def grid_configs(sizes, gaps, ids=None, test_size=10_000):
-    from pgdl.tasks._writing import model_configs
+    from pgdl.tasks.writing import model_configs
 
     runs = {}
     for index, (cell, gap) in enumerate(zip(itertools.product(*map(range, sizes)), gaps, strict=True)):
@@ -76,7 +76,7 @@ def write_predictions(folder, task, values):
 
 def write_task(data, name, seed=0):
     """Eight dense networks on 4-vectors. A model's first bias is its id, so that a test's submission knows it."""
-    from pgdl.tasks._writing import TaskWriter, stack_config
+    from pgdl.tasks.writing import TaskWriter, stack_config
     from pgdl_ingestion.worker.models import build_model
 
     rng, writer = np.random.default_rng(seed), TaskWriter.in_place(data, name)

@@ -8,10 +8,8 @@ import sys
 import pytest
 
 import pgdl
-from pgdl.cli import COMMANDS
-from pgdl.submissions._catalogue import MEASURES
-from pgdl.submissions._imports import imported_modules
-from tests.support import ROOT, read
+from pgdl.submissions.imports import imported_modules
+from tests.support import ROOT
 
 WORKER = "ingestion_program/pgdl_ingestion/worker"
 REPORT = {"report.py": {"jinja2"}, "scatter.py": {"matplotlib"}}
@@ -21,7 +19,7 @@ def allowed_in(name):
     if name.startswith("sample_code_submission"):
         return {"pgdl_measures", "tensorflow", "numpy", "scipy"}
     if name.startswith("ingestion_program"):
-        framework = "torch" if "/_torch/" in name else "tensorflow"
+        framework = "torch" if "/torch_backend/" in name else "tensorflow"
         return {"ingestion_program", "pgdl_ingestion", "numpy", "h5py", framework if WORKER in name else "tqdm"}
     return {"scoring_program", "pgdl_scoring", "numpy", "scipy", "pandas", *REPORT.get(name.split("/")[-1], ())}
 
@@ -53,7 +51,7 @@ def test_measures_parse_as_python_37_open_no_files_and_use_no_extra_of_the_kit()
 
 # From the bottom up. A part may import its own modules, and those of any level below its own.
 LEVELS = [
-    {"resources", "_in_process", "_released"},
+    {"resources", "in_process", "released"},
     {"submissions"},
     {"tables"},
     {"models"},
@@ -87,12 +85,9 @@ def test_no_modules_import_each_other_in_a_circle():
     assert set(graphlib.TopologicalSorter(graph).static_order()) == set(files)
 
 
-def test_a_module_is_plainly_private_unless_a_release_had_it():
-    released, verbs = read(ROOT / "tests/released/0.1.0/names.json"), {f"pgdl.commands.{verb}" for verb in COMMANDS}
-    measures = {f"pgdl_measures.{name}" for name in MEASURES}
-    for name in [*modules_of_pgdl(), *sources("ingestion_program", "scoring_program", "sample_code_submission")]:
-        module = re.sub(r"^\w+/(?=pgdl_)", "", name).removesuffix(".py").replace("/", ".")
-        assert not module.startswith("pgdl") or "._" in module or module in {*released, *verbs, *measures}, name
+def test_every_module_has_a_plain_name():
+    names = sources("pgdl", "ingestion_program", "scoring_program", "sample_code_submission")
+    assert [name for name in names if re.search(r"/_[a-z]", name)] == []
 
 
 def test_the_manual_lists_all_that_is_public():

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from ._ownership import Owner, claim, origin_of
 from .cache import Cache
 from .environment import Runtime
 from .options import add_run_options, exit_status, parse_settings
+from .ownership import Owner, claim, origin_of
 from .pool import LocalPool
 from .runner import Limits, Runner
 from .submission import mark_output, read_submission

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from . import __version__
-from ._frameworks import TENSORFLOW
 from .files import InputError
+from .frameworks import TENSORFLOW
 
 _PACKAGE = Path(__file__).parent
 

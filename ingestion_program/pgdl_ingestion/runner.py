@@ -13,12 +13,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ._pacing import PacedWriter
-from ._progress import Progress, projected_seconds
 from .cache import Cache
 from .files import write_json
 from .outcome import Job, Outcome, Status
+from .pacing import PacedWriter
 from .pool import Pool
+from .progress import Progress, projected_seconds
 from .session import SubmissionError, require_supported
 from .submission import Submission
 from .tasks import Task
@@ -89,37 +89,56 @@ def _keys(outcome: Outcome) -> str:
     return f"the keys {sorted(outcome.value)}" if isinstance(outcome.value, dict) else "one number"
 
 
+class CacheKeys:
+    """Where one submission's values lie in the cache, for workers of one kind."""
+
+    def __init__(self, cache: Cache, submission: Submission, fingerprint: Any) -> None:
+        self._cache, self._context = cache, [submission.digest, fingerprint]
+        self._by_task: dict[Task, dict[str, str]] = {}
+
+    def of(self, task: Task) -> dict[str, str]:
+        """By model, as the files were when this was first asked."""
+        if task not in self._by_task:
+            self._by_task[task] = {model: self.now(task, model) for model in task.models}
+        return self._by_task[task]
+
+    def now(self, task: Task, model: str) -> str:
+        return self._cache.key(self._context, [*task.shards, *(task.folder / model / name for name in MODEL_FILES)])
+
+    def count_uncached(self, tasks: Sequence[Task]) -> int:
+        return sum(self._cache.get(key) is None for task in tasks for key in self.of(task).values())
+
+
 class Runner:
     def __init__(
         self, submission: Submission, pool: Pool, cache: Cache, out: Path, limits: Limits, allow_variants: bool = False
     ) -> None:
         self._submission, self._pool, self._cache, self._out, self._limits = submission, pool, cache, out, limits
         self._allow_variants = allow_variants
-        self._context: Any = [submission.digest, pool.fingerprint()]
 
-    def uncached(self, tasks: Sequence[Task]) -> int:
-        return sum(self._cache.get(self._key(task, model)) is None for task in tasks for model in task.models)
-
-    def run(self, tasks: Sequence[Task], progress: Progress | None = None) -> list[TaskRun]:
+    def run(
+        self, tasks: Sequence[Task], progress: Progress | None = None, keys: CacheKeys | None = None
+    ) -> list[TaskRun]:
+        """A caller that has counted the work for `progress` passes on the `keys` that it counted with."""
         for task in tasks:
             task.require_parts()
             require_supported(self._submission, task)
-        keys = [{model: self._key(task, model) for model in task.models} for task in tasks]
+        keys = keys or CacheKeys(self._cache, self._submission, self._pool.fingerprint())
         runs = [TaskRun(task, self._limits.budget * len(task.models)) for task in tasks]
         # All files are written first, so that none is left over from another submission if this one stops early.
-        for run, task_keys in zip(runs, keys, strict=True):
-            for model, key in task_keys.items():
+        for run in runs:
+            for model, key in keys.of(run.task).items():
                 if found := self._cache.get(key):
                     run.add(model, found)
             self._write(run)
         progress = progress or Progress(sum(len(run.task.models) - len(run.outcomes) for run in runs))
-        for run, task_keys in zip(runs, keys, strict=True):
+        for run in runs:
             self._require_choice(run)
             if len(run.outcomes) < len(run.task.models):
-                self._compute(run, task_keys, progress)
+                self._compute(run, keys, progress)
         return runs
 
-    def _compute(self, run: TaskRun, keys: dict[str, str], progress: Progress) -> None:
+    def _compute(self, run: TaskRun, keys: CacheKeys, progress: Progress) -> None:
         waiting = deque(model for model in run.task.models if model not in run.outcomes)
         running: dict[Future[Outcome], str] = {}
         bar, has_warned = progress.bar(f"{self._submission.name} on {run.task.name}", len(waiting)), False
@@ -137,7 +156,7 @@ class Runner:
                 # A future that raises comes last, so that its finished neighbours are stored first.
                 for future in sorted(finished, key=lambda future: bool(future.exception())):
                     model, outcome = running.pop(future), future.result()
-                    self._record(run, model, keys[model], outcome)
+                    self._record(run, model, keys, outcome)
                     if outcome.status is Status.BAD_DATA or (run.is_hopeless and not self._limits.keep_going):
                         run.outcomes.update(
                             dict.fromkeys(waiting, outcome if outcome.status is Status.BAD_DATA else _NOT_TRIED)
@@ -149,9 +168,9 @@ class Runner:
                 self._require_choice(run)
                 has_warned = has_warned or self._warn_of_budget(run)
 
-    def _record(self, run: TaskRun, model: str, key: str, outcome: Outcome) -> None:
+    def _record(self, run: TaskRun, model: str, keys: CacheKeys, outcome: Outcome) -> None:
         # If a file changed during the run, the value may belong to either version of it.
-        if outcome.status is Status.DONE and key == self._key(run.task, model):
+        if outcome.status is Status.DONE and (key := keys.now(run.task, model)) == keys.of(run.task)[model]:
             self._cache.put(key, outcome)
         if outcome.status is Status.DONE and run.seconds + outcome.seconds > run.budget:
             outcome = _over_budget(run, outcome.seconds)
@@ -171,9 +190,6 @@ class Runner:
                 file=sys.stderr,
             )
         return projected > run.budget
-
-    def _key(self, task: Task, model: str) -> str:
-        return self._cache.key(self._context, [*task.shards, *(task.folder / model / name for name in MODEL_FILES)])
 
     def _write(self, run: TaskRun) -> None:
         path = self._out / f"{run.task.name}.predict"

@@ -10,9 +10,9 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from ._frameworks import TORCH, layers_that_torch_lacks
 from .environment import Runtime
 from .files import InputError
+from .frameworks import TORCH, layers_that_torch_lacks
 from .outcome import Job, Outcome, Status
 from .process import NoAnswer, WorkerProcess
 from .submission import Submission

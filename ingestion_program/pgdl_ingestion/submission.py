@@ -13,8 +13,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ._frameworks import declared_framework
 from .files import InputError, is_litter
+from .frameworks import declared_framework
 
 ENTRY_FILE = "complexity.py"
 OUTPUT_MARKER = ".pgdl-output"

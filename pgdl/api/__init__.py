@@ -1,6 +1,6 @@
 """The Python API, for notebooks. Importing it starts no TensorFlow."""
 
-from pgdl.api._commands import (
+from pgdl.api.commands import (
     attempts,
     check,
     inspect_model,
@@ -12,10 +12,11 @@ from pgdl.api._commands import (
     sweep,
     try_submission,
 )
-from pgdl.api._estimates import estimate_accuracy
-from pgdl.api._notebook import load_task, values
-from pgdl.api._scores import compare, measure, score
-from pgdl.api._tables import compare_table, plot
+from pgdl.api.estimates import estimate_accuracy
+from pgdl.api.notebook import load_task, values
+from pgdl.api.scores import compare, measure, score
+from pgdl.api.tables import compare_table, plot
+from pgdl.submissions.catalogue import measure_module  # noqa: F401  (version 0.1 had it here)
 
 __all__ = [
     "attempts",

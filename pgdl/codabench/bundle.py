@@ -16,10 +16,10 @@ import yaml
 from PIL import Image
 
 from pgdl.resources import DEMO_DATA, DEMO_TASK, PROGRAM_PACKAGES, SHIPPED, TEMPLATES
-from pgdl.submissions._catalogue import BASELINE, SAMPLE
-from pgdl.submissions._packing import pack, zip_bytes
-from pgdl.submissions._staging import stage_measure
-from pgdl.tasks._selection import ScoredTask, reference_for
+from pgdl.submissions.catalogue import BASELINE, SAMPLE
+from pgdl.submissions.packing import pack, zip_bytes
+from pgdl.submissions.staging import stage_measure
+from pgdl.tasks.selection import ScoredTask, reference_for
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, MODEL_FILES
 from pgdl_ingestion.submission import read_files

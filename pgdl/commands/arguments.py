@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from pgdl.evaluation._running import RunOptions
-from pgdl.submissions._catalogue import SAMPLE
-from pgdl.tasks._selection import ScoredTask, scored_tasks
+from pgdl.evaluation.running import RunOptions
+from pgdl.submissions.catalogue import SAMPLE
+from pgdl.tasks.selection import ScoredTask, scored_tasks
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.options import add_run_options, count
 from pgdl_ingestion.runner import Limits

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pgdl.codabench.bundle import Competition, bundle_members, cautions
 from pgdl.commands.arguments import add_data, add_test_size, chosen_tasks, path
-from pgdl.submissions._packing import write_zip
+from pgdl.submissions.packing import write_zip
 from pgdl_ingestion.files import replacing
 from pgdl_ingestion.options import add_task_option, count, seconds
 from pgdl_ingestion.runner import KIT_BUDGET

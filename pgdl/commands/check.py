@@ -2,10 +2,10 @@ import argparse
 from pathlib import Path
 
 from pgdl.commands.arguments import add_data, add_submission, runtime_of
-from pgdl.submissions._checking import MODELS_TRIED, check_zip
-from pgdl.submissions._packing import pack, select
-from pgdl.submissions._staging import stage
-from pgdl.tasks._selection import input_tasks
+from pgdl.submissions.checking import MODELS_TRIED, check_zip
+from pgdl.submissions.packing import pack, select
+from pgdl.submissions.staging import stage
+from pgdl.tasks.selection import input_tasks
 from pgdl_ingestion import options as shared
 from pgdl_ingestion.runner import Limits
 from pgdl_ingestion.submission import Submission

@@ -1,15 +1,15 @@
 import argparse
 
-from pgdl.commands._console import describe_evaluation, wrapped
-from pgdl.commands._table_options import add_table_options, names, table_choices
 from pgdl.commands.arguments import add_no_baseline, add_scoring_options, chosen_tasks, path, run_options
-from pgdl.evaluation._contenders import find_contender, needs_models
-from pgdl.evaluation._evaluating import evaluate, evaluate_studies
-from pgdl.evaluation._result import Evaluation
-from pgdl.reporting._writing import write_comparison
-from pgdl.submissions._catalogue import MEASURES
-from pgdl.tables._runs import open_table
-from pgdl.tables._study import read_studies
+from pgdl.commands.console import describe_evaluation, wrapped
+from pgdl.commands.table_options import add_table_options, names, table_choices
+from pgdl.evaluation.contenders import find_contender, needs_models
+from pgdl.evaluation.evaluating import evaluate, evaluate_studies
+from pgdl.evaluation.result import Evaluation
+from pgdl.reporting.writing import write_comparison
+from pgdl.submissions.catalogue import MEASURES
+from pgdl.tables.runs import open_table
+from pgdl.tables.study import read_studies
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import count, parse_settings
 from pgdl_scoring.luck import SHUFFLES

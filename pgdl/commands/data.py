@@ -1,13 +1,13 @@
 import argparse
 
-from pgdl.commands import _data_import
-from pgdl.commands._console import table
+from pgdl.commands import data_import
 from pgdl.commands.arguments import add_data, path, runtime_of
+from pgdl.commands.console import table
 from pgdl.resources import LOCAL_DATA, default_data
-from pgdl.tasks._fetching import fetch_from, fetch_official
-from pgdl.tasks._inventory import inventory, put_aside, put_back
-from pgdl.tasks._official import BASE_URL
-from pgdl.tasks._validation import validate_task
+from pgdl.tasks.fetching import fetch_from, fetch_official
+from pgdl.tasks.inventory import inventory, put_aside, put_back
+from pgdl.tasks.official import BASE_URL
+from pgdl.tasks.validation import validate_task
 from pgdl_ingestion.options import add_runtime_options, add_task_option
 from pgdl_ingestion.tasks import find_tasks, select_tasks
 
@@ -18,8 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     fetch.add_argument("--from", dest="source", metavar="URL_OR_ZIP", help="another archive")
     fetch.add_argument("--data", "--out", type=path, default=LOCAL_DATA, metavar="DIR", help="default: public_data/")
     importing = verbs.add_parser("import", help="make a task of your own checkpoints")
-    _data_import.configure(importing)
-    importing.set_defaults(action=_data_import.run)
+    data_import.configure(importing)
+    importing.set_defaults(action=data_import.run)
     listing = verbs.add_parser("list", help="show what is here and what can be fetched")
     check = verbs.add_parser("check", help="load every record and model of tasks (default: all)")
     add_runtime_options(check)

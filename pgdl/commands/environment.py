@@ -2,7 +2,7 @@ import argparse
 import shlex
 
 from pgdl.commands.arguments import path
-from pgdl.submissions._environment import FOLDER, build_environment
+from pgdl.submissions.environment import FOLDER, build_environment
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -1,11 +1,11 @@
 import argparse
 from collections import defaultdict
 
-from pgdl.commands._console import table
-from pgdl.evaluation._attempts import attempts
+from pgdl.commands.console import table
+from pgdl.evaluation.attempts import attempts
 from pgdl.resources import state_folder
-from pgdl.submissions._settings import describe_settings
-from pgdl.tasks._aside import tasks_set_aside
+from pgdl.submissions.settings import describe_settings
+from pgdl.tasks.aside import tasks_set_aside
 from pgdl_ingestion.options import add_task_option
 from pgdl_ingestion.tasks import match_name
 from pgdl_scoring.files import list_names

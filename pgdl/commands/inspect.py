@@ -1,10 +1,10 @@
 import argparse
 from pathlib import Path
 
-from pgdl._in_process import start_tensorflow
 from pgdl.commands.arguments import add_data, path
-from pgdl.studies import _figures as figures
-from pgdl.tasks._selection import input_tasks
+from pgdl.in_process import start_tensorflow
+from pgdl.studies import figures
+from pgdl.tasks.selection import input_tasks
 from pgdl_ingestion.options import add_settings_option, add_task_option, parse_settings
 
 
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     tasks = input_tasks(options.data, options.task)
     start_tensorflow()
-    from pgdl.studies._inspection import choose_model, inspect_model
+    from pgdl.studies.inspection import choose_model, inspect_model
 
     task, name = choose_model(tasks, options.model)
     value, radii, sets = inspect_model(task, name, parse_settings(options.set))

@@ -1,7 +1,7 @@
 import argparse
 
-from pgdl.commands._console import table
-from pgdl.submissions._catalogue import MEASURES
+from pgdl.commands.console import table
+from pgdl.submissions.catalogue import MEASURES
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,8 +2,8 @@ import argparse
 import shlex
 
 from pgdl.commands.arguments import path
-from pgdl.submissions._staging import start_submission
-from pgdl_ingestion._frameworks import TENSORFLOW, TORCH
+from pgdl.submissions.staging import start_submission
+from pgdl_ingestion.frameworks import TENSORFLOW, TORCH
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from pgdl.commands import check
 from pgdl.commands.arguments import path, runtime_of
-from pgdl.submissions._packing import pack, without_file
+from pgdl.submissions.packing import pack, without_file
 from pgdl_ingestion.files import replacing
 
 

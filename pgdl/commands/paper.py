@@ -1,9 +1,9 @@
 import argparse
 
-from pgdl.commands._console import caveats, score_with_spread, table
 from pgdl.commands.arguments import add_scoring_options, chosen_tasks, run_options, seeds
-from pgdl.reporting._writing import write_comparison
-from pgdl.studies._paper import paper_table
+from pgdl.commands.console import caveats, score_with_spread, table
+from pgdl.reporting.writing import write_comparison
+from pgdl.studies.paper import PUBLISHED, PUBLISHED_JACOBIAN, paper_table  # noqa: F401  (0.1 had them here)
 from pgdl_ingestion.options import parse_settings
 from pgdl_scoring.formatting import points
 

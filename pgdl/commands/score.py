@@ -1,9 +1,9 @@
 import argparse
 
-from pgdl.commands._console import describe_evaluation
 from pgdl.commands.arguments import add_no_baseline, add_scoring_options, add_submission, chosen_tasks, run_options
-from pgdl.evaluation._evaluating import evaluate
-from pgdl.submissions._staging import stage
+from pgdl.commands.console import describe_evaluation
+from pgdl.evaluation.evaluating import evaluate
+from pgdl.submissions.staging import stage
 from pgdl_ingestion.options import parse_settings
 
 

@@ -2,10 +2,9 @@ import argparse
 from pathlib import Path
 
 from pgdl.commands.arguments import add_data, path
-from pgdl.studies import _figures as figures
-from pgdl.studies import _textbook as textbook
-from pgdl.studies._network_bounds import network_bounds
-from pgdl.tasks._selection import input_tasks
+from pgdl.studies import figures, textbook
+from pgdl.studies.network_bounds import network_bounds
+from pgdl.tasks.selection import input_tasks
 from pgdl_ingestion.options import add_task_option, count
 
 

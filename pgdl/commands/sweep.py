@@ -3,13 +3,13 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from pgdl.commands._console import caveats, score_with_spread, table
 from pgdl.commands.arguments import add_scoring_options, add_submission, chosen_tasks, run_options, seeds
-from pgdl.evaluation._contenders import variant_name
-from pgdl.evaluation._sweeping import Cell, distinct_values, plan, ranked, sweep
-from pgdl.reporting._writing import write_comparison
-from pgdl.submissions._settings import describe_settings, setting_text
-from pgdl.submissions._staging import stage
+from pgdl.commands.console import caveats, score_with_spread, table
+from pgdl.evaluation.contenders import variant_name
+from pgdl.evaluation.sweeping import Cell, distinct_values, plan, ranked, sweep
+from pgdl.reporting.writing import write_comparison
+from pgdl.submissions.settings import describe_settings, setting_text
+from pgdl.submissions.staging import stage
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import parse_settings, parse_value, split_assignment
 from pgdl_scoring.formatting import points, probability

@@ -2,9 +2,9 @@ import argparse
 import math
 
 from pgdl.commands.arguments import add_data, add_submission, runtime_of
-from pgdl.submissions._staging import stage
-from pgdl.submissions._trying import choose_models, projected_seconds, try_models
-from pgdl.tasks._selection import input_tasks
+from pgdl.submissions.staging import stage
+from pgdl.submissions.trying import choose_models, projected_seconds, try_models
+from pgdl.tasks.selection import input_tasks
 from pgdl_ingestion import options as shared
 from pgdl_ingestion.runner import KIT_BUDGET
 

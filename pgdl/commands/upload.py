@@ -4,12 +4,12 @@ import os
 import shlex
 import sys
 
-from pgdl.codabench._fact_sheet import fill_in
 from pgdl.codabench.client import DEFAULT_URL, Client
+from pgdl.codabench.fact_sheet import fill_in
 from pgdl.codabench.submitting import choose_phase, require_quota, submit_once
 from pgdl.codabench.waiting import describe_failure, wait_for_result
 from pgdl.commands import check
-from pgdl.commands._console import table
+from pgdl.commands.console import table
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import count, seconds
 

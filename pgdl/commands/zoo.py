@@ -1,8 +1,8 @@
 import argparse
 import shlex
 
-from pgdl._in_process import start_tensorflow
 from pgdl.commands.arguments import path
+from pgdl.in_process import start_tensorflow
 from pgdl.resources import LOCAL_DATA
 from pgdl.zoo.spec import read_spec
 from pgdl_scoring.reference import FITTED_ACCURACY

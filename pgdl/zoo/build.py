@@ -10,12 +10,12 @@ from typing import Any
 import tensorflow as tf
 from tqdm import tqdm
 
-from pgdl.tasks._publishing import publish_task, workshop
-from pgdl.tasks._sources import Split
-from pgdl.tasks._writing import TaskWriter, stack_config
-from pgdl.zoo._shelf import metrics_path, shelve_finished, take_from_shelf
+from pgdl.tasks.publishing import publish_task, workshop
+from pgdl.tasks.sources import Split
+from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.examples import prepare_examples
+from pgdl.zoo.shelf import metrics_path, shelve_finished, take_from_shelf
 from pgdl.zoo.spec import Recipe, ZooSpec, recipes_of
 from pgdl.zoo.training import evaluator, train
 from pgdl_ingestion.files import InputError, read_json, write_json

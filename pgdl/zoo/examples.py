@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pgdl.tasks._sources import Split, read_source, scale_images
+from pgdl.tasks.sources import Split, read_source, scale_images
 from pgdl.zoo.spec import DataSpec
 from pgdl_ingestion.files import InputError
 

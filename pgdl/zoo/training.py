@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from pgdl.tasks._sources import Split
+from pgdl.tasks.sources import Split
 from pgdl.zoo.spec import Recipe
 
 _EVALUATION_BATCH = 500

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._first_layer import first_layer_margin
-from pgdl_measures._rows import Rows, kept
+from pgdl_measures.first_layer import first_layer_margin
+from pgdl_measures.rows import Rows, kept
 from pgdl_measures.sampling import per_task, require_images, sample_indices, stored
 
 # The range of each draw, in the order of `augmented`'s arguments.

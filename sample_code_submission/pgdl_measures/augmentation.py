@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._rows import Rows, kept
 from pgdl_measures.network import OfModel, batched, logits_of
+from pgdl_measures.rows import Rows, kept
 from pgdl_measures.sampling import per_task, require, require_images, stored, training_labels
 
 _SATURATION_BATCH = 64  # the entry draws one factor per batch

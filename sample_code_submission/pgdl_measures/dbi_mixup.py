@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 from scipy.spatial.distance import cdist
 
-from pgdl_measures._rows import Rows, kept, rows_of
 from pgdl_measures.network import (
     OfModel,
     activations,
@@ -19,6 +18,7 @@ from pgdl_measures.network import (
     next_bottleneck,
     predict_logits,
 )
+from pgdl_measures.rows import Rows, kept, rows_of
 from pgdl_measures.sampling import draw_batches, per_task, require, stored, training_labels
 
 

@@ -12,9 +12,9 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import softmax
 
-from pgdl_measures._stand_ins import MIRRORED, NOISY, task_stand_ins
 from pgdl_measures.network import OfModel, batched, logits_of, margins, margins_of
 from pgdl_measures.sampling import training_labels
+from pgdl_measures.stand_ins import MIRRORED, NOISY, task_stand_ins
 
 SOFTNESS = 0.15
 STRONG = ("subtracted", "recoloured", "relit")  # still new to a model that was trained with flips and crops

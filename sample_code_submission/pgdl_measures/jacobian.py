@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from pgdl_measures._rows import kept
 from pgdl_measures.network import OfModel, activations, map_batches
+from pgdl_measures.rows import kept
 from pgdl_measures.sampling import per_task, read_first, require
 
 

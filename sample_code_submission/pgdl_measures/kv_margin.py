@@ -9,9 +9,9 @@ import tensorflow as tf
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from pgdl_measures._kinds import settings_of
-from pgdl_measures._rows import kept, rows_of
+from pgdl_measures.kinds import settings_of
 from pgdl_measures.network import OfModel, batched, hidden_layers, layer_sources, next_bottleneck, normalised_margins
+from pgdl_measures.rows import kept, rows_of
 from pgdl_measures.sampling import per_task, require, sample_indices, stored, training_labels
 
 _EIGHTH_LAYER = (8, 9, 6, 7, 5, 4, 3, 2)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._first_layer import first_layer_margin
-from pgdl_measures._rows import Rows, kept
+from pgdl_measures.first_layer import first_layer_margin
+from pgdl_measures.rows import Rows, kept
 from pgdl_measures.sampling import per_task, require, same_class_partners, stored, training_labels
 
 

@@ -8,10 +8,10 @@ from typing import Any, Callable
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._graph import steps
-from pgdl_measures._heads import as_logits, before_squashing, is_squashing
-from pgdl_measures._kinds import settings_of
-from pgdl_measures._tracing import OfModel, joined, traced
+from pgdl_measures.graph import steps
+from pgdl_measures.heads import as_logits, before_squashing, is_squashing
+from pgdl_measures.kinds import settings_of
+from pgdl_measures.tracing import OfModel, joined, traced
 
 BATCH_SIZE = 128
 _BATCHES_AT_ONCE = 3  # one batch's ops are too small to keep the cores, or a GPU's queue, busy

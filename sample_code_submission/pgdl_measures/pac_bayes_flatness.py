@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._folding import Affine, affine_maps, assign, restoring_weights
-from pgdl_measures._rows import kept, rows_of
+from pgdl_measures.folding import Affine, affine_maps, assign, restoring_weights
 from pgdl_measures.network import batched, logits_of
+from pgdl_measures.rows import kept, rows_of
 from pgdl_measures.sampling import draw_batches, per_task, require, stored, training_labels
 
 _SIGMAS = (1e-6, 1e2)  # the ends of the search

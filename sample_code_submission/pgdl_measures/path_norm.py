@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._folding import affine_maps, assign, restoring_weights
+from pgdl_measures.folding import affine_maps, assign, restoring_weights
 from pgdl_measures.network import predict_logits
 from pgdl_measures.sampling import example_shape, require
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from pgdl_measures._graph import steps
-from pgdl_measures._heads import as_logits, before_squashing
-from pgdl_measures._kinds import settings_of
-from pgdl_measures._rows import rows_of
+from pgdl_measures.graph import steps
+from pgdl_measures.heads import as_logits, before_squashing
+from pgdl_measures.kinds import settings_of
 from pgdl_measures.network import OfModel, map_batches, predict_logits
+from pgdl_measures.rows import rows_of
 from pgdl_measures.sampling import require
 
 _CALIBRATION_EXAMPLES = 128

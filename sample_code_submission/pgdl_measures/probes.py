@@ -7,8 +7,8 @@ from typing import Callable, Iterator
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._rows import row_bytes
 from pgdl_measures.blending import are_images, overlay, patchwork
+from pgdl_measures.rows import row_bytes
 from pgdl_measures.sampling import example_shape, per_task, require, sample
 from pgdl_measures.symmetry import in_symmetric_class
 

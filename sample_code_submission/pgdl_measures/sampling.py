@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterator, TypeVar
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures import _rows
+from pgdl_measures import rows
 
 Result = TypeVar("Result")
 
@@ -55,17 +55,17 @@ def gather(dataset: tf.data.Dataset, indices: np.ndarray) -> tuple[np.ndarray, n
     return inputs.reshape(indices.shape + inputs.shape[1:]), labels.reshape(indices.shape)
 
 
-def stored(dataset: tf.data.Dataset, indices: np.ndarray) -> tuple[_rows.Rows, np.ndarray]:
+def stored(dataset: tf.data.Dataset, indices: np.ndarray) -> tuple[rows.Rows, np.ndarray]:
     """Like `gather` for a list of indices, but each example is held once, and on disk if they are too many."""
     distinct, places = np.unique(indices, return_inverse=True)
     shape = example_shape(dataset)
-    if len(distinct) * _rows.row_bytes(shape) <= _rows.KEPT_BYTES // 2:  # half, beside what is made of them
+    if len(distinct) * rows.row_bytes(shape) <= rows.KEPT_BYTES // 2:  # half, beside what is made of them
         held: Any = gather(dataset, distinct)[0]
     else:
-        held = _rows.Spool(len(distinct), shape)
+        held = rows.Spool(len(distinct), shape)
         for _, inputs, _ in chunks_at(dataset, distinct):
             held.append(inputs)
-    return _rows.Rows(len(indices), shape, lambda rows: held[places[rows]]), training_labels(dataset)[indices]
+    return rows.Rows(len(indices), shape, lambda which: held[places[which]]), training_labels(dataset)[indices]
 
 
 def chunks_at(dataset: tf.data.Dataset, wanted: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -97,7 +97,7 @@ def require_images(dataset: tf.data.Dataset, measure: str) -> tuple[int, ...]:
 
 
 def _read_batch(dataset: tf.data.Dataset) -> int:
-    return min(_READ_BATCH, _rows.rows_per_chunk(example_shape(dataset)))
+    return min(_READ_BATCH, rows.rows_per_chunk(example_shape(dataset)))
 
 
 def draw_batches(rng: np.random.RandomState, examples: int, batches: int, batch_size: int) -> np.ndarray:

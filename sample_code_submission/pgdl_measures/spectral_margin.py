@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures._folding import Affine, affine_maps
-from pgdl_measures._kinds import kind_of
-from pgdl_measures._rows import kept
+from pgdl_measures.folding import Affine, affine_maps
+from pgdl_measures.kinds import kind_of
 from pgdl_measures.network import margins_of, predict_logits
+from pgdl_measures.rows import kept
 from pgdl_measures.sampling import per_task, require, sample_indices, stored
 
 _TINY = 1e-30  # for a dead layer

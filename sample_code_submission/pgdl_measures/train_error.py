@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures import _rows
+from pgdl_measures import rows
 from pgdl_measures.network import OfModel, batched, logits_of
 from pgdl_measures.sampling import chunks_at, example_shape, gather, per_task, sample_indices
 
@@ -27,7 +27,7 @@ def _labels(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
 def _examples(dataset: tf.data.Dataset, count: int, seed: int) -> tuple[np.ndarray, list[tuple[Any, np.ndarray]]]:
     """Their indices, and the examples themselves unless they are so many that each model must read them again."""
     indices = sample_indices(dataset, count, seed)
-    if len(indices) * _rows.row_bytes(example_shape(dataset)) > _rows.KEPT_BYTES:
+    if len(indices) * rows.row_bytes(example_shape(dataset)) > rows.KEPT_BYTES:
         return indices, []
     inputs, labels = gather(dataset, indices)
-    return indices, [(_rows.kept(inputs)[0], labels)]
+    return indices, [(rows.kept(inputs)[0], labels)]

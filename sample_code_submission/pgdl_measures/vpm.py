@@ -8,8 +8,8 @@ import numpy as np
 import tensorflow as tf
 from scipy.spatial.distance import cdist
 
-from pgdl_measures._rows import Rows, kept
 from pgdl_measures.network import OfModel, activations, flatten, layer_sources, map_batches
+from pgdl_measures.rows import Rows, kept
 from pgdl_measures.sampling import per_task, require, stored, training_labels
 
 

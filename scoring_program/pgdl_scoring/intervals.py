@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._kendall import Kendall
 from .accuracy import normal_quantile
+from .kendall import Kendall
 from .mutual_information import Grid
 
 

@@ -10,9 +10,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ._pair_bits import LARGE_TASK
 from .accuracy import standard_error
 from .mutual_information import Grid
+from .pair_bits import LARGE_TASK
 from .reference import Reference
 
 SHUFFLES = 5000

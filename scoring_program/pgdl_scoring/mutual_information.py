@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ._pair_bits import LARGE_TASK, Ranked
-from ._shared_splits import Choice, SharedSplit, share_splits, split_by
+from .pair_bits import LARGE_TASK, Ranked
+from .shared_splits import Choice, SharedSplit, share_splits, split_by
 
 _PAIRS_PER_CHUNK = 2**20
 

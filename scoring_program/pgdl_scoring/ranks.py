@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._kendall import Kendall
+from .kendall import Kendall
 
 
 def kendall_tau(gaps: np.ndarray, values: np.ndarray) -> float | None:

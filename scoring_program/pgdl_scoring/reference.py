@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ._design import Design, arrange, label
-from ._kendall import Kendall
+from .design import Design, arrange, label
 from .files import ScoringError, finite_number, in_natural_order, is_litter, list_names, read_models
+from .kendall import Kendall
 from .mutual_information import Grid
 from .sample_size import find_test_size
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import jinja2
 
 from . import scatter, verdicts
-from ._diagnosis import Neighbours, rank_correlations
 from .assessment import TaskComparison
+from .diagnosis import Neighbours, rank_correlations
 from .formatting import number, points, probability, span
 from .score_files import write_text
 from .tables import accuracy_frame

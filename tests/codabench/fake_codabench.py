@@ -3,7 +3,7 @@
 import json
 import re
 
-from pgdl.submissions._packing import zip_bytes
+from pgdl.submissions.packing import zip_bytes
 
 TOKEN, OTHER_TOKEN, PASSWORD = "secret-token-0123", "secret-token-4567", "secret-password"
 SCORES = [{"column_key": "task_average_score", "score": "12.3400000000"}, {"column_key": "Duration", "score": "5.0"}]

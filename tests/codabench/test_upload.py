@@ -3,8 +3,8 @@ import sys
 
 import pytest
 
-from pgdl.submissions._packing import pack
-from pgdl.submissions._staging import stage
+from pgdl.submissions.packing import pack
+from pgdl.submissions.staging import stage
 from tests.codabench.fake_codabench import OTHER_TOKEN, PASSWORD, SCORES, TOKEN, FakeCodabench
 from tests.loopback import serve
 from tests.support import write_submission

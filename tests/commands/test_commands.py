@@ -7,8 +7,8 @@ import shutil
 
 import pytest
 
-from pgdl.evaluation import _attempts as history
-from pgdl.submissions._catalogue import MEASURES
+from pgdl.evaluation import attempts as history
+from pgdl.submissions.catalogue import MEASURES
 from tests.support import ROOT, TINY_VALUES, read, row_of, run, write, write_submission
 
 

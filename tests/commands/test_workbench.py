@@ -11,9 +11,9 @@ import pandas as pd
 import pytest
 
 import pgdl as api
-from pgdl.submissions._settings import split_settings
-from pgdl.submissions._trying import Trial, projected_seconds
-from pgdl_ingestion import _progress
+from pgdl.submissions.settings import split_settings
+from pgdl.submissions.trying import Trial, projected_seconds
+from pgdl_ingestion import progress
 from tests.support import ROOT, TINY_VALUES, ingest, read, run, write_submission
 
 VARIANTS = "result = {'up': number, 'down': -number, 0.5: number % 3}"
@@ -54,7 +54,7 @@ def test_try_opens_the_debugger_in_the_submissions_own_frame(data, tmp_path):
 def test_projections_count_the_work_for_a_task_once():
     assert projected_seconds([Trial("a", 0, 11), Trial("b", 0, 1)], 10) == 20
     assert projected_seconds([Trial("a", 0, 1), Trial("b", 0, 3)], 10) == 20
-    assert _progress.projected_seconds(13, [11, 1, 1], 7) == 20 and _progress.projected_seconds(12, [11, 1], 8) == 0
+    assert progress.projected_seconds(13, [11, 1, 1], 7) == 20 and progress.projected_seconds(12, [11, 1], 8) == 0
 
 
 def test_a_run_stops_when_its_first_models_fail_alike(data, probe, pgdl):

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from pgdl.evaluation._attempts import record_attempt
-from pgdl.evaluation._folders import own_folder
-from pgdl.submissions._staging import stage
-from pgdl.tasks._selection import scored_tasks
+from pgdl.evaluation.attempts import record_attempt
+from pgdl.evaluation.folders import own_folder
+from pgdl.submissions.staging import stage
+from pgdl.tasks.selection import scored_tasks
 from pgdl_scoring.predictions import read_predictions
 from tests.support import TINY_IDS, TINY_VALUES, grid_configs, ingest, read, write, write_reference, write_submission
 

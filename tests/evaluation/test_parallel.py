@@ -6,8 +6,8 @@ import distributed
 import psutil
 import pytest
 
-from pgdl.evaluation._running import RunOptions, run_submission
-from pgdl.submissions._staging import stage
+from pgdl.evaluation.running import RunOptions, run_submission
+from pgdl.submissions.staging import stage
 from pgdl_ingestion.tasks import find_tasks
 from tests.ingestion.test_survival import HANG
 from tests.support import TINY_IDS, TINY_VALUES, ingest, read, wait_until

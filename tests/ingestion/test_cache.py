@@ -6,7 +6,7 @@ from concurrent.futures import Future
 
 import pytest
 
-from pgdl.submissions import _staging as staging
+from pgdl.submissions import staging
 from pgdl_ingestion import cache, environment
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.outcome import Outcome, Status

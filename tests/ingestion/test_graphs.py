@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from pgdl.tasks._writing import TaskWriter, stack_config
+from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.worker.config import checked_layers
 from pgdl_ingestion.worker.kit_api import get_jacobian

@@ -83,7 +83,7 @@ def test_time_spent_suspended_is_not_charged(data, probe, tmp_path):
 
 
 def test_a_precision_that_the_hardware_lacks_is_said_once(data, tmp_path):
-    from pgdl.submissions._staging import stage
+    from pgdl.submissions.staging import stage
 
     stage("fractal").write_to(tmp_path / "entry")
     with (tmp_path / "entry/pgdl_measures/precision.py").open("a") as source:
@@ -95,7 +95,7 @@ def test_a_precision_that_the_hardware_lacks_is_said_once(data, tmp_path):
 def test_a_model_is_built_alike_whichever_came_before(data):
     import tensorflow as tf
 
-    from pgdl_ingestion.worker import _quick_build
+    from pgdl_ingestion.worker import quick_build
     from pgdl_ingestion.worker.models import load_model
 
     def described():
@@ -104,8 +104,8 @@ def test_a_model_is_built_alike_whichever_came_before(data):
         outputs = [(layer.output.name, layer.output_shape, layer.output.dtype) for layer in model.layers]
         return outputs, [weight.name for weight in model.weights], model(tf.ones((1, 4))).numpy().tolist()
 
-    _quick_build._output_specs.clear()
-    assert described() == described() and _quick_build._output_specs
+    quick_build._output_specs.clear()
+    assert described() == described() and quick_build._output_specs
     assert tf.keras.layers.Dense(2)(tf.ones((1, 4))).numpy().any()  # a submission's own layers start at random
 
 

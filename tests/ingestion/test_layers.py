@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from pgdl.tasks._writing import TaskWriter, stack_config
+from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.worker import config
 from pgdl_ingestion.worker.models import build_model
 from tests.support import ingest, read, write_submission

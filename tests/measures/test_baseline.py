@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
-from pgdl.submissions._staging import stage_measure
-from pgdl.tasks._writing import TaskWriter, stack_config
+from pgdl.submissions.staging import stage_measure
+from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.worker.models import build_model
 from tests.support import ingest, read
 

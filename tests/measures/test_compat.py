@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from pgdl.resources import DEMO_DATA, DEMO_TASK
-from pgdl.submissions._catalogue import MEASURES
-from pgdl.submissions._packing import pack
-from pgdl.submissions._staging import stage
+from pgdl.submissions.catalogue import MEASURES
+from pgdl.submissions.packing import pack
+from pgdl.submissions.staging import stage
 from tests.ingestion.test_ingestion import HELPER, OLD_ENTRY
 from tests.support import ROOT, ingest, read, run, write_submission
 

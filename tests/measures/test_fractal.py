@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from scipy.spatial.distance import pdist
 
-from pgdl.submissions._catalogue import measure_module
+from pgdl.submissions.catalogue import measure_module
 from pgdl_measures import correlation, precision, sampling
 from tests.networks import as_dataset, convolutional_network, linear_network
 

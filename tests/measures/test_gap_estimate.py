@@ -4,7 +4,7 @@ import tensorflow as tf
 from scipy.spatial.distance import cdist
 
 from pgdl import measure
-from pgdl_measures import _disguises, _stand_ins, gap_estimate, network
+from pgdl_measures import disguises, gap_estimate, network, stand_ins
 from pgdl_measures.gap_estimate import Answers, combine, excess_error
 from tests.measures.test_boundary_scaling import smooth_images
 from tests.networks import as_dataset, convolutional_network, layers, linear_network
@@ -67,15 +67,15 @@ def test_every_stand_in_is_new_and_keeps_its_class(shape):
     labels = np.arange(60) % 3
     levels = np.float32(100 * labels).reshape(-1, *[1] * len(shape))
     examples = np.float32(np.random.default_rng(0).normal(size=(60, *shape))) + levels
-    stand_ins = _stand_ins.StandIns(as_dataset(examples, labels), 2160, False, 0)
-    assert len(stand_ins.kinds) == (8 if len(shape) == 3 else 2)
-    for kind in stand_ins.kinds:
-        (found,) = (batch.numpy().reshape(len(batch), -1) for batch in stand_ins.of(kind))
-        assert np.abs(found - 100 * stand_ins.labels[stand_ins.sources, None]).max() < 15
+    made = stand_ins.StandIns(as_dataset(examples, labels), 2160, False, 0)
+    assert len(made.kinds) == (8 if len(shape) == 3 else 2)
+    for kind in made.kinds:
+        (found,) = (batch.numpy().reshape(len(batch), -1) for batch in made.of(kind))
+        assert np.abs(found - 100 * made.labels[made.sources, None]).max() < 15
         assert np.mean(cdist(found, examples.reshape(60, -1)).min(axis=1) > 1) > 0.9, kind
 
 
-@pytest.mark.parametrize("disguise", [_disguises.summed, _disguises.subtracted])
+@pytest.mark.parametrize("disguise", [disguises.summed, disguises.subtracted])
 def test_sums_and_differences_vary_as_much_as_the_class(disguise):
     images = np.float32(np.random.default_rng(0).normal(5, 2, size=(500, 6, 6, 1)))
     found = disguise(np.random.RandomState(0), tf.constant(images), np.zeros(500, int)).numpy()
@@ -84,8 +84,8 @@ def test_sums_and_differences_vary_as_much_as_the_class(disguise):
 
 def test_a_relit_image_has_its_partners_brightness_and_contrast():
     images = smooth_images(2) * np.float32([1, 5]).reshape(2, 1, 1, 1)
-    found = _disguises.relit(np.random.RandomState(0), tf.constant(images), np.zeros(2, int)).numpy()
-    shifted = _disguises.shift(np.random.RandomState(0), tf.constant(images)).numpy()
+    found = disguises.relit(np.random.RandomState(0), tf.constant(images), np.zeros(2, int)).numpy()
+    shifted = disguises.shift(np.random.RandomState(0), tf.constant(images)).numpy()
     for statistic in (np.mean, np.std):
         np.testing.assert_allclose(statistic(found, (1, 2)), statistic(shifted[::-1], (1, 2)), atol=1e-5)
 
@@ -93,12 +93,12 @@ def test_a_relit_image_has_its_partners_brightness_and_contrast():
 def test_neighbours_are_the_nearest_whatever_the_units():
     points = np.random.default_rng(0).normal(size=(700, 5))
     expected = np.sort(cdist(points, points, "seuclidean").argsort()[:, 1:17])
-    np.testing.assert_array_equal(_disguises.neighbours(points * [1, 10, 100, 1000, 0.1] + 7), expected)
+    np.testing.assert_array_equal(disguises.neighbours(points * [1, 10, 100, 1000, 0.1] + 7), expected)
 
 
 def test_a_small_sample_takes_few_classes_so_that_examples_have_partners():
     labels = np.arange(20_000) % 1000
-    counts = np.bincount(labels[_stand_ins._choose(np.random.RandomState(0), labels, 400)])
+    counts = np.bincount(labels[stand_ins._choose(np.random.RandomState(0), labels, 400)])
     assert counts.sum() == 400 and np.count_nonzero(counts) == 50
 
 
@@ -125,7 +125,7 @@ def test_stays_within_its_passes(monkeypatch, shape, round_bytes):
         return lambda *batch: spent.append(cost * len(batch[0])) or run(*batch)
 
     monkeypatch.setattr(gap_estimate, "batched", counted)
-    monkeypatch.setattr(_stand_ins, "_ROUND_BYTES", round_bytes)
+    monkeypatch.setattr(stand_ins, "_ROUND_BYTES", round_bytes)
     dataset = as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2)
     gap_estimate.complexity(on_pixels(np.ones((np.prod(shape), 2))), dataset, passes=12_000)
     assert 9000 < sum(spent) <= 12_000

@@ -6,11 +6,11 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels, op_callbacks, op_def_registry
 
 from pgdl import measure
-from pgdl.submissions._catalogue import MEASURES
+from pgdl.submissions.catalogue import MEASURES
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
-from pgdl_measures import _tracing
+from pgdl_measures import tracing
 from tests.networks import as_dataset, convolutional_network
 from tests.support import QUICK_SETTINGS
 
@@ -35,7 +35,7 @@ def dtypes_of(definition, inputs, outputs):
 def trace(function):
     """Every op that runs eagerly or enters a graph, with its dtypes."""
     seen = set()
-    _tracing._traces.clear()
+    tracing._traces.clear()
 
     def note(op_type, inputs, attrs, outputs, op_name=None, graph=None):
         definition = op_def_registry.get(op_type)

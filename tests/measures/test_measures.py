@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from benchmarks.plain_measures import jacobian_like_the_kit
 from pgdl import measure
-from pgdl.submissions._catalogue import MEASURES
+from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.worker.models import build_model
 from pgdl_measures import augmentation, kv_margin
 from tests.networks import as_dataset, convolutional_network, dense_network, layers, linear_network

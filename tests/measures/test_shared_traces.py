@@ -5,12 +5,12 @@ import pytest
 import tensorflow as tf
 
 from pgdl import measure
-from pgdl.submissions._catalogue import MEASURES
+from pgdl.submissions.catalogue import MEASURES
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
-from pgdl_measures import _rows, _tracing, network
-from pgdl_measures._plain import as_plain
+from pgdl_measures import network, rows, tracing
+from pgdl_measures.plain import as_plain
 from tests.networks import as_dataset, convolutional_network, layers
 from tests.support import QUICK_SETTINGS
 
@@ -74,10 +74,10 @@ def test_a_layer_that_only_looks_common_is_left_to_keras(make):
 
 
 def test_models_of_one_architecture_share_a_trace_and_nothing_else(monkeypatch):
-    monkeypatch.setattr(_tracing, "_traces", {})
+    monkeypatch.setattr(tracing, "_traces", {})
     for model in (residual(0), residual(1, dropout=0.5), residual(0)):
         np.testing.assert_allclose(network.predict_logits(model, IMAGES), model(IMAGES), rtol=1e-4, atol=1e-4)
-    assert len(_tracing._traces) == 1
+    assert len(tracing._traces) == 1
     for activation in ("relu", "tanh"):
         model = stack(layers.Conv2D(2, 3, activation=activation))
         np.testing.assert_allclose(network.predict_logits(model, IMAGES), model(IMAGES), atol=1e-5)
@@ -87,14 +87,14 @@ def test_models_of_one_architecture_share_a_trace_and_nothing_else(monkeypatch):
 def test_a_value_is_the_same_with_next_to_no_memory(name, monkeypatch):
     model, settings = convolutional_network((8, 8, 3), 3), QUICK_SETTINGS.get(name, {})
     usual = measure(name, model, as_dataset(IMAGES, LABELS), **settings)
-    monkeypatch.setattr(_tracing, "_traces", {})
-    monkeypatch.setattr(_tracing, "_PIECE_BYTES", 100_000)
-    monkeypatch.setattr(_rows, "KEPT_BYTES", 0)
-    monkeypatch.setattr(_rows, "CHUNK_BYTES", 25 * IMAGES[0].nbytes)
+    monkeypatch.setattr(tracing, "_traces", {})
+    monkeypatch.setattr(tracing, "_PIECE_BYTES", 100_000)
+    monkeypatch.setattr(rows, "KEPT_BYTES", 0)
+    monkeypatch.setattr(rows, "CHUNK_BYTES", 25 * IMAGES[0].nbytes)
     assert measure(name, model, as_dataset(IMAGES, LABELS), **settings) == pytest.approx(usual, rel=1e-4)
 
 
 def test_a_full_disk_is_named(monkeypatch):
-    monkeypatch.setattr(_rows.tempfile, "TemporaryFile", lambda: open("/dev/full", "wb", 0))  # noqa: SIM115
+    monkeypatch.setattr(rows.tempfile, "TemporaryFile", lambda: open("/dev/full", "wb", 0))  # noqa: SIM115
     with pytest.raises(OSError, match=r"no room for 0\.0 GB .* Set TMPDIR"):
-        _rows.Spool(90, (8, 8, 3)).append(IMAGES)
+        rows.Spool(90, (8, 8, 3)).append(IMAGES)

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 from pgdl import measure
-from pgdl.models import _datasets
+from pgdl.models import datasets
 from tests.networks import as_dataset, layers, linear_network
 
 X = np.float32(np.random.default_rng(0).normal(size=(300, 3)))
@@ -48,7 +48,7 @@ def test_a_dataset_without_end_serves_where_the_first_examples_are_enough():
 def test_a_dataset_is_checked_once_and_then_let_go(monkeypatch):
     dataset = as_dataset(X, Y)
     assert measure("train_error", MODEL, dataset) == 0
-    monkeypatch.setattr(_datasets, "_read", None)
+    monkeypatch.setattr(datasets, "_read", None)
     assert measure("train_error", linear_network(2 * np.eye(3)), dataset) == 0
     kept = weakref.ref(dataset)
     del dataset

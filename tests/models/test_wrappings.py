@@ -9,7 +9,7 @@ import tensorflow as tf
 import tf_keras as keras2
 
 from pgdl import measure
-from pgdl.submissions._catalogue import MEASURES
+from pgdl.submissions.catalogue import MEASURES
 from pgdl_measures import precision
 from pgdl_measures.boundary_scaling import noisy_positions
 from pgdl_measures.network import activations, layer_sources, next_bottleneck, predict_logits

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from pgdl.resources import DEMO_DATA, DEMO_TASK
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
-from pgdl_ingestion._frameworks import TORCH_LAYERS
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.frameworks import TORCH_LAYERS
 from pgdl_ingestion.tasks import find_shards
 from pgdl_ingestion.worker import config
 from pgdl_ingestion.worker.dataset import load_dataset
@@ -22,7 +22,7 @@ from pgdl_ingestion.worker.models import assign_weights, build_model, layer_vari
 from tests.ingestion.test_layers import CASES, SHAPES
 
 torch = pytest.importorskip("torch", reason="needs PyTorch: make setup TORCH=1")
-from pgdl_ingestion.worker._torch import models, shards  # noqa: E402
+from pgdl_ingestion.worker.torch_backend import models, shards  # noqa: E402
 
 HEAD = [{"layer_name": "Flatten"}, {"layer_name": "Dense", "units": 3}]
 

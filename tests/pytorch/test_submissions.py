@@ -7,7 +7,7 @@ import pytest
 
 import pgdl as api
 from pgdl.resources import DEMO_TASK
-from pgdl_ingestion._frameworks import declared_framework
+from pgdl_ingestion.frameworks import declared_framework
 from tests.support import ROOT, TINY_VALUES, ingest, read, write, write_submission
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch: make setup TORCH=1")

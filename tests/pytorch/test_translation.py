@@ -11,7 +11,7 @@ import pytest
 import tf_keras
 
 from pgdl import measure
-from pgdl.submissions._catalogue import MEASURES
+from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.worker.config import checked_layers
 from pgdl_measures.network import predict_logits
 from tests.models.test_wrappings import values_of
@@ -19,8 +19,8 @@ from tests.networks import open_task
 from tests.support import read, run
 
 torch = pytest.importorskip("torch", reason="needs PyTorch: make setup TORCH=1")
-from pgdl.models._torch.translation import translate  # noqa: E402
-from pgdl_ingestion.worker._torch.models import build_module  # noqa: E402
+from pgdl.models.pytorch.translation import translate  # noqa: E402
+from pgdl_ingestion.worker.torch_backend.models import build_module  # noqa: E402
 from tests.pytorch import nets  # noqa: E402
 
 nn, F = torch.nn, torch.nn.functional

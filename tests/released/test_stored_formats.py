@@ -2,7 +2,7 @@
 
 from pgdl import history  # by its released path
 from pgdl.codabench.submitting import _earlier_submission
-from pgdl.tasks._selection import scored_tasks
+from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.cache import Cache
 from tests.support import write
 

@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import pgdl as api
-from pgdl.reporting._tex import escape
-from pgdl.submissions._catalogue import MEASURES
-from pgdl.submissions._literature import CITED_FOR, PAPERS
+from pgdl.reporting.tex import escape
+from pgdl.submissions.catalogue import MEASURES
+from pgdl.submissions.literature import CITED_FOR, PAPERS
 from tests.support import grid_configs, run, write_reference
 
 AWKWARD = '[\\input{x}] 50% $a_b^c$ & #~<>--"é \u03c1 中'

@@ -10,12 +10,12 @@ import pytest
 from scipy.stats import kendalltau
 
 import pgdl as api
-from pgdl.tables._runs import Choices
-from pgdl.tables._sheet import sheet_of
-from pgdl.tables._study import read_study
-from pgdl_scoring._design import arrange
-from pgdl_scoring._kendall import Kendall
+from pgdl.tables.runs import Choices
+from pgdl.tables.sheet import sheet_of
+from pgdl.tables.study import read_study
 from pgdl_scoring.assessment import judge_luck
+from pgdl_scoring.design import arrange
+from pgdl_scoring.kendall import Kendall
 from pgdl_scoring.luck import Luck, p_value
 from pgdl_scoring.mutual_information import Grid
 from tests.support import read

@@ -7,14 +7,14 @@ import pytest
 from scipy.stats import kendalltau
 
 import pgdl as api
-from pgdl.evaluation import _attempts
-from pgdl.evaluation._simulating import simulate_once
+from pgdl.evaluation import attempts
+from pgdl.evaluation.simulating import simulate_once
 from pgdl_scoring import luck
-from pgdl_scoring._kendall import Kendall
-from pgdl_scoring._shared_splits import share_splits
+from pgdl_scoring.kendall import Kendall
 from pgdl_scoring.luck import Luck, level, p_value
 from pgdl_scoring.mutual_information import Grid
 from pgdl_scoring.reference import read_reference
+from pgdl_scoring.shared_splits import share_splits
 from tests.support import TINY_VALUES, grid_configs, write_reference
 
 
@@ -82,7 +82,7 @@ def test_a_simulation_is_cached_by_all_that_it_depends_on(reference, tmp_path, p
 
 def test_scoring_values_reads_no_other_look(data, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(_attempts, "_read_attempt", None)
+        patch.setattr(attempts, "_read_attempt", None)
         for scale in (1, 2, 1):
             assert api.score({model: scale * value for model, value in TINY_VALUES.items()}, data=data) == 1
     assert len(api.attempts()) == 2

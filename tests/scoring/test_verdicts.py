@@ -5,7 +5,7 @@ import pytest
 
 import pgdl as api
 from benchmarks.calibration import best_of_20_rates, interval_rates
-from pgdl.evaluation._attempts import attempts
+from pgdl.evaluation.attempts import attempts
 from pgdl_scoring.assessment import Entry, assess
 from pgdl_scoring.luck import Luck, blind_measures
 from pgdl_scoring.reference import find_references, read_reference

@@ -2,11 +2,10 @@ import re
 
 import pytest
 
-from pgdl.evaluation._contenders import Predictions
-from pgdl.evaluation._evaluating import evaluate
-from pgdl.evaluation._sweeping import Cell
-from pgdl.studies import _paper as paper
-from pgdl.studies import _textbook as textbook
+from pgdl.evaluation.contenders import Predictions
+from pgdl.evaluation.evaluating import evaluate
+from pgdl.evaluation.sweeping import Cell
+from pgdl.studies import paper, textbook
 from tests.support import TINY_VALUES, row_of
 
 PNG = b"\x89PNG"

@@ -5,7 +5,7 @@ import zipfile
 
 import pytest
 
-from pgdl.submissions import _checking
+from pgdl.submissions import checking
 from pgdl_ingestion.outcome import Outcome, Status
 from tests.support import write_submission
 
@@ -14,7 +14,7 @@ PLAIN = "def complexity(model, dataset): return 1"
 
 def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
     pgdl("pack", "jacobian", "-o", "jacobian.zip")
-    names = ("__init__", "_graph", "_heads", "_kinds", "_plain", "_rows", "_tracing", "network", "sampling")
+    names = ("__init__", "graph", "heads", "kinds", "plain", "rows", "tracing", "network", "sampling")
     helpers = {f"pgdl_measures/{name}.py" for name in names}
     assert set(zipfile.ZipFile("jacobian.zip").namelist()) == {"complexity.py", "metadata", *helpers}
 
@@ -53,7 +53,7 @@ def test_work_per_task_is_not_projected_onto_every_model(pgdl, data, monkeypatch
     def run(submission, jobs, runtime):
         return {job: Outcome(Status.DONE, 0.5, 1 if place else 101, "CPU") for place, job in enumerate(jobs)}
 
-    monkeypatch.setattr(_checking, "_run", run)
+    monkeypatch.setattr(checking, "_run", run)
     result = pgdl("check", "weight_norm", "--data", data, "--models", tried, "--budget", 20)
     assert result.status == 0 and "projected time 108 s" in result.text
 

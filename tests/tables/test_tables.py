@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import pgdl as api
-from pgdl.tables._runs import Choices, open_table
-from pgdl.tables._study import read_study
+from pgdl.tables.runs import Choices, open_table
+from pgdl.tables.study import read_study
 from pgdl_scoring.reference import read_reference
 from tests.support import grid_configs, row_of, run, write_reference
 

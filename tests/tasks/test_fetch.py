@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from pgdl.commands import data as data_command
-from pgdl.tasks import _remote as remote
+from pgdl.tasks import remote
 from tests.loopback import serve
 
 MEMBERS = {

@@ -15,7 +15,7 @@ import tf_keras as keras2
 from PIL import Image
 
 from pgdl import measure
-from pgdl.tasks import _importing
+from pgdl.tasks import importing
 from tests.models.forms import labelled_by, residual
 from tests.networks import open_task
 from tests.support import ROOT, SCORING, ingest, read, run
@@ -96,7 +96,7 @@ def test_a_crashed_run_and_a_diverged_one_leave_a_task_that_is_marked(table, pgd
 
 
 def test_it_resumes_and_never_leaves_half_a_task(table, pgdl, tmp_path, monkeypatch):
-    imported, real = [], _importing._import_model
+    imported, real = [], importing._import_model
 
     def stop_once(job, run, writer):
         imported.append(run.number)
@@ -104,7 +104,7 @@ def test_it_resumes_and_never_leaves_half_a_task(table, pgdl, tmp_path, monkeypa
             raise KeyboardInterrupt
         return real(job, run, writer)
 
-    monkeypatch.setattr(_importing, "_import_model", stop_once)
+    monkeypatch.setattr(importing, "_import_model", stop_once)
     assert pgdl(*IMPORT, *TEST).status == 130 and not (tmp_path / "tasks/input_data").exists()
     assert pgdl(*IMPORT, *TEST).status == 0 and imported == [0, 1, 2, 2, 3, 4, 5, 6, 7]
     assert "Kendall's tau" in pgdl(*IMPORT, *TEST, "--hyperparameters", "lr").text and len(imported) == 9

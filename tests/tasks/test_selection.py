@@ -1,7 +1,7 @@
 import shutil
 
 from pgdl.resources import DEMO_TASK
-from pgdl.tasks._selection import input_tasks, scored_tasks
+from pgdl.tasks.selection import input_tasks, scored_tasks
 
 
 def test_the_demo_steps_back_and_a_task_can_be_set_aside(data, pgdl):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from pgdl.resources import DEMO_DATA, DEMO_TASK
-from pgdl.tasks._sources import read_source
+from pgdl.tasks.sources import read_source
 from pgdl.zoo import build
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.examples import prepare_examples

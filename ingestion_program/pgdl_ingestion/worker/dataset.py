@@ -10,7 +10,7 @@ from pathlib import Path
 import tensorflow as tf
 
 from ..files import require_content
-from ._records import damaged, parse_example
+from .records import damaged, parse_example
 
 _COMPRESSIONS = ("", "GZIP", "ZLIB")
 

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 from typing import Any, Callable, Mapping
 
-from .._frameworks import TENSORFLOW, framework_named
 from ..files import InputError
+from ..frameworks import TENSORFLOW, framework_named
 
 MAX_VARIANTS = 1000
 _NOT_ON_THE_PLATFORM = ("pgdl", "pgdl_measures", "pgdl_scoring")

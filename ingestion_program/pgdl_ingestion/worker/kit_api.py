@@ -8,11 +8,11 @@ from typing import Any
 import tensorflow as tf
 
 from ..files import InputError
-from ._activations import MORE_ACTIVATIONS
-from ._keras3 import translate
-from ._more_layers import MORE_LAYERS
-from ._quick_build import note_definition, quick_methods
+from .activations import MORE_ACTIVATIONS
 from .config import checked_layers, is_stack
+from .keras3 import translate
+from .more_layers import MORE_LAYERS
+from .quick_build import note_definition, quick_methods
 
 
 class Sequential(tf.keras.Sequential):

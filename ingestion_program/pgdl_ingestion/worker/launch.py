@@ -35,7 +35,7 @@ def main() -> None:
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
     if sys.argv[1] == "--try":
         import_own_package()
-        from pgdl_ingestion.worker._trial import run_trial
+        from pgdl_ingestion.worker.trial import run_trial
 
         plan = json.loads(sys.argv.pop())
         del sys.argv[1:]
@@ -53,7 +53,7 @@ def main() -> None:
     faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
 
     import_own_package()
-    from pgdl_ingestion.worker._leaving import leave
+    from pgdl_ingestion.worker.leaving import leave
     from pgdl_ingestion.worker.server import Server
 
     with open(requests) as reader, open(replies, "w") as writer:

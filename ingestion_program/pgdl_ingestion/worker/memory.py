@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from ._host_memory import release_host_memory
+from .host_memory import release_host_memory
 
 
 def release_memory() -> int:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..files import InputError
-from ._graphs import build_graph
-from ._model_files import ModelFiles, require_fit
-from ._quick_build import quick_build
-from ._settings import standard_settings
 from .config import checked_layers, is_stack
+from .graphs import build_graph
 from .kit_api import Sequential, model_def_to_keras_sequential
+from .model_files import ModelFiles, require_fit
+from .quick_build import quick_build
+from .settings import standard_settings
 
 
 def load_model(folder: Path) -> tuple[Sequential, str]:

@@ -11,11 +11,11 @@ import warnings
 from pathlib import Path
 from typing import IO, Any, Callable, Iterator
 
-from .._frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
 from ..files import InputError
-from ._backend import load_backend
-from ._old_entries import advice
+from ..frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
+from .backend import load_backend
 from .entry import as_value, load_complexity
+from .old_entries import advice
 
 _MAX_CAUSE = 300
 _MAX_TRACEBACK = 8000

@@ -1,0 +1,59 @@
+"""The worker's steps for `pgdl try`, taken at the user's terminal."""
+
+from __future__ import annotations
+
+import bdb
+import faulthandler
+import pdb
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from ..files import InputError, write_json
+from .quiet import without_stderr
+from .server import Server, describe_failure
+
+
+def run_trial(plan: dict[str, Any]) -> int:
+    server, results = Server(Path(plan["submission"])), []
+    faulthandler.enable()
+    try:
+        with without_stderr():
+            device = server.answer("start", keras=plan["keras"], framework=plan["framework"])["device"]
+            server.answer("task", shards=plan["shards"])
+        print(f"On {device}")
+        server.answer("import", settings=plan["settings"])
+        for folder in plan["models"]:
+            started = time.monotonic()
+            reply = server.answer("model", folder=folder)
+            results.append((Path(folder).name, reply["value"], time.monotonic() - started))
+            write_json(Path(plan["results"]), results)
+            _show(*results[-1], reply["warning"])
+    except (KeyboardInterrupt, bdb.BdbQuit):
+        return 130
+    except (Exception, SystemExit) as error:
+        failure = describe_failure(error, "")
+        print(f"{failure['traceback']}error: {failure['error']}", file=sys.stderr)
+        if plan["debug"] and not isinstance(error, InputError):
+            pdb.post_mortem(_up_to_own_code(error.__traceback__, plan["submission"]))
+        return 1
+    return 0
+
+
+def _show(model: str, value: float | dict[str, float], seconds: float, warning: str) -> None:
+    text = (
+        ", ".join(f"{key} = {item:.6g}" for key, item in value.items()) if isinstance(value, dict) else f"{value:.6g}"
+    )
+    print(f"{model}: {text} in {seconds:.2f} s" + (f"\n  warning: {warning}" if warning else ""))
+
+
+def _up_to_own_code(frames: Any, submission: str) -> Any:
+    """The debugger should open in the submission, and not deep inside a library."""
+    innermost, frame = None, frames
+    while frame is not None:
+        innermost = frame if frame.tb_frame.f_code.co_filename.startswith(submission) else innermost
+        frame = frame.tb_next
+    if innermost is not None:
+        innermost.tb_next = None
+    return frames

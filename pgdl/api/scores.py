@@ -1,0 +1,93 @@
+"""Measures, scores and comparisons."""
+
+from __future__ import annotations
+
+import tempfile
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from pgdl.api.arguments import contenders_of, optional_path, several
+from pgdl.evaluation.attempts import record_attempt
+from pgdl.evaluation.contenders import Predictions, needs_models
+from pgdl.evaluation.evaluating import evaluate
+from pgdl.evaluation.running import RunOptions
+from pgdl.reporting.writing import write_comparison
+from pgdl.tasks.selection import scored_tasks
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.runner import KIT_BUDGET, Limits
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def measure(name: str, model: Any, dataset: Any, **settings: Any) -> float:
+    """A built-in measure of a Keras or PyTorch classifier, computed in this process.
+
+    `dataset` is the training data, as the model takes it: a pair of arrays or tensors, a tf.data.Dataset, batched or
+    not, or PyTorch's Dataset or DataLoader.
+    """
+    from pgdl.models.measuring import measure_model
+
+    return measure_model(name, model, dataset, settings)
+
+
+def score(
+    values: Mapping[Any, float], task: str | None = None, data: str | Path | None = None, *, record: bool = True
+) -> float:
+    """The official score, from 0 to 1, of one value per model id. `task` may be left out if there is only one.
+
+    With `record=False` it is not counted as a look. That is for simulations, not for trying measures.
+    """
+    tasks = scored_tasks(optional_path(data), [task] if task else [], models_needed=False)
+    if len(tasks) > 1:
+        raise InputError(f"Name a task: {', '.join(found.name for found in tasks)}.")
+    reference = tasks[0].reference
+    aligned = Predictions("values", {reference.task: values}).entry(reference).values
+    if record and aligned is not None:
+        record_attempt(reference, "values", None, {}, aligned)
+    if reference.caveat:
+        warnings.warn(reference.caveat, stacklevel=2)
+    return reference.score(aligned) or 0.0
+
+
+def compare(
+    submissions: Iterable[Any] | Mapping[str, Any],
+    data: str | Path | None = None,
+    tasks: Sequence[str] = (),
+    *,
+    baseline: str | Literal[False] | None = None,
+    test_size: int | None = None,
+    budget: float | None = KIT_BUDGET,
+    jobs: int = 1,
+    record: bool = True,
+    framework: str | None = None,
+    out: str | Path | None = None,
+    published: bool = False,
+) -> pd.DataFrame:
+    """The rows of comparison.csv.
+
+    A submission is a measure's name, a folder, a zip, a folder of .predict files or a function.
+    In a mapping from labels to
+    submissions it may also be the values themselves, as {task: {model id: value}}. With `record=False` these looks
+    count in this comparison, and in no later one. With `out`, all files of `pgdl compare` are written there.
+    """
+    from pgdl_scoring.tables import comparison_frame
+
+    contenders = contenders_of(submissions, framework)
+    chosen = scored_tasks(optional_path(data), several(tasks), test_size, needs_models(contenders))
+    options = RunOptions(limits=Limits(budget or np.inf), jobs=jobs)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = optional_path(out) or Path(scratch)
+        evaluation = evaluate(
+            contenders, chosen, folder, options, baseline or None, record=record, add_baseline=baseline is not False
+        )
+    if out is not None and evaluation.comparisons:
+        write_comparison(folder, evaluation, published)
+    if evaluation.unscored:
+        name, task = evaluation.unscored[0]
+        raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")
+    return comparison_frame(evaluation.comparisons)

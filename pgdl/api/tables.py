@@ -1,0 +1,142 @@
+"""Comparisons and figures from a table of runs."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pgdl.api.arguments import optional_path, several
+from pgdl.api.notebook import ORIGIN
+from pgdl.evaluation.evaluating import evaluate_studies
+from pgdl.evaluation.result import Evaluation
+from pgdl.reporting.writing import write_comparison
+from pgdl.tasks.selection import scored_tasks
+from pgdl_ingestion.files import InputError
+from pgdl_scoring.assessment import Entry
+from pgdl_scoring.design import ALL_COLUMNS
+from pgdl_scoring.reference import Reference
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from pgdl.tables.runs import Choices
+
+
+def compare_table(
+    frame: pd.DataFrame | str | Path,
+    measures: Sequence[str] | None = None,
+    *,
+    hyperparameters: Sequence[str] | None = None,
+    train_acc: str | None = None,
+    test_acc: str | None = None,
+    gap: str | None = None,
+    test_size: int | None = None,
+    bins: int | Mapping[str, int] | None = None,
+    baseline: str | None = None,
+    out: str | Path | None = None,
+    record: bool = True,
+) -> pd.DataFrame:
+    """The rows of comparison.csv, for a table with one row per run: a DataFrame, or the path of a file.
+
+    A frame from `values` needs no `measures`. The keyword arguments name columns where the usual names do not serve.
+    With `out`, all files of `pgdl compare` are written there. What each column was taken as is printed, and kept in
+    the result's `attrs["notes"]`.
+    """
+    from pgdl_scoring.tables import comparison_frame
+
+    choices = _choices(hyperparameters, bins, test_size, train_acc=train_acc, test_acc=test_acc, gap=gap)
+    evaluation = _evaluate(frame, measures, choices, baseline, record)
+    if out is not None:
+        write_comparison(Path(out).expanduser(), evaluation)
+    result = comparison_frame(evaluation.comparisons)
+    result.attrs["notes"] = _notes(evaluation)
+    return result
+
+
+def plot(
+    frame: pd.DataFrame | str | Path,
+    measures: Sequence[str] | None = None,
+    *,
+    baseline: str | None = None,
+    record: bool = True,
+    **options: Any,
+) -> dict[str, Figure]:
+    """The figures of `compare_table` for the same arguments, by the names of their files."""
+    from pgdl.reporting.figures import draw_figures
+
+    return dict(draw_figures(_evaluate(frame, measures, _choices(**options), baseline, record).comparisons))
+
+
+def _choices(hyperparameters: Any = None, bins: Any = None, test_size: int | None = None, **columns: Any) -> Choices:
+    from pgdl.tables.runs import Choices
+
+    if unknown := set(columns) - {"train_acc", "test_acc", "gap"}:
+        raise TypeError(f"There is no argument {min(unknown)!r}.")
+    if test_size is not None and test_size < 1:
+        raise InputError("test_size is the number of test examples, and must be 1 or more.")
+    return Choices(
+        {role: name for role, name in columns.items() if name},
+        None if hyperparameters is None else several(hyperparameters),
+        {ALL_COLUMNS: bins} if isinstance(bins, int) else bins or {},
+        test_size,
+    )
+
+
+def _evaluate(
+    frame: pd.DataFrame | str | Path,
+    measures: Sequence[str] | None,
+    choices: Choices,
+    baseline: str | None,
+    record: bool,
+) -> Evaluation:
+    from pgdl.tables.runs import open_table
+    from pgdl.tables.sheet import sheet_of
+    from pgdl.tables.study import read_studies
+
+    names = several(measures or [])
+    if isinstance(frame, str | Path):
+        studies = read_studies(open_table(Path(frame).expanduser(), choices, names), Path(frame).stem, names, choices)
+    elif origin := frame.attrs.get(ORIGIN):
+        studies = _from_values(frame, origin, names, choices)
+    else:
+        studies = read_studies(sheet_of(frame, "The table"), "table", names, choices)
+    evaluation = evaluate_studies(studies, baseline, record=record)
+    for note in _notes(evaluation):
+        print(note, file=sys.stderr)
+    return evaluation
+
+
+def _from_values(
+    frame: pd.DataFrame, origin: Mapping[str, Any], names: list[str], choices: Choices
+) -> list[tuple[Reference, list[Entry]]]:
+    """While the frame is still its tasks' whole table, it is scored on those tasks, and counts among their looks."""
+    from pgdl.tables.sheet import sheet_of
+    from pgdl.tables.study import read_studies
+    from pgdl_scoring.tables import models_frame
+
+    settings = [name for name in origin["hyperparameters"] if name in frame]
+    names = names or [name for name in frame if name not in ("task", "train_acc", "test_acc", "gap", *settings)]
+    studies = []
+    if not (choices.columns or choices.bins) and choices.hyperparameters is None and set(names) <= set(frame):
+        for task in scored_tasks(optional_path(origin["data"]), origin["tasks"], choices.test_size):
+            own, table = frame[frame["task"] == task.name] if "task" in frame else frame, models_frame(task.reference)
+            is_whole = sorted(own.index) == sorted(table.index) and set(table) <= set(own)
+            if is_whole and (own.loc[table.index, table.columns] == table)[table.notna()].all(axis=None):
+                columns = own.loc[table.index, names].select_dtypes("number").astype(float)
+                if columns.shape[1] == len(names) and np.isfinite(columns).all(axis=None):
+                    studies.append((task.reference, [Entry(str(name), columns[name].to_numpy()) for name in names]))
+    if len(studies) == len(origin["tasks"]):
+        return studies
+    chosen = settings if choices.hyperparameters is None else choices.hyperparameters
+    choices = replace(choices, hyperparameters=chosen, test_size=choices.test_size or origin["test_size"])
+    return read_studies(sheet_of(frame, "The table"), origin["tasks"][0], names, choices)
+
+
+def _notes(evaluation: Evaluation) -> list[str]:
+    return [note for c in evaluation.comparisons for note in (*c.reference.notes, c.reference.caveat) if note]

@@ -1,0 +1,145 @@
+"""Results for the terminal."""
+
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tabulate import tabulate
+
+from pgdl.evaluation.result import Evaluation
+from pgdl.evaluation.sweeping import Cell
+from pgdl.submissions.catalogue import ESTIMATE
+from pgdl_scoring import verdicts
+from pgdl_scoring.assessment import Assessment, TaskComparison
+from pgdl_scoring.formatting import number, points, probability, span
+from pgdl_scoring.reference import OFFICIAL
+
+WIDTH = 100
+_NARROWEST_NAME = 12  # tabulate gives the header "submission" this much
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> str:
+    """Cells are shown as they are given. The first columns are text, and the rest align right."""
+    cells = [[str(cell) for cell in row] for row in rows]
+    alignment = ["left" if index < text_columns else "right" for index in range(len(headers))]
+    return tabulate(cells, headers, disable_numparse=True, colalign=alignment if cells else None)
+
+
+def score_with_spread(cell: Cell, task: str) -> str:
+    if task not in cell.rows:
+        return "failed"
+    spread = cell.spread(task)
+    return points(cell.mean(task)) + _mark(cell.rows[task]) + ("" if spread is None else f" +- {points(spread)}")
+
+
+def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -> str:
+    """The answer for each task in a sentence, then one table, best first within each task, then any warnings."""
+    rows = [
+        _columns(row)
+        for comparison in evaluation.comparisons
+        for row in sorted(comparison.rows, key=lambda row: -row.score)
+    ]
+    if not rows:
+        return "Nothing could be scored."
+    headers = [header for header in rows[0] if header not in leave_out]
+    rows += [{"task": task, "submission": name, "score": "failed"} for name, task in evaluation.unscored]
+    if len(evaluation.comparisons) > 1:
+        incomplete = {name for name, _ in evaluation.unscored}
+        rows += [
+            {
+                "task": "average",
+                "submission": standing.submission,
+                "score": number(standing.average) + _mark(standing.rows),
+            }
+            for standing in verdicts.standings(evaluation.comparisons)
+            if standing.submission not in incomplete
+        ]
+    answers = [_answer(comparison, evaluation.unscored) for comparison in evaluation.comparisons]
+    notes = [
+        "Scores run from 0 to 100. 'luck' is what the best of k tries that know nothing could score.",
+        *_errors_in_points(evaluation),
+        *cautions(evaluation),
+    ]
+    body = _fitted_table(headers, [[row.get(header, "") for header in headers] for row in rows])
+    return "\n".join(["", *map(wrapped, answers), "", body, "", *map(wrapped, notes)])
+
+
+def cautions(evaluation: Evaluation) -> list[str]:
+    caveats = {comparison.reference.caveat for comparison in evaluation.comparisons}
+    return [f"{'*' if text in caveats else 'warning:'} {text}" for text in verdicts.warnings(evaluation.comparisons)]
+
+
+def caveats(evaluation: Evaluation) -> str:
+    """For a table with marks, and no other warnings."""
+    return "".join(f"\n{wrapped(text)}" for text in cautions(evaluation) if text.startswith("*"))
+
+
+def wrapped(text: str, width: int = WIDTH) -> str:
+    return textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False)
+
+
+def _answer(comparison: TaskComparison, unscored: Sequence[tuple[str, str]]) -> str:
+    """About the best contender other than the baseline."""
+    task = comparison.reference.task
+    rivals = [row for row in comparison.rows if row.submission != comparison.baseline]
+    if not rivals and (failed := [name for name, where in unscored if where == task]):
+        return f"On {task}, {', '.join(failed)} failed, and has no score."
+    row = max(rivals or comparison.rows, key=lambda row: (not row.exceeded, not row.backwards, row.score))
+    subject = f"On {task}, {row.submission}" + (f", the best of {len(rivals)}," if len(rivals) > 1 else "")
+    if row.exceeded:
+        return f"{subject} ran out of time, so it scores 0."
+    if row.backwards:
+        return f"{subject} runs backwards: it falls as the gap rises, so it beats neither the baseline nor luck."
+    luck = "is better than luck" if row.clears == "both" else "is no better than luck"
+    against = {
+        "better": "is better than the baseline, and ",
+        "worse": "is worse than the baseline, and ",
+        "cannot tell": "cannot be told from the baseline, and ",
+        "baseline": "is the baseline, and ",
+    }
+    return f"{subject} {against.get(row.verdict or '', '')}{luck}."
+
+
+def _errors_in_points(evaluation: Evaluation) -> list[str]:
+    """For the built-in estimate, and for any measure that beats luck and lies nearer to the gaps than 0 does."""
+    errors: dict[str, list[str]] = {}
+    for comparison in evaluation.comparisons:
+        size = abs(comparison.reference.gaps).mean()
+        for row in comparison.rows:
+            if (error := row.mean_absolute_error) is not None and (
+                row.submission == ESTIMATE or (row.clears == "both" and not row.backwards and error < size)
+            ):
+                errors.setdefault(row.submission, []).append(f"{points(error, 1)} on {row.task}")
+    return [f"Mean absolute error of {name} as the gap, in points: {', '.join(own)}." for name, own in errors.items()]
+
+
+def _mark(rows: Sequence[Assessment]) -> str:
+    return "" if all(row.statistic == OFFICIAL for row in rows) else "*"
+
+
+def _columns(row: Assessment) -> dict[str, str]:
+    return {
+        "task": row.task,
+        "submission": row.submission,
+        "score": "EXCEEDED" if row.exceeded else points(row.score) + _mark([row]),
+        "95% interval": span(row.score_low, row.score_high),
+        "luck": "" if row.exceeded else points(row.luck),
+        "clears": row.clears or "",
+        "k": str(row.looks or ""),
+        "p": probability(row.corrected_p_value),
+        "tau": number(row.kendall_tau),
+        "vs baseline": row.verdict or "",
+    }
+
+
+def _fitted_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Long names of tasks and submissions are wrapped, the longer kind first, until the table fits."""
+    widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
+    while True:
+        cells = [
+            [*("\n".join(textwrap.wrap(*pair)) for pair in zip(row, widths, strict=False)), *row[2:]] for row in rows
+        ]
+        text = table(headers, cells, text_columns=2)
+        if max(map(len, text.splitlines())) <= WIDTH or max(widths) <= _NARROWEST_NAME:
+            return text
+        widths[widths.index(max(widths))] -= 1

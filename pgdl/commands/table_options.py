@@ -1,0 +1,37 @@
+"""The flags that say how to read a table of runs."""
+
+import argparse
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from pgdl_scoring.design import ALL_COLUMNS
+
+if TYPE_CHECKING:
+    from pgdl.tables.runs import Choices
+
+ROLES = ("train_acc", "test_acc", "gap", "checkpoint", "initial_checkpoint")
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_table_options(parser: Any, roles: Iterable[str]) -> None:
+    for role in roles:
+        parser.add_argument(f"--{role.replace('_', '-')}", metavar="COLUMN", help=f"default: {role}, or a name like it")
+    text = "these columns and no others (default: those that look like settings)"
+    parser.add_argument("--hyperparameters", action="extend", type=names, metavar="A,B", help=text)
+    text = "bins for continuous hyperparameters, or for the one named; 0 for none (repeatable)"
+    parser.add_argument("--bins", action="append", type=_bins, default=[], metavar="[NAME=]N", help=text)
+
+
+def table_choices(options: argparse.Namespace) -> "Choices":
+    from pgdl.tables.runs import Choices  # pandas is slow to import
+
+    columns = {role: getattr(options, role, None) for role in ROLES}
+    return Choices(columns, options.hyperparameters, dict(options.bins), options.test_size)
+
+
+def _bins(text: str) -> tuple[str, int]:
+    name, _, count = text.rpartition("=")
+    return name or ALL_COLUMNS, int(count)

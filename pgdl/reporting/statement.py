@@ -1,0 +1,49 @@
+"""statement.txt: what a reader needs to repeat a comparison."""
+
+import platform
+from datetime import date
+
+from pgdl.evaluation.contenders import Contender
+from pgdl.evaluation.functions import Function
+from pgdl.evaluation.result import Evaluation
+from pgdl.resources import cache_folder
+from pgdl.submissions.catalogue import BUILT_IN
+from pgdl.submissions.settings import describe_settings
+from pgdl_ingestion import __version__
+from pgdl_ingestion.cache import Cache
+from pgdl_ingestion.runner import MODEL_FILES
+from pgdl_ingestion.submission import Submission
+
+_DIGITS = 16
+
+
+def statement(evaluation: Evaluation) -> str:
+    lines = [
+        f"Computed on {date.today()} with pgdl {__version__} and Python {platform.python_version()}.",
+        "",
+        "Measures",
+    ]
+    for contender in evaluation.contenders:
+        devices = "; ".join(sorted(evaluation.devices.get(contender.name, ())))
+        lines.append(f"  {contender.name}: {_describe(contender)}" + (f", on {devices}." if devices else "."))
+    lines += [f"  {name}: a column of a table." for name in evaluation.names if not evaluation.contenders]
+    lines += ["", "Tasks"]
+    inputs, cache = {task.name: task.inputs for task in evaluation.tasks}, Cache(cache_folder())
+    for comparison in evaluation.comparisons:
+        reference = comparison.reference
+        facts = [f"{len(reference.models)} models", f"gaps {reference.digest[:_DIGITS]}"]
+        if task := inputs.get(reference.task):
+            files = [*task.shards, *(task.folder / model / name for model in task.models for name in MODEL_FILES)]
+            facts.append(f"models and training data {cache.key(None, files)[:_DIGITS]}")
+        facts.append(f"{reference.test_size:,} test examples" if reference.test_size else "test size unknown")
+        facts.append(f"k = {comparison.rows[0].looks or 0} looks so far, and {comparison.shuffles:,} shuffles")
+        lines.append(f"  {reference.task}: {'; '.join(facts)}. {reference.caveat}".rstrip())
+    lines += ["", f"Digests are the first {_DIGITS} digits of a SHA-256. Looks are those recorded on this machine.", ""]
+    return "\n".join(lines)
+
+
+def _describe(contender: Contender) -> str:
+    if not isinstance(contender, Submission):
+        return "a Python function" if isinstance(contender, Function) else "stored predictions"
+    kind = "built in" if (contender.source or "").startswith(BUILT_IN) else "a submission"
+    return f"{kind}, code {contender.digest[:_DIGITS]}, with {describe_settings(contender.settings) or 'its defaults'}"

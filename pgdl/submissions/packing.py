@@ -1,0 +1,101 @@
+"""Writes zips that depend on nothing but their contents."""
+
+import io
+import math
+import shutil
+import zipfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from pgdl.submissions.trying import by_size
+from pgdl_ingestion.environment import Runtime
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.outcome import Job
+from pgdl_ingestion.session import scratch_session
+from pgdl_ingestion.submission import ENTRY_FILE, Submission
+from pgdl_ingestion.tasks import Task
+
+# The 2020 kit looks for program_dir among the positional arguments, so the signature must stay as it was.
+_BAKED_SETTINGS = """
+
+# Settings baked in by `pgdl pack`.
+import functools as _functools
+import inspect as _inspect
+
+_signature = _inspect.signature(complexity)
+complexity = _functools.partial(complexity, **{settings!a})
+complexity.__signature__ = _signature
+"""
+
+_BAKED_CHOICE = """
+
+# The variant chosen with `pgdl pack --select`.
+import inspect as _inspect
+
+
+def _choose(variants):
+    def complexity(*args, **kwargs):
+        return {{str(key): value for key, value in variants(*args, **kwargs).items()}}[{key!a}]
+
+    complexity.__signature__ = _inspect.signature(variants)
+    return complexity
+
+
+complexity = _choose(complexity)
+"""
+
+
+def select(submission: Submission, key: str, task: Task, runtime: Runtime) -> Submission:
+    """The submission that returns only this entry of its dict. One model is run, to see that there is such a key."""
+    with scratch_session(submission, runtime) as session:
+        outcome = session.run(Job(task.shards, by_size(task)[0], math.inf))
+    if outcome.value is None:
+        raise InputError(
+            f"{submission.name}: its keys cannot be seen, since it fails on {task.name}: {outcome.message}"
+        )
+    if not isinstance(outcome.value, dict) or key not in outcome.value:
+        found = f"the keys {', '.join(outcome.value)}" if isinstance(outcome.value, dict) else "one number"
+        raise InputError(f"{submission.name}: has no variant {key!r}. It returns {found}.")
+    entry = submission.files[ENTRY_FILE] + _BAKED_CHOICE.format(key=key).encode()
+    return replace(submission, files={**submission.files, ENTRY_FILE: entry})
+
+
+def without_file(submission: Submission, path: Path) -> Submission:
+    """An earlier zip inside the submission's folder must not end up in the new one."""
+    root = Path(submission.source or "")
+    return replace(
+        submission, files={name: data for name, data in submission.files.items() if root / name != path.resolve()}
+    )
+
+
+def pack(submission: Submission, runtime: Runtime | None = None) -> bytes:
+    """The submission in the platform's layout, with its settings as the new defaults."""
+    files = {"metadata": b"", **submission.files}
+    if submission.settings:
+        # Only importing the submission can tell whether it has these settings.
+        with scratch_session(submission, runtime or Runtime()) as session:
+            session.start()
+        files[ENTRY_FILE] += _BAKED_SETTINGS.format(settings=dict(sorted(submission.settings.items()))).encode()
+    return zip_bytes(files)
+
+
+def zip_bytes(members: Mapping[str, bytes | Path]) -> bytes:
+    buffer = io.BytesIO()
+    write_zip(buffer, members)
+    return buffer.getvalue()
+
+
+def write_zip(target: Path | IO[bytes], members: Mapping[str, bytes | Path]) -> None:
+    """Sorted, with a fixed date and mode. A member given as a path is streamed."""
+    with zipfile.ZipFile(target, "w") as archive:
+        for name, content in sorted(members.items()):
+            member = zipfile.ZipInfo(name)
+            member.compress_type, member.create_system, member.external_attr = zipfile.ZIP_DEFLATED, 3, 0o100644 << 16
+            if isinstance(content, bytes):
+                archive.writestr(member, content)
+            else:
+                member.file_size = content.stat().st_size  # decides whether it needs Zip64
+                with content.open("rb") as source, archive.open(member, "w") as destination:
+                    shutil.copyfileobj(source, destination, 2**20)

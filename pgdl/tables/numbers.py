@@ -1,0 +1,102 @@
+"""Numbers as tables spell them: with a decimal comma, in groups of thousands, or in percent."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from functools import cached_property
+
+import numpy as np
+
+from pgdl.tables.sheet import Sheet
+
+_EMPTY = re.compile(
+    r"|[-\u2013\u2014?]+|#?n/?a|[+-]?(nan|inf|infinity)|null|none|<na>|#(div/0|value|num|ref)!", re.IGNORECASE
+)
+_SPELLING = r"[+-]?(?=[.,]?\d)([1-9]\d{{0,2}}({group}\d{{3}})+|\d*)({mark}\d*)?([eE][+-]?\d{{1,3}})?"
+_WITH = {
+    mark: re.compile(_SPELLING.format(mark=re.escape(mark), group=f"[{group}' ]"), re.ASCII)
+    for mark, group in (".,", ",.")
+}
+
+
+def is_empty(cell: str) -> bool:
+    return _EMPTY.fullmatch(cell) is not None
+
+
+class Numbers:
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet = sheet
+
+    def read(self, name: str, strict: bool = True) -> list[Decimal | None]:
+        """None for a cell that is no number. Exact, so that percentages tie where their shares would.
+
+        A cell that can be read in two ways is a fault if `strict`, and otherwise no number.
+        """
+        cells = [_bare(cell) for cell in self._sheet.columns[name]]
+        marks = _decimal_marks(cells) or self._marks
+        numbers = []
+        for run, cell in enumerate(cells):
+            readings = {mark: _parse(cell, mark) for mark in ".," if _WITH[mark].fullmatch(cell)}
+            if len(set(readings.values())) > 1:  # as 1,234 is
+                is_unclear = len(marks) != 1 and "," in cell
+                if is_unclear and strict:
+                    raise self._sheet.fault(
+                        f"{name} is {cell}, whose comma may mark decimals or thousands. Use points", run
+                    )
+                readings = {} if is_unclear else {"": readings["," if marks == {","} else "."]}
+            number = next(iter(readings.values()), None)
+            numbers.append(
+                number / 100 if number is not None and self._sheet.columns[name][run].endswith("%") else number
+            )
+        return numbers
+
+    def require(self, name: str) -> list[Decimal | None]:
+        numbers = self.read(name)
+        for run, (cell, number) in enumerate(zip(self._sheet.columns[name], numbers, strict=True)):
+            if number is None and not is_empty(cell) and cell.lower() not in ("failed", "crashed", "error"):
+                raise self._sheet.fault(f"{name} is {cell[:40]!r}, not a number. Correct it, or leave it empty", run)
+        return numbers
+
+    def values(self, name: str) -> np.ndarray:
+        """NaN where a cell is empty."""
+        return _floats(self.require(name))
+
+    def shares(self, name: str, least: int = 0) -> tuple[np.ndarray, bool]:
+        """Accuracies or gaps as shares of 1, and whether they were in percent."""
+        cells, numbers = self._sheet.columns[name], self.require(name)
+        bare = {run: number for run, number in enumerate(numbers) if number and not cells[run].endswith("%")}
+        in_percent = any(abs(number) > 1 for number in bare.values())
+        for run, number in bare.items() if in_percent else ():
+            if least == 0 and number <= 1:
+                raise self._sheet.fault(
+                    f"{name} is {cells[run]}, among values in percent. Write {100 * number:.4g} or {cells[run]}%",
+                    run,
+                )
+            numbers[run] = number / 100
+        for run, share in enumerate(numbers):
+            if share is not None and not least <= share <= 1:
+                raise self._sheet.fault(f"{name} is {cells[run]}. Give a share up to 1, or a percentage", run)
+        return _floats(numbers), in_percent or any(cell.endswith("%") for cell in cells)
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        return {mark for cells in self._sheet.columns.values() for mark in _decimal_marks(list(map(_bare, cells)))}
+
+
+def _bare(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).removesuffix("%").strip().replace("\u2212", "-").removeprefix("'")
+
+
+def _decimal_marks(cells: list[str]) -> set[str]:
+    """Those that some cell can only be read with."""
+    options = ([mark for mark in ".," if _WITH[mark].fullmatch(cell)] for cell in set(cells))
+    return {marks[0] for marks in options if len(marks) == 1}
+
+
+def _parse(cell: str, mark: str) -> Decimal:
+    return Decimal(re.sub(rf"[^0-9eE+\-{mark}]", "", cell).replace(mark, "."))
+
+
+def _floats(numbers: list[Decimal | None]) -> np.ndarray:
+    values = np.array([np.nan if number is None else float(number) for number in numbers])
+    return np.where(np.isfinite(values), values, np.nan)

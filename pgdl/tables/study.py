@@ -1,0 +1,100 @@
+"""A table that has the measures' values too, as a task and its entries."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pgdl.tables.columns import find_column, listing, matching
+from pgdl.tables.runs import Choices, Runs
+from pgdl.tables.sheet import Sheet
+from pgdl_scoring.assessment import Entry
+from pgdl_scoring.design import arrange
+from pgdl_scoring.files import ScoringError
+from pgdl_scoring.reference import Reference, with_design
+
+
+@dataclass(frozen=True, eq=False)
+class TableReference(Reference):
+    """A table may give the gaps without the accuracies, which are then NaN."""
+
+    given_gaps: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    given_settings: dict[str, list[Any]] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> dict[str, list[Any]]:
+        return self.given_settings
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        return self.given_gaps
+
+    @cached_property
+    def digest(self) -> str:
+        """Renaming or sorting the runs must not reset the count of looks."""
+        return hashlib.sha256(self.gaps.round(9).astype("<f8").tobytes()).hexdigest()
+
+
+def read_studies(
+    sheet: Sheet, name: str, measures: Sequence[str], choices: Choices
+) -> list[tuple[Reference, list[Entry]]]:
+    """A column named task splits the table, since the gaps of two tasks cannot be ranked together."""
+    column = find_column(sheet, "task")
+    if column is None or any(matching([column], "", given) for given in choices.hyperparameters or ()):
+        return [read_study(sheet, name, measures, choices)]
+    studies = []
+    for task in dict.fromkeys(sheet.columns[column]):
+        rows = [run for run, cell in enumerate(sheet.columns[column]) if cell == task]
+        columns = {key: [cells[run] for run in rows] for key, cells in sheet.columns.items() if key != column}
+        part = Sheet(f"{sheet.source}, task {task or '(empty)'}", columns, [sheet.lines[run] for run in rows])
+        studies.append(read_study(part, task or name, measures, choices))
+    return studies
+
+
+def read_study(sheet: Sheet, task: str, measures: Sequence[str], choices: Choices) -> tuple[Reference, list[Entry]]:
+    if not measures:
+        raise sheet.fault(f"name the measures' columns with --measures. {listing(sheet)}")
+    runs = Runs(sheet, choices)
+    train, test, gaps = _accuracies(runs)
+    names = [name for given in dict.fromkeys(measures) if (name := runs.take("a measure", given))]
+    values = {name: runs.numbers.values(name) for name in names}
+    runs.leave_out_unfinished({"the gap": np.isnan(gaps), **{name: np.isnan(own) for name, own in values.items()}})
+    size = runs.test_size()
+    # In an order of their own, so that the table's changes no simulation.
+    runs.kept.sort(key=lambda run: (gaps[run], *(own[run] for own in values.values())))
+    hyperparameters, kept = runs.hyperparameters(), runs.kept
+    try:
+        design = arrange(hyperparameters, len(kept), runs.bins())
+        size = None if np.isnan(test[kept]).any() else size
+        reference = TableReference(
+            task,
+            runs.names(),
+            {},
+            design.codes,
+            train[kept],
+            test[kept],
+            size,
+            given_gaps=gaps[kept],
+            given_settings=hyperparameters,
+        )
+        entries = [Entry(name, own[kept]) for name, own in values.items()]
+        return replace(with_design(reference, design), notes=tuple(runs.notes())), entries
+    except ScoringError as error:
+        raise sheet.fault(str(error)) from None
+
+
+def _accuracies(runs: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Training and test accuracies, and gaps. A column of gaps counts if it is named, or an accuracy is absent."""
+    train, test = runs.shares("train_acc"), runs.shares("test_acc")
+    if train is not None and test is not None and not runs.choices.columns.get("gap"):
+        return train, test, train - test
+    if (gaps := runs.shares("gap")) is None:
+        raise runs.sheet.fault(
+            "needs the columns train_acc and test_acc, or gap. Name yours with --train-acc and --test-acc, or --gap. "
+            + listing(runs.sheet)
+        )
+    unknown = np.full(len(gaps), np.nan)
+    return unknown if train is None else train, unknown if test is None else test, gaps

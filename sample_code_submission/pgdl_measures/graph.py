@@ -1,0 +1,159 @@
+"""Reads a Keras model, of any Keras version, as one flat graph of layers."""
+
+from __future__ import annotations
+
+import hashlib
+from typing import Any, Callable, NamedTuple, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from pgdl_measures.heads import is_squashing, only_reshapes
+from pgdl_measures.kinds import is_keras_own, kind_of
+
+
+class Slot:
+    """Stands for one tensor: the model's input, or the output of one call of a layer."""
+
+    def __init__(self, layer: Any = None, arguments: Any = ()) -> None:
+        self.layer, self.arguments = layer, arguments  # positional and keyword, with slots in place of tensors
+        self.parents: list[Slot] = [item for item in tf.nest.flatten(arguments) if isinstance(item, Slot)]
+        self.depth: int = 1 + max((parent.depth for parent in self.parents), default=-1)
+        self.position = 0
+
+
+class Step(NamedTuple):
+    """One call of a layer. Position 0 is the model's input, and position i + 1 the output of step i."""
+
+    layer: Any
+    sources: tuple[int, ...]
+    arguments: Any
+
+    def run(self, values: Sequence[tf.Tensor] | dict[int, tf.Tensor]) -> tf.Tensor:
+        args, kwargs = tf.nest.map_structure(lambda x: values[x.position] if isinstance(x, Slot) else x, self.arguments)
+        is_layer = hasattr(self.layer, "trainable")  # Keras 3 also has bare operations, such as a + b
+        return self.layer(*args, **({**kwargs, "training": False} if is_layer else kwargs))
+
+
+def steps(model: Any) -> list[Step]:
+    """Every call that leads to the logits, with nested models opened and a final softmax left out.
+
+    Their order follows from the graph alone: not from names, nesting, or the order of an Add's inputs.
+    """
+    if hasattr(model, "plain_steps"):
+        return model.plain_steps
+    if not (_is_stack(model) or _is_graph(model)):
+        raise ValueError(
+            "this measure looks at hidden layers, so it needs a sequential or functional model without its own `call`"
+        )
+    outputs = tf.nest.flatten(_expand(model, (Slot(),), {}))
+    if len(outputs) != 1:
+        raise ValueError(f"the model has {len(outputs)} outputs, and a measure needs one: the logits")
+    slots = _in_order(_beneath_the_head(outputs[0]))
+    for position, slot in enumerate(slots):
+        slot.position = position
+    return [Step(slot.layer, tuple(parent.position for parent in slot.parents), slot.arguments) for slot in slots[1:]]
+
+
+def _is_stack(layer: Any) -> bool:
+    return any(kind.__name__ == "Sequential" for kind in type(layer).__mro__) and is_keras_own(type(layer).call)
+
+
+def _is_graph(layer: Any) -> bool:
+    return bool(getattr(layer, "_nodes_by_depth", None)) and is_keras_own(type(layer).call)
+
+
+def _expand(layer: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+    """The slots of a layer's outputs."""
+    if kwargs.get("training"):
+        raise ValueError(f"the layer {layer.name} is called with training=True, so it has no inference mode")
+    if _is_stack(layer):
+        output = args[0] if args else kwargs["inputs"]
+        for inner in layer.layers:
+            output = output if kind_of(inner) == "InputLayer" else _expand(inner, (output,), {})
+        return output
+    if _is_graph(layer):
+        return _expand_graph(layer, tf.nest.flatten(args[0] if args else kwargs["inputs"]))
+    if not is_keras_own(type(layer).call) or kind_of(layer) == "Pipeline":
+        _require_nothing_hidden(layer)
+    return Slot(layer, (tuple(args), dict(kwargs)))
+
+
+def _expand_graph(model: Any, inputs: list[Slot]) -> Any:
+    if len(model.inputs) != len(inputs):
+        raise ValueError(f"the model has {len(model.inputs)} inputs, and a measure can give it only one")
+    slots = {id(tensor): slot for tensor, slot in zip(model.inputs, inputs)}
+    for depth in sorted(model._nodes_by_depth, reverse=True):
+        for node in model._nodes_by_depth[depth]:
+            layer, arguments, outputs = _parts_of(node)
+            if id(outputs[0]) not in slots:
+                args, kwargs = tf.nest.map_structure(lambda item: slots.get(id(item), item), arguments)
+                results = tf.nest.flatten(_expand(layer, args, kwargs))
+                if len(results) != len(outputs):
+                    raise ValueError(f"this measure cannot follow the layer {layer.name}, which gives several tensors")
+                slots.update(zip(map(id, outputs), results))
+    outputs = [slots[id(tensor)] for tensor in model.outputs]
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def _parts_of(node: Any) -> tuple[Any, Any, list[Any]]:
+    if hasattr(node, "operation"):  # Keras 3
+        return node.operation, (node.arguments.args, node.arguments.kwargs), tf.nest.flatten(node.outputs)
+    if hasattr(node, "call_args"):
+        return node.layer, (node.call_args, node.call_kwargs), tf.nest.flatten(node.outputs)
+    return node.outbound_layer, ((node.input_tensors,), node.arguments or {}), tf.nest.flatten(node.output_tensors)
+
+
+def _require_nothing_hidden(layer: Any) -> None:
+    if any(len(weight.shape) > 1 for weight in getattr(layer, "weights", ())):
+        raise ValueError(
+            f"this measure looks at hidden layers, and cannot see into {layer.name}, a {type(layer).__name__}. "
+            "It needs a sequential or functional model in its place"
+        )
+
+
+def _beneath_the_head(output: Slot) -> Slot:
+    """A layer that has the softmax as its activation stays, as the last."""
+    slot = output
+    while slot.layer is not None and only_reshapes(slot.layer):
+        slot = slot.parents[0]
+    if slot.layer is None or not is_squashing(slot.layer):
+        return output
+    return slot if getattr(slot.layer, "weights", None) else _beneath_the_head(slot.parents[0])
+
+
+def _in_order(output: Slot) -> list[Slot]:
+    """By distance from the input. Equally distant slots go by what they are, then by what they are joined to."""
+    slots = [output]
+    children: dict[Slot, list[Slot]] = {output: []}
+    for slot in slots:
+        for parent in slot.parents:
+            if parent not in children:
+                slots.append(parent)
+            children.setdefault(parent, []).append(slot)
+    slots.sort(key=lambda slot: slot.depth)
+    if len(slots) == output.depth + 1:
+        return slots
+    described = {slot: _describe(slot.layer) for slot in slots}
+    # The weights come last, so that models of one architecture get one order wherever its shape can decide.
+    keys: list[dict[Slot, Any]] = []
+    for own in ({slot: described[slot][:-1] for slot in slots}, described):
+        above = _signatures(slots, own, lambda slot: slot.parents)
+        keys += [own, above, _signatures(slots[::-1], own, children.__getitem__)]
+    return sorted(slots, key=lambda slot: (slot.depth, [key[slot] for key in keys]))
+
+
+def _describe(layer: Any) -> tuple[Any, ...]:
+    """Larger kernels first, so that a block's main path comes before its shortcut."""
+    with tf.init_scope():
+        weights = layer.get_weights() if hasattr(layer, "get_weights") else []
+    checksum = float(np.sum(weights[0], dtype=np.float64)) if weights else 0.0
+    kind = "" if layer is None else kind_of(layer)
+    return -sum(array.size for array in weights), kind, str(getattr(layer, "pool_size", "")), checksum
+
+
+def _signatures(slots: list[Slot], own: dict[Slot, Any], neighbours: Callable[[Slot], list[Slot]]) -> dict[Slot, str]:
+    found: dict[Slot, str] = {}
+    for slot in slots:
+        found[slot] = hashlib.sha256(repr((own[slot], sorted(found[x] for x in neighbours(slot)))).encode()).hexdigest()
+    return found
