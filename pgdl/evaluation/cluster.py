@@ -42,6 +42,9 @@ class _SubmissionHost(distributed.WorkerPlugin):
 
     def teardown(self, worker: distributed.Worker) -> None:
         self._session.cancel()
+        self._close_between_models()
+
+    def _close_between_models(self) -> None:
         with self._turn:
             self._session.close()
 
@@ -55,7 +58,7 @@ class _SubmissionHost(distributed.WorkerPlugin):
             outcome = self._session.run(job)
             printed = self._log.read_bytes()
             self._log.write_bytes(b"")
-            self._idle = threading.Timer(_IDLE_SECONDS, self._session.close)
+            self._idle = threading.Timer(_IDLE_SECONDS, self._close_between_models)
             self._idle.daemon = True
             self._idle.start()
         return outcome, printed

@@ -73,19 +73,12 @@ class Checkpoint(NamedTuple):
     tolerance: float = 1e-3
 
 
-def tolerance_here(tolerance: float) -> float:
-    """On a GPU, TensorFlow multiplies with ten bits."""
-    import tensorflow as tf
-
-    return max(tolerance, 2e-2) if tf.config.list_physical_devices("GPU") else tolerance
-
-
 def require_same_logits(found: np.ndarray, expected: np.ndarray, tolerance: float = 1e-3) -> None:
     """Relative to how far the logits vary, so that a large common offset hides nothing."""
     if found.shape != expected.shape:
         raise InputError(f"its translation returns the shape {found.shape[1:]}, and the original {expected.shape[1:]}")
     scale = np.ptp(expected, axis=0).max() + 0.01 * np.abs(expected).max()
-    if not (error := np.abs(found - expected).max()) <= tolerance_here(tolerance) * scale:
+    if not (error := np.abs(found - expected).max()) <= tolerance * scale:
         raise InputError(
             f"its translation's logits differ from the original's by {error:.3g}, on a scale of {scale:.3g}"
         )

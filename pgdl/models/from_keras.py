@@ -75,7 +75,7 @@ def _layer(step: Step) -> tuple[str, Layer]:
         return "Activation", {"activation": "linear"}
     if not (is_keras_own(type(layer).call) and is_known_layer(kind)):
         raise InputError(f"its layer {layer.name} is a {type(layer).__name__}, which a task cannot hold")
-    settings, is_keras_3 = layer.get_config(), not hasattr(layer, "_compute_dtype_object")
+    settings, is_keras_3 = layer.get_config(), not isinstance(layer, tf_keras.layers.Layer)
     if kind == "LeakyReLU" and "negative_slope" in settings:
         settings["alpha"] = settings.pop("negative_slope")
     if kind == "BatchNormalization" and np.ravel(settings["axis"]).tolist() == [layer.input_spec.ndim - 1]:

@@ -14,6 +14,7 @@ from pgdl.models.examples import Shape, is_near_chance, require_logits
 from pgdl.submissions.catalogue import ESTIMATE, MEASURES, measure_module
 from pgdl_ingestion.files import InputError
 from pgdl_measures.blending import are_images
+from pgdl_measures.device import alone_in_float32
 from pgdl_measures.kinds import kind_of
 from pgdl_measures.network import batched, logits_of
 from pgdl_measures.sampling import example_shape, training_labels
@@ -23,15 +24,17 @@ _FIRST_EXAMPLES = {"jacobian": ("batches", "batch_size"), "augmentation": ("exam
 
 
 def measure_model(name: str, model: Any, data: Any, settings: Mapping[str, Any]) -> float:
-    return _value(name, *_prepared(name, model, data, settings), settings)
+    with alone_in_float32():  # calls from several threads would also share the work per dataset, and any weights
+        return _value(name, *_prepared(name, model, data, settings), settings)
 
 
 def accuracy_and_gap(model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[float, float, int]:
     """On the training data, and estimated; and the number of training images, which is 0 for other inputs."""
-    model, dataset = _prepared(ESTIMATE, model, data, settings)
-    gap = _value(ESTIMATE, model, dataset, settings)
-    images = len(training_labels(dataset)) if are_images(np.empty((0, *example_shape(dataset)))) else 0
-    return 1 - _value("train_error", model, dataset, {}), gap, images
+    with alone_in_float32():
+        model, dataset = _prepared(ESTIMATE, model, data, settings)
+        gap = _value(ESTIMATE, model, dataset, settings)
+        images = len(training_labels(dataset)) if are_images(np.empty((0, *example_shape(dataset)))) else 0
+        return 1 - _value("train_error", model, dataset, {}), gap, images
 
 
 def _prepared(name: str, model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:

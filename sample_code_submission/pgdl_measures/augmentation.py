@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures.device import alone_in_float32
 from pgdl_measures.network import OfModel, batched, logits_of
 from pgdl_measures.rows import Rows, kept
 from pgdl_measures.sampling import per_task, require, require_images, stored, training_labels
@@ -51,6 +52,7 @@ def augmented_views(dataset: tf.data.Dataset, examples: int, seed: int) -> tuple
 
 
 @per_task
+@alone_in_float32()  # Sobel's filter is a convolution
 def _views(dataset: tf.data.Dataset, examples: int, seed: int) -> list[Any]:
     """The images and their seven views: tensors, or stand-ins that make them anew if they are too large to keep."""
     require(examples >= 1, "the number of examples must be 1 or more")

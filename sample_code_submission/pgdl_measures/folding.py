@@ -1,4 +1,4 @@
-"""A model's kernels and biases with batch norm folded in, and the model run with others in their place."""
+"""Folds batch norm into the layer before it, and runs a model with other such kernels and biases."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from pgdl_measures.graph import steps
+from pgdl_measures.graph import Step, steps
 from pgdl_measures.kinds import activation_of, kind_of
-from pgdl_measures.plain import scale_and_shift
 
 _FOLDABLE = ("Dense", "Conv1D", "Conv2D", "Conv3D", "DepthwiseConv2D", "SeparableConv2D")
 
@@ -24,20 +23,43 @@ class Affine(NamedTuple):
     biases: list[np.ndarray]
 
 
+def scale_and_shift(norm: Any) -> tuple[np.ndarray, np.ndarray]:
+    """What a batch norm does in inference mode."""
+    scale = (norm.gamma.numpy() if norm.scale else 1) / np.sqrt(np.float64(norm.moving_variance.numpy()) + norm.epsilon)
+    return scale, (norm.beta.numpy() if norm.center else 0) - norm.moving_mean.numpy() * scale
+
+
+def foldable_norms(calls: Sequence[Step]) -> dict[int, int]:
+    """For each batch norm that can move into the step before it: its index, and that step's."""
+    uses, readers = Counter(id(step.layer) for step in calls), Counter(i for step in calls for i in step.sources)
+    found = {}
+    for index, (norm, sources, _) in enumerate(calls):
+        if kind_of(norm) == "BatchNormalization" and sources[0] > 0:
+            before = calls[sources[0] - 1].layer
+            if readers[sources[0]] == uses[id(before)] == uses[id(norm)] == 1 and _can_take(before, norm):
+                found[index] = sources[0] - 1
+    return found
+
+
+def folded(layer: Any, kernel: np.ndarray, bias: Any, scale: np.ndarray, shift: np.ndarray) -> list[np.ndarray]:
+    """The layer's last kernel and its bias, with the batch norm that follows it."""
+    outputs = kernel.shape[-2:] if kind_of(layer) == "DepthwiseConv2D" else -1
+    return [kernel * scale.reshape(outputs), bias * scale + shift]
+
+
 def affine_maps(model: Any) -> list[Affine]:
     """In the graph's order, and once for a shared layer."""
     calls = steps(model)
-    uses, readers = Counter(id(step.layer) for step in calls), Counter(i for step in calls for i in step.sources)
+    norms = foldable_norms(calls)
     found: dict[int, Affine] = {}
-    for layer, sources, _ in calls:
-        if kind_of(layer) == "BatchNormalization":
+    for index, (layer, _, _) in enumerate(calls):
+        if index in norms:
+            before, _, kernels, biases = found[id(calls[norms[index]].layer)]
+            kernel, bias = folded(before, kernels[-1], sum(biases), *scale_and_shift(layer))
+            found[id(before)] = Affine(before, layer, [*kernels[:-1], kernel], [bias])
+        elif kind_of(layer) == "BatchNormalization":
             scale, shift = scale_and_shift(layer)
-            before = calls[sources[0] - 1].layer if sources[0] else None
-            alone = readers[sources[0]] == uses[id(before)] == uses[id(layer)] == 1
-            if alone and _can_take(before, layer):
-                found[id(before)] = _folded(found[id(before)], layer, scale, shift)
-            else:
-                found[id(layer)] = Affine(None, layer, [scale], [shift])
+            found[id(layer)] = Affine(None, layer, [scale], [shift])
         elif _variables(layer, "kernel"):
             kernels, biases = (
                 [np.asarray(v.numpy(), np.float64) for v in _variables(layer, role)] for role in ("kernel", "bias")
@@ -93,9 +115,3 @@ def _can_take(layer: Any, norm: Any) -> bool:
         and getattr(layer, "data_format", "channels_last") == "channels_last"
         and np.ravel(norm.axis).tolist() in ([-1], [norm.input_spec.ndim - 1])
     )
-
-
-def _folded(affine: Affine, norm: Any, scale: np.ndarray, shift: np.ndarray) -> Affine:
-    *others, kernel = affine.kernels
-    outputs = kernel.shape[-2:] if kind_of(affine.layer) == "DepthwiseConv2D" else -1
-    return Affine(affine.layer, norm, [*others, kernel * scale.reshape(outputs)], [sum(affine.biases) * scale + shift])

@@ -60,6 +60,7 @@ def _is_stack(layer: Any) -> bool:
 
 
 def _is_graph(layer: Any) -> bool:
+    """Keras has no public way to walk a graph. Should this name go, a model is refused, and never read in part."""
     return bool(getattr(layer, "_nodes_by_depth", None)) and is_keras_own(type(layer).call)
 
 
@@ -74,7 +75,7 @@ def _expand(layer: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         return output
     if _is_graph(layer):
         return _expand_graph(layer, tf.nest.flatten(args[0] if args else kwargs["inputs"]))
-    if not is_keras_own(type(layer).call) or kind_of(layer) == "Pipeline":
+    if not is_keras_own(type(layer).call) or hasattr(layer, "layers"):
         _require_nothing_hidden(layer)
     return Slot(layer, (tuple(args), dict(kwargs)))
 

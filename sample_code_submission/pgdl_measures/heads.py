@@ -24,9 +24,7 @@ def only_reshapes(layer: Any) -> bool:
 
 
 def before_squashing(output: tf.Tensor) -> tf.Tensor:
-    """The input of the softmax or sigmoid that gave `output`, else `output`. While tracing, it sees into any code."""
-    if tf.executing_eagerly():
-        return getattr(output, "_keras_logits", output)
+    """The input of the softmax or sigmoid that gave `output`, else `output`. In a trace, it sees into any code."""
     op = _skipping(output, _RESHAPING_OPS)
     if op.type.lower() in _SQUASHING:
         return before_squashing(op.inputs[0])

@@ -42,7 +42,8 @@ def _mean_square(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
         rows = tape.gradient(logits, layer_inputs, tf.zeros_like(logits) + tf.one_hot(index, classes))
         return index + 1, sums + 2 * tf.stack([tf.nn.l2_loss(row) for row in rows])
 
+    # One class at a time: two turns of a loop would run the same kernels at once, as two threads do.
     _, sums = tf.while_loop(
-        lambda index, _: index < classes, add_class, (0, tf.zeros_like(sizes)), parallel_iterations=2
+        lambda index, _: index < classes, add_class, (0, tf.zeros_like(sizes)), parallel_iterations=1
     )
     return tf.fill([count], tf.reduce_mean(sums / sizes) / classes)

@@ -2,35 +2,31 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable
 
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures.device import alone_in_float32
 from pgdl_measures.graph import steps
 from pgdl_measures.heads import as_logits, before_squashing, is_squashing
 from pgdl_measures.kinds import settings_of
 from pgdl_measures.tracing import OfModel, joined, traced
 
 BATCH_SIZE = 128
-_BATCHES_AT_ONCE = 3  # one batch's ops are too small to keep the cores, or a GPU's queue, busy
 
 
+@alone_in_float32()
 def batched(function: OfModel | Callable[..., Any], *like: Any, batch_size: int = BATCH_SIZE) -> Callable[..., Any]:
     """Traces `function` once, for arrays with rows like these. The result runs it in batches and joins the outputs."""
     on_batch = traced(function, [tf.TensorSpec([None, *array.shape[1:]], array.dtype) for array in like], batch_size)
 
+    @alone_in_float32()
     def in_batches(*arrays: Any) -> Any:
         if len(arrays[0]) <= batch_size:
             return on_batch(*(tf.convert_to_tensor(array if tf.is_tensor(array) else array[:]) for array in arrays))
-
-        def run(start: int) -> Any:
-            return on_batch(*(tf.convert_to_tensor(array[start : start + batch_size]) for array in arrays))
-
-        first = run(0)  # alone, since the first call also optimises the graph
-        with ThreadPoolExecutor(_BATCHES_AT_ONCE) as threads:
-            return joined([first, *threads.map(run, range(batch_size, len(arrays[0]), batch_size))])
+        cuts = [slice(start, start + batch_size) for start in range(0, len(arrays[0]), batch_size)]
+        return joined([on_batch(*(tf.convert_to_tensor(array[cut]) for array in arrays)) for cut in cuts])
 
     return in_batches
 
@@ -71,7 +67,12 @@ def activations(model: tf.keras.Model, inputs: tf.Tensor) -> list[tf.Tensor]:
         if not (tf.is_tensor(output) and output.dtype.is_floating):
             raise ValueError(f"this measure cannot follow the layer {step.layer.name}, which gives no tensor of floats")
         values.append(tf.cast(output, tf.float32))
-    logits = before_squashing(values[-1])
+    logits = values[-1]
+    if not tf.executing_eagerly():
+        logits = before_squashing(logits)
+    elif is_squashing(calls[-1].layer):  # only a trace shows what went into a layer's own activation
+        last = tf.function(lambda: before_squashing(calls[-1].run(values)), autograph=False)
+        logits = last.get_concrete_function()()
     if logits is not values[-1] and not is_squashing(calls[-1].layer):
         raise ValueError(f"the layer {calls[-1].layer.name} hides a softmax or sigmoid. Give it a layer of its own")
     return [*values[:-1], as_logits(logits)]

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures.folding import foldable_norms, folded, scale_and_shift
 from pgdl_measures.graph import Slot, Step, steps
 from pgdl_measures.kinds import is_keras_own, kind_of
 
@@ -72,7 +72,11 @@ def as_plain(model: Any, fold: bool) -> Plain | None:
     known = [step for step in found if step is not None]
     if not known or len(known) < len(found):
         return None
-    return Plain(_folded(known) if fold else known)
+    for norm, before in foldable_norms(calls).items() if fold else ():
+        weights = folded(calls[before].layer, *known[before].weights, *known[norm].weights)
+        known[before] = known[before]._replace(weights=weights)
+        known[norm] = known[norm]._replace(operation=Operation(tf.identity), weights=[])
+    return Plain(known)
 
 
 def _is_unaltered(layer: Any) -> bool:
@@ -100,21 +104,6 @@ def _plain_step(step: Step) -> PlainStep | None:
         return None
     function, weights, *options = found
     return PlainStep(layer, step.sources, Operation(function, tuple(options), activation), weights)
-
-
-def _folded(plain_steps: list[PlainStep]) -> list[PlainStep]:
-    readers = Counter(source for step in plain_steps for source in step.sources)
-    folded = list(plain_steps)
-    for index, step in enumerate(plain_steps):
-        source = step.sources[0]
-        if step.operation.function is _scale and source > 0 and readers[source] == 1:
-            before = folded[source - 1]
-            function, _, activation = before.operation
-            if function in (_convolve, _dense) and activation.__name__ == "linear":
-                (kernel, bias), (scale, shift) = before.weights, step.weights
-                folded[source - 1] = before._replace(weights=[kernel * scale, bias * scale + shift])
-                folded[index] = step._replace(operation=Operation(tf.identity), weights=[])
-    return folded
 
 
 def _convolve(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, strides: Any, padding: str) -> tf.Tensor:
@@ -154,12 +143,6 @@ def _read_batch_norm(layer: Any) -> Any:
     ):
         return None
     return _scale, [np.float32(array).ravel() for array in scale_and_shift(layer)]
-
-
-def scale_and_shift(norm: Any) -> tuple[np.ndarray, np.ndarray]:
-    """What a batch norm does in inference mode."""
-    scale = (norm.gamma.numpy() if norm.scale else 1) / np.sqrt(np.float64(norm.moving_variance.numpy()) + norm.epsilon)
-    return scale, (norm.beta.numpy() if norm.center else 0) - norm.moving_mean.numpy() * scale
 
 
 def _read_pool(pool: Callable[..., tf.Tensor]) -> Callable[[Any], Any]:

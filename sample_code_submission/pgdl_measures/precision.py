@@ -57,13 +57,13 @@ def half_precision_logits(model: tf.keras.Model, inputs: tf.Tensor, precision: s
                 values.append(step.run({source: tf.cast(values[source], tf.float32) for source in step.sources}))
             else:
                 values.append(step._replace(layer=copy).run(values))
-        return as_logits(before_squashing(values[-1]))
+        return values[-1]
 
     run(tf.constant(inputs[:1]))  # builds the copies
     for step in calls[:head]:
         if copies[id(step.layer)] is not None:
             copies[id(step.layer)].set_weights(step.layer.get_weights())
-    return map_batches(OfModel(lambda _, batch: run(batch), None), inputs)
+    return map_batches(OfModel(lambda _, batch: as_logits(before_squashing(run(batch))), None), inputs)
 
 
 def _in_precision(layer: Any, precision: str) -> Any:

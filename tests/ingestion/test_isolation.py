@@ -95,7 +95,6 @@ def test_a_precision_that_the_hardware_lacks_is_said_once(data, tmp_path):
 def test_a_model_is_built_alike_whichever_came_before(data):
     import tensorflow as tf
 
-    from pgdl_ingestion.worker import quick_build
     from pgdl_ingestion.worker.models import load_model
 
     def described():
@@ -104,8 +103,7 @@ def test_a_model_is_built_alike_whichever_came_before(data):
         outputs = [(layer.output.name, layer.output_shape, layer.output.dtype) for layer in model.layers]
         return outputs, [weight.name for weight in model.weights], model(tf.ones((1, 4))).numpy().tolist()
 
-    quick_build._output_specs.clear()
-    assert described() == described() and quick_build._output_specs
+    assert described() == described()
     assert tf.keras.layers.Dense(2)(tf.ones((1, 4))).numpy().any()  # a submission's own layers start at random
 
 

@@ -14,8 +14,8 @@ PLAIN = "def complexity(model, dataset): return 1"
 
 def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
     pgdl("pack", "jacobian", "-o", "jacobian.zip")
-    names = ("__init__", "graph", "heads", "kinds", "plain", "rows", "tracing", "network", "sampling")
-    helpers = {f"pgdl_measures/{name}.py" for name in names}
+    names = "__init__ device folding graph heads kinds network plain rows sampling tracing"
+    helpers = {f"pgdl_measures/{name}.py" for name in names.split()}
     assert set(zipfile.ZipFile("jacobian.zip").namelist()) == {"complexity.py", "metadata", *helpers}
 
     entry = write_submission(tmp_path / "entry", PLAIN)

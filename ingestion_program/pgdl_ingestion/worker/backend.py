@@ -13,7 +13,8 @@ else:
 
 
 class Backend(Protocol):
-    def describe_device(self, wanted_keras: int) -> str: ...
+    def start(self, wanted_keras: int) -> str:
+        """Sets the framework's globals for a worker, and describes the device. A notebook keeps its own."""
 
     def load_dataset(self, shards: list[Path]) -> Any: ...
 

@@ -2,13 +2,14 @@
 
 import ctypes
 import gc
-import resource
 import sys
 from pathlib import Path
 
 
 def release_host_memory() -> int:
     """Returns the bytes in use afterwards."""
+    import resource  # Windows has none, and can load a model without it
+
     gc.collect()
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

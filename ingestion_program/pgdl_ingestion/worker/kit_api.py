@@ -12,7 +12,6 @@ from .activations import MORE_ACTIVATIONS
 from .config import checked_layers, is_stack
 from .keras3 import translate
 from .more_layers import MORE_LAYERS
-from .quick_build import note_definition, quick_methods
 
 
 class Sequential(tf.keras.Sequential):
@@ -31,7 +30,7 @@ def _recording(layer_class: type) -> type:
         return layer_class.__call__(self, x, *args, **kwargs)
 
     # Layer names derive from the class name, and entries may branch on them: this is the kit's.
-    return type("wrapped_layer", (layer_class,), {"__call__": call_and_record, **quick_methods(layer_class)})
+    return type("wrapped_layer", (layer_class,), {"__call__": call_and_record})
 
 
 def wrap_layer(layer_cls: type, *args: Any, **kwargs: Any) -> Any:
@@ -55,9 +54,7 @@ def make_layer(definition: dict[str, Any]) -> Any:
     name = arguments.pop("layer_name")
     if name not in MORE_LAYERS and hasattr(tf.keras, "ops"):
         name, arguments = translate(name, arguments)
-    layer = wrap_layer(MORE_LAYERS.get(name) or getattr(tf.keras.layers, name), **arguments)
-    note_definition(layer, definition)
-    return layer
+    return wrap_layer(MORE_LAYERS.get(name) or getattr(tf.keras.layers, name), **arguments)
 
 
 @tf.function

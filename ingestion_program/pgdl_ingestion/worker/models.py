@@ -12,18 +12,16 @@ from .config import checked_layers, is_stack
 from .graphs import build_graph
 from .kit_api import Sequential, model_def_to_keras_sequential
 from .model_files import ModelFiles, require_fit
-from .quick_build import quick_build
 from .settings import standard_settings
 
 
 def load_model(folder: Path) -> tuple[Sequential, str]:
     """The trained model, and a warning if its initial weights had to be left out."""
     files = ModelFiles(folder)
-    with quick_build():
-        model = _build_from(files)
-        shapes = [[tuple(variable.shape) for variable in layer] for layer in layer_variables(model)]
-        require_fit(shapes, files.weights, files.weights_path)
-        assign_weights(model, files.weights)
+    model = _build_from(files)
+    shapes = [[tuple(variable.shape) for variable in layer] for layer in layer_variables(model)]
+    require_fit(shapes, files.weights, files.weights_path)
+    assign_weights(model, files.weights)
     initial, warning = files.initial_weights()
     if initial is not None:
         set_initial_weights(model, initial)

@@ -56,7 +56,7 @@ class Server:
         gc.disable()  # collections would take a fifth of the framework's import, and find next to nothing
         try:
             self._framework, self._backend = framework, load_backend(framework)
-            return {"device": self._backend.describe_device(keras)}
+            return {"device": self._backend.start(keras)}
         except ImportError as error:
             if framework == TORCH:
                 raise InputError(f"the submission needs PyTorch ({_first_line(error)}). {TORCH_IS_MISSING}") from None

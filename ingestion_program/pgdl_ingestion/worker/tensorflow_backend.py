@@ -6,8 +6,11 @@ from .memory import release_memory
 from .models import load_model
 from .settings import KerasSettings
 
-__all__ = ["current_settings", "describe_device", "load_dataset", "load_model", "release_memory"]
+__all__ = ["current_settings", "load_dataset", "load_model", "release_memory", "start"]
 
 current_settings = KerasSettings.current
 
-KerasSettings().apply()
+
+def start(wanted_keras: int) -> str:
+    KerasSettings().apply()
+    return describe_device(wanted_keras)

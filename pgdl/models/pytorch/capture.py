@@ -17,6 +17,7 @@ from pgdl.models.description import INPUT, Description
 from pgdl.models.pytorch.operations import ACTIVATIONS, DROPOUTS, IDLE, OPERATIONS, sliced
 from pgdl.models.pytorch.tensors import Axes, Constant, Tensor, Untranslatable, Writer
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.worker.torch_backend.precision import Precision
 
 _SPLITS = ("chunk", "split", "split_with_sizes")
 _SQUASHING = ("softmax", "log_softmax", "sigmoid")
@@ -33,14 +34,15 @@ def unwrapped(module: torch.nn.Module) -> torch.nn.Module:
 def evaluating(module: torch.nn.Module) -> Iterator[None]:
     """Afterwards each of its parts has its own mode again."""
     modes = {part: part.training for part in module.modules()}
-    tf32, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    precision = Precision.current()
     try:
+        Precision().apply()
         with contextlib.suppress(NotImplementedError):  # an exported program's mode is fixed
             module.eval()
         with torch.no_grad(), torch.random.fork_rng([]):
             yield
     finally:
-        torch.backends.cudnn.allow_tf32 = tf32
+        precision.apply()
         for part, mode in modes.items():
             part.training = mode
 
