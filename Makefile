@@ -2,10 +2,20 @@
 
 PYTHON ?= python3
 VENV ?= .venv
-GPU ?= $(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo 1)
+
+ifeq ($(OS),Windows_NT)
+$(error On Windows, run pgdl inside WSL: `wsl --install` sets it up)
+endif
+
+# CUDA goes to one framework in an environment, since their builds of cuDNN overwrite each other.
+TORCH_HAS_CUDA := $(wildcard $(VENV)/lib/python*/site-packages/torch/lib/libtorch_cuda.so)
+GPU ?= $(if $(TORCH_HAS_CUDA),0,$(shell nvidia-smi -L 2>/dev/null | grep -q '^GPU' && echo 1))
+TENSORFLOW_HAS_CUDA := $(filter 1,$(GPU))$(wildcard $(VENV)/.ready-gpu)
+CPU_TORCH = +cpu --extra-index-url https://download.pytorch.org/whl/cpu
+taken = $(error $1 has CUDA in $(VENV), and only one framework can. For $2, make another: VENV=.venv-gpu)
 
 PGDL = $(VENV)/bin/pgdl
-READY = $(VENV)/.ready$(if $(filter 1,$(GPU)),-gpu) $(if $(filter 1,$(TORCH)),$(VENV)/.ready-torch)
+READY = $(VENV)/.ready$(if $(filter 1,$(GPU)),-gpu) $(if $(filter 1,$(TORCH))$(filter torch,$(GPU)),$(VENV)/.ready-torch)
 
 # A value reaches pgdl as one word of plain text, whatever spaces, quotes or dollars it has.
 unexport SUBMISSION SUBMISSIONS DATA TASK SET OUT FROM ZIP COMPETITION
@@ -18,15 +28,19 @@ tasks = $(call option,--data,DATA) $(call each,--task=,TASK)
 settings = $(call each,--set=,SET)
 scoring = $(tasks) $(settings) $(call option,--out,OUT) $(ARGS)
 
+ifeq ($(GPU),torch)
+$(if $(TENSORFLOW_HAS_CUDA),$(call taken,TensorFlow,PyTorch))
+endif
+
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup data try score compare paper zip upload bundle test test-all test-installed lint compat bench suite lock
+.PHONY: help setup data try score compare paper zip upload bundle doctor test test-rest test-all test-installed lint compat bench suite lock
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
 	@echo "Variables: SUBMISSION, DATA, TASK, SET (KEY=VALUE ...), OUT, and ARGS for any other flag of pgdl"
 
-setup: $(READY) ## create .venv, with CUDA libraries if there is an NVIDIA GPU or GPU=1, and PyTorch if TORCH=1
+setup: $(READY) ## create .venv [TORCH=1 adds PyTorch]. An NVIDIA GPU goes to TensorFlow, or with GPU=torch to PyTorch
 
 $(VENV)/.ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pgdl needs Python 3.11 or later: give PYTHON=...")'
@@ -38,12 +52,13 @@ $(VENV)/.ready: pyproject.toml requirements.txt
 	@touch $@
 
 $(VENV)/.ready-gpu: $(VENV)/.ready
+	$(if $(TORCH_HAS_CUDA),$(call taken,PyTorch,TensorFlow))
 	$(VENV)/bin/pip install --quiet -c requirements.txt -e '.[gpu]'
 	@touch $@
 
 # The version that pgdl is tested with.
 $(VENV)/.ready-torch: $(VENV)/.ready
-	$(VENV)/bin/pip install --quiet -c requirements.txt torch==2.13.0
+	$(VENV)/bin/pip install --quiet -c requirements.txt torch==2.13.0$(if $(TENSORFLOW_HAS_CUDA),$(CPU_TORCH))
 	@touch $@
 
 data: $(READY) ## fetch the competition's Tasks 1 and 2, 8.8 GB [TASK=...] [FROM=url or zip]
@@ -70,28 +85,36 @@ upload: $(READY) ## check a submission, then send it to Codabench: COMPETITION=i
 bundle: $(READY) ## write competition.zip, to host on Codabench [ZIP=...]
 	@$(PGDL) bundle $(tasks) $(call option,--output,ZIP) $(ARGS)
 
-test: $(READY) ## run the tests that take about five minutes
-	$(VENV)/bin/pytest -n 2 --dist worksteal $(ARGS)
+doctor: $(READY) ## check the installation, and compare a GPU with the CPU
+	@$(PGDL) doctor $(ARGS)
 
-test-all: $(READY) ## run the slow and the exhaustive tests too
-	$(VENV)/bin/pytest -n 2 --dist worksteal -m 'not compat' $(ARGS)
+PYTEST = env -u PYTHONDONTWRITEBYTECODE $(VENV)/bin/pytest -n 2 --dist worksteal
+VENV_2020 ?= .venv-2020
+export PGDL_PYTHON_2020 = $(VENV_2020)/bin/python
+
+test: $(READY) ## run the tests, in five minutes or less
+	$(PYTEST) $(ARGS)
+
+test-rest: $(READY) ## run what that leaves out: installs, TensorFlow 2.2, tutorials, a cluster, large networks
+	$(PYTEST) -m 'installed or environment_2020 or tutorial or cluster or large' $(ARGS)
+
+test-all: $(READY) ## run both
+	$(PYTEST) -m '' $(ARGS)
 
 test-installed: $(READY) ## install the wheel and the git checkout elsewhere, and use them
-	$(VENV)/bin/pytest -m installed $(ARGS)
+	$(PYTEST) -m installed $(ARGS)
 
 lint: $(READY) ## run ruff and mypy
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 
-VENV_2020 ?= .venv-2020
-
 $(VENV_2020)/.ready: pgdl/submissions/environment.py | $(READY)
 	$(PGDL) environment $(VENV_2020) $(call option,--python,PYTHON37)
 	@touch $@
 
 compat: $(READY) $(VENV_2020)/.ready ## check the zips under Keras 2, Keras 3 and TensorFlow 2.2 [PYTHON37=...]
-	PGDL_PYTHON_2020=$(VENV_2020)/bin/python $(VENV)/bin/pytest -n 2 -m compat $(ARGS)
+	$(PYTEST) -m compat $(ARGS)
 
 bench: $(READY) ## measure speed and memory [DATA=...] [TASK=...]
 	$(VENV)/bin/python -m benchmarks $(tasks) $(ARGS)

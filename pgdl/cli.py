@@ -28,6 +28,7 @@ COMMANDS = {
     "data": "fetch, import, list, check and set aside tasks",
     "zoo": "train a task from a spec",
     "environment": "build the 2020 competition's environment, for entries of that year",
+    "doctor": "check the installation, and compare a GPU with the CPU",
     "cache": "show or clear the cache of finished values",
 }
 

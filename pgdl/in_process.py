@@ -7,10 +7,9 @@ from pgdl_ingestion.worker.quiet import without_stderr
 
 
 def start_tensorflow() -> None:
-    """With the Keras 2 API, GPU memory taken as needed, and no start-up noise."""
+    """With the Keras 2 API and no start-up noise."""
     os.environ["TF_USE_LEGACY_KERAS"] = "1"
     os.environ["KERAS_BACKEND"] = "tensorflow"
-    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     with without_stderr():
         tf = importlib.import_module("tensorflow")

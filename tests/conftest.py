@@ -1,14 +1,22 @@
 import os
+import shlex
 import shutil
+import subprocess
+import sys
 import zipfile
+from types import SimpleNamespace
 
 import hypothesis
 import pytest
 
 os.environ["TF_USE_LEGACY_KERAS"] = "1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+if "PYTEST_XDIST_WORKER" in os.environ:  # each has one core, on which more threads would only wait for each other
+    for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP"):
+        os.environ.setdefault(f"{library}_THREADS", "1")
 
 from tests import support
+from tests.workers import warm
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -48,6 +56,23 @@ def data(tiny_original, tmp_path):
 @pytest.fixture
 def probe(tmp_path, monkeypatch):
     return support.Probe(tmp_path, monkeypatch)
+
+
+@pytest.fixture
+def numpy_workers(tmp_path_factory, monkeypatch):
+    """Workers start as they really do, and have NumPy in TensorFlow's place."""
+    python, backend = tmp_path_factory.mktemp("numpy") / "python", support.ROOT / "tests/workers/numpy_backend"
+    path = f"{shlex.quote(str(backend))}${{PYTHONPATH:+:$PYTHONPATH}}"
+    python.write_text(f'#!/bin/sh\nPGDL_TEST_PYTHON="$0" PYTHONPATH={path} exec {shlex.quote(sys.executable)} "$@"\n')
+    python.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+
+
+@pytest.fixture
+def warm_workers(monkeypatch):
+    """The workers that this process starts have TensorFlow imported already."""
+    forking = SimpleNamespace(**{**vars(subprocess), "Popen": warm.popen})
+    monkeypatch.setattr("pgdl_ingestion.process.subprocess", forking)
 
 
 @pytest.fixture(scope="session")

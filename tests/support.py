@@ -1,5 +1,7 @@
 """Small tasks and submissions, made on the spot."""
 
+import contextlib
+import io
 import itertools
 import json
 import subprocess
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -18,6 +21,10 @@ SCORING = ROOT / "scoring_program" / "score.py"
 
 TINY_IDS = [0, 1, 2, 3, 4, 5, 10, 11]
 TINY_VALUES = {f"model_{number}": float(number) for number in TINY_IDS}
+
+
+with_numpy_workers = pytest.mark.usefixtures("numpy_workers")
+with_warm_workers = pytest.mark.usefixtures("warm_workers")
 
 
 class Result(NamedTuple):
@@ -34,8 +41,12 @@ def ingestion_command(data, out, submission, *flags):
     return [str(word) for word in (sys.executable, INGESTION, data, out, INGESTION.parent, submission, *flags)]
 
 
-def ingest(data, out, submission, *flags, **options):
-    return run(*ingestion_command(data, out, submission, *flags), **options)
+def ingest(data, out, submission, *flags):
+    """The kit's command line, in this process."""
+    from pgdl_ingestion.cli import main
+
+    with io.StringIO() as text, contextlib.redirect_stdout(text), contextlib.redirect_stderr(text):
+        return Result(main(ingestion_command(data, out, submission, *flags)[2:]), text.getvalue())
 
 
 def read(path):

@@ -53,7 +53,7 @@ def test_measures_parse_as_python_37_open_no_files_and_use_no_extra_of_the_kit()
 LEVELS = [
     {"resources", "in_process", "released"},
     {"submissions"},
-    {"tables"},
+    {"tables", "doctor"},
     {"models"},
     {"tasks"},
     {"evaluation", "zoo", "codabench"},
@@ -93,3 +93,13 @@ def test_every_module_has_a_plain_name():
 def test_the_manual_lists_all_that_is_public():
     manual = (ROOT / "docs/python.md").read_text()
     assert [name for name in pgdl.__all__ if f"`pgdl.{name}" not in manual] == []
+
+
+def test_no_private_name_of_tensorflow_or_keras_is_used_but_the_one_that_is_guarded():
+    found = set()
+    for name, source in sources("pgdl", "ingestion_program", "sample_code_submission").items():
+        modules = list(imported_modules(name, source))
+        assert not any(re.match(r"tensorflow\.python|(tf_)?keras\.src", module) for module in modules), name
+        if any(module.startswith(("tensorflow", "tf_keras", "pgdl_measures")) for module in modules):
+            found |= set(re.findall(r"""(?:(?<!self)\.|attr\(\w+, ")(_[a-z]\w+)""", source.decode()))
+    assert found - {"_replace", "_last_seen_input"} == {"_nodes_by_depth"}  # a named tuple's, and the kit's

@@ -25,7 +25,7 @@ def wheel(folder):
     return path
 
 
-@pytest.mark.parametrize("way", ["wheel", pytest.param("git", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("way", ["wheel", "git"])
 def test_a_wheel_and_a_git_url(way, tmp_path):
     source, environment = wheel(tmp_path) if way == "wheel" else f"git+{ROOT.as_uri()}", tmp_path / "environment"
     succeed(*UV, "venv", "--python", sys.executable, environment)

@@ -19,6 +19,12 @@ from .frameworks import TENSORFLOW
 _PACKAGE = Path(__file__).parent
 
 
+def require_posix() -> None:
+    """Workers need process groups and inherited pipes."""
+    if sys.platform == "win32":
+        raise InputError("This needs Linux or macOS. On Windows, run pgdl inside WSL: `wsl --install` sets it up.")
+
+
 @dataclass(frozen=True)
 class Runtime:
     python: str | None = None  # None is the interpreter of whichever process starts the worker
@@ -27,6 +33,7 @@ class Runtime:
 
     @property
     def executable(self) -> str:
+        require_posix()
         if self.python is None:
             return sys.executable
         path = Path(self.python).expanduser()

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import argparse
 import ast
-import errno
 import json
 import math
 import sys
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from .files import InputError
+from .files import InputError, is_full_disk
 from .runner import KIT_BUDGET
 
 
@@ -97,7 +96,7 @@ def exit_status(command: Callable[[], int], user_errors: tuple[type[Exception], 
     except BrokenPipeError:  # the reader of the output, such as `head`, has left
         return 141
     except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        full = is_full_disk(error)
         fix = "Free some space and run again; finished work is kept" if full else "Check the path and its permissions"
         message = f"{error.filename or 'a file'}: {error.strerror or error}. {fix}."
     except KeyboardInterrupt:

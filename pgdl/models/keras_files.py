@@ -18,7 +18,7 @@ import h5py
 import tf_keras
 
 from pgdl.models.from_keras import ACTIVATIONS, OPERATIONS, is_only_for_training
-from pgdl_ingestion.files import MAX_JSON_BYTES, InputError
+from pgdl_ingestion.files import MAX_JSON_BYTES, InputError, is_full_disk
 from pgdl_ingestion.worker.config import is_known_layer
 from pgdl_ingestion.worker.weights import MAX_WEIGHT_BYTES
 
@@ -50,6 +50,8 @@ def load_checkpoint(path: Path, like: Any = None) -> Any:
             keras = importlib.import_module("keras") if version.startswith("3") else tf_keras
             return keras.models.load_model(str(link), compile=False, safe_mode=True)
         except Exception as error:  # Keras raises every kind
+            if is_full_disk(error):  # it unpacks large weights
+                raise
             raise InputError(f"Keras cannot load it ({' '.join(str(error).split())[:200]})") from None
 
 

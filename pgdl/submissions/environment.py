@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from pgdl_ingestion.environment import require_posix
 from pgdl_ingestion.files import InputError
 
 FOLDER = Path(".venv-2020")
@@ -18,6 +19,7 @@ _CONDA_TOOLS = ("micromamba", "mamba", "conda")
 
 def build_environment(folder: Path = FOLDER, python: str | None = None) -> Path:
     """Returns its interpreter. An environment that is already there gains what it lacks."""
+    require_posix()
     interpreter = folder / "bin" / "python"
     if not interpreter.exists():
         if folder.exists() and any(folder.iterdir()):

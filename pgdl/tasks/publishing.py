@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from pgdl_ingestion.files import InputError
+from pgdl_ingestion.files import InputError, replacing
 
 
 def workshop_folder(data: Path, task: str) -> Path:
@@ -28,8 +28,9 @@ def workshop(data: Path, task: str) -> Iterator[Path]:
 
 def publish_task(folder: Path, data: Path, task: str) -> None:
     """A task is found by its input folder, so that one rename comes last."""
-    if (folder / "reference_data").exists():
-        shutil.copytree(folder / "reference_data", data / "reference_data" / task, dirs_exist_ok=True)
+    for path in filter(Path.is_file, (folder / "reference_data").rglob("*")):
+        with replacing(data / "reference_data" / task / path.relative_to(folder / "reference_data")) as temporary:
+            shutil.copyfile(path, temporary)
     (data / "input_data").mkdir(exist_ok=True)
     (folder / "input_data").rename(data / "input_data" / task)
     shutil.rmtree(folder)

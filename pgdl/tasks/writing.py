@@ -1,6 +1,9 @@
 """Writes a task's files, in the forms that the 2020 kit reads."""
 
-from collections.abc import Mapping, Sequence
+import errno
+import io
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -61,7 +64,7 @@ def stack_config(layers: list[dict[str, Any]], input_shape: Sequence[int]) -> di
 
 def write_shards(folder: Path, inputs: np.ndarray, labels: np.ndarray) -> None:
     for shard, start in enumerate(range(0, len(labels), _RECORDS_PER_SHARD)):
-        with replacing(folder / f"shard_{shard}.tfrecord") as path, tf.io.TFRecordWriter(str(path)) as writer:
+        with replacing(folder / f"shard_{shard}.tfrecord") as path, _record_writer(path) as writer:
             for index in range(start, min(start + _RECORDS_PER_SHARD, len(labels))):
                 example = tf.train.Example()
                 for key, value in (("inputs", np.float32(inputs[index])), ("output", np.int32(labels[index]))):
@@ -69,10 +72,22 @@ def write_shards(folder: Path, inputs: np.ndarray, labels: np.ndarray) -> None:
                 writer.write(example.SerializeToString(deterministic=True))
 
 
+@contextmanager
+def _record_writer(path: Path) -> Iterator[tf.io.TFRecordWriter]:
+    """With Python's errors in place of TensorFlow's, whose messages end in the system's words."""
+    try:
+        with tf.io.TFRecordWriter(str(path)) as writer:
+            yield writer
+    except tf.errors.OpError as error:
+        is_full = isinstance(error, tf.errors.ResourceExhaustedError | tf.errors.OutOfRangeError)
+        cause = error.message.splitlines()[0].rpartition("; ")[2]
+        raise OSError(errno.ENOSPC if is_full else errno.EIO, cause) from None
+
+
 def write_weights(path: Path, model: tf.keras.Model) -> None:
     """Keras 2's save_weights format. Names are byte strings, since TensorFlow 2.2 decodes them itself."""
-    layers = layer_variables(model)
-    with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+    layers, content = layer_variables(model), io.BytesIO()
+    with h5py.File(content, "w") as file:  # in memory, since HDF5 can crash when it meets a full disk
         file.attrs["layer_names"] = np.array([f"layer_{index}" for index in range(len(layers))], dtype="S")
         file.attrs["backend"] = np.bytes_("tensorflow")
         file.attrs["keras_version"] = np.bytes_("2.3.0-tf")
@@ -82,3 +97,5 @@ def write_weights(path: Path, model: tf.keras.Model) -> None:
             group.attrs["weight_names"] = np.array(names, dtype="S")
             for name, variable in zip(names, variables, strict=True):
                 group.create_dataset(name, data=variable.numpy())
+    with replacing(path) as temporary:
+        temporary.write_bytes(content.getbuffer())

@@ -9,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import pgdl as api
-from tests.support import ROOT, TINY_IDS, run
+from tests.support import ROOT, TINY_IDS, run, with_warm_workers
 
 
 def number(model, dataset):
@@ -32,6 +32,7 @@ def test_the_same_in_pytorch(data):
     assert list(api.values({"b": lambda model, _: model[0][0].bias[0]}, data, framework="torch").b) == TINY_IDS
 
 
+@with_warm_workers
 def test_values_go_into_compare_table_as_they_are_and_count_with_the_tasks_looks(data, tmp_path, pgdl):
     values = api.values(
         {"mine": number, "both": lambda *both: {"a": -number(*both), "b": 1}, "norm": "weight_norm"}, data
@@ -83,7 +84,6 @@ def test_a_functions_error_reaches_the_user(data):
         api.values({"gap": number}, data)
 
 
-@pytest.mark.slow
 def test_the_users_keras_does_not_matter(data, monkeypatch):
     monkeypatch.delenv("TF_USE_LEGACY_KERAS")
     script = f"""import keras, numpy as np, pgdl
@@ -93,7 +93,7 @@ print(pgdl.values({{"m": lambda model, data: model(next(iter(data.batch(1)))[0])
     assert float(run(sys.executable, "-c", script).text.split()[0]) == pytest.approx(here, rel=1e-5)
 
 
-@pytest.mark.exhaustive
+@with_warm_workers
 def test_the_other_commands_results(data):
     assert api.sweep("train_error", {"examples": [5, 60]}, data).examples.tolist() == [5, 60]
     assert api.try_submission("vc_dimension", data).model.tolist() == ["model_0", "model_11"]
@@ -104,7 +104,7 @@ def test_the_other_commands_results(data):
     assert "jacobian" in set(api.list_measures().measure) and api.list_tasks(data).task[0] == "tiny"
 
 
-@pytest.mark.exhaustive
+@pytest.mark.tutorial
 def test_the_example_notebook(tmp_path, monkeypatch):
     import nbclient
     import nbformat

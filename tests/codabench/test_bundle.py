@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from pgdl.resources import DEMO_TASK
-from tests.support import ROOT, read, run, write, write_task
+from tests.support import ROOT, read, run, with_warm_workers, write, write_task
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def run_program(python, source, container, **folders):
     return run(python, *arguments, cwd=program)
 
 
-@pytest.mark.slow
+@with_warm_workers
 def test_the_platform_gets_the_scores_that_pgdl_score_gets(data, pgdl, platform_python, tmp_path):
     write_task(data, "<b>other", seed=1)
     task = data / "input_data/tiny"

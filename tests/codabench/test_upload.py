@@ -7,7 +7,7 @@ from pgdl.submissions.packing import pack
 from pgdl.submissions.staging import stage
 from tests.codabench.fake_codabench import OTHER_TOKEN, PASSWORD, SCORES, TOKEN, FakeCodabench
 from tests.loopback import serve
-from tests.support import write_submission
+from tests.support import with_numpy_workers, write_submission
 
 
 @pytest.fixture
@@ -54,6 +54,7 @@ def test_a_dry_run_only_reads(site, upload):
     assert all(call.startswith("GET") for call, _ in site.requests)
 
 
+@with_numpy_workers
 def test_the_check_comes_first(site, upload, data, tmp_path):
     result = upload(submission=(write_submission(tmp_path / "entry", "import absent"), "--data", data))
     assert result.status == 1 and "No module named 'absent'" in result.text and not site.requests

@@ -5,13 +5,22 @@ import re
 import shlex
 import shutil
 
-import pytest
-
 from pgdl.evaluation import attempts as history
 from pgdl.submissions.catalogue import MEASURES
-from tests.support import ROOT, TINY_VALUES, read, row_of, run, write, write_submission
+from tests.support import (
+    ROOT,
+    TINY_VALUES,
+    read,
+    row_of,
+    run,
+    with_numpy_workers,
+    with_warm_workers,
+    write,
+    write_submission,
+)
 
 
+@with_warm_workers
 def test_score_prints_one_table_counts_the_looks_and_scores_no_failed_run(data, probe, pgdl, tmp_path):
     result = pgdl("score", probe.folder, "--data", data, "--out", probe.folder / "out")
     assert result.status == 0 and row_of(result.text, "tiny", "jacobian")[-1] == "baseline"
@@ -33,6 +42,7 @@ def test_score_prints_one_table_counts_the_looks_and_scores_no_failed_run(data, 
     assert re.search(r"probe +\w{8} +scale=-1 +2 ", pgdl("history").text)
 
 
+@with_numpy_workers
 def test_compare_goes_on_past_a_broken_submission_and_keeps_namesakes_apart(data, pgdl, tmp_path):
     write(tmp_path / "a/mine/tiny.predict", TINY_VALUES)
     write(tmp_path / "b/mine/tiny.predict", dict.fromkeys(TINY_VALUES, 0))
@@ -44,7 +54,7 @@ def test_compare_goes_on_past_a_broken_submission_and_keeps_namesakes_apart(data
     assert verdicts == {"mine": "better", "mine #2": "baseline"}
 
 
-@pytest.mark.exhaustive
+@with_warm_workers
 def test_sweep_finds_the_winner_and_its_command_runs(data, pgdl, tmp_path):
     source = """
         def complexity(model, dataset, mode="", seed=0):

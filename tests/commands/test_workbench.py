@@ -14,7 +14,7 @@ import pgdl as api
 from pgdl.submissions.settings import split_settings
 from pgdl.submissions.trying import Trial, projected_seconds
 from pgdl_ingestion import progress
-from tests.support import ROOT, TINY_VALUES, ingest, read, run, write_submission
+from tests.support import ROOT, TINY_VALUES, ingest, read, run, with_numpy_workers, with_warm_workers, write_submission
 
 VARIANTS = "result = {'up': number, 'down': -number, 0.5: number % 3}"
 ALL = range(12)
@@ -24,6 +24,7 @@ def try_it(*arguments, typed=""):
     return run(sys.executable, "-m", "pgdl", "try", *arguments, input=typed)
 
 
+@with_numpy_workers
 def test_try_shows_prints_takes_a_breakpoint_and_records_nothing(data, tmp_path):
     source = """
         def complexity(model, dataset, scale=1):
@@ -57,6 +58,7 @@ def test_projections_count_the_work_for_a_task_once():
     assert progress.projected_seconds(13, [11, 1, 1], 7) == 20 and progress.projected_seconds(12, [11, 1], 8) == 0
 
 
+@with_numpy_workers
 def test_a_run_stops_when_its_first_models_fail_alike(data, probe, pgdl):
     probe.inject(dict.fromkeys(ALL, "raise ValueError(f'shape {number}')"))
     text = pgdl("score", probe.folder, "--data", data, "--no-baseline").text
@@ -70,7 +72,7 @@ def test_a_run_stops_when_its_first_models_fail_alike(data, probe, pgdl):
     assert "(8 models): failed: ValueError: shape 0" in text and text.count("Traceback") == 1
 
 
-@pytest.mark.slow
+@with_numpy_workers
 def test_the_bar_counts_the_whole_command_and_the_budget_is_warned_of_early(data, probe, pgdl):
     probe.inject(dict.fromkeys(ALL, "import time; time.sleep(0.7 * (result < 0))"))
     text = pgdl("compare", "probe:scale=-1", "probe", "--data", data, "--no-baseline", "--budget", 0.5).text
@@ -80,6 +82,7 @@ def test_the_bar_counts_the_whole_command_and_the_budget_is_warned_of_early(data
     )
 
 
+@with_numpy_workers
 def test_each_key_is_a_row_and_a_look_from_one_cached_run(data, probe, pgdl, tmp_path):
     probe.inject(dict.fromkeys(ALL, VARIANTS))
     for _ in range(2):
@@ -94,6 +97,7 @@ def test_each_key_is_a_row_and_a_look_from_one_cached_run(data, probe, pgdl, tmp
     )
 
 
+@with_numpy_workers
 def test_models_must_agree_on_the_keys(data, probe, pgdl):
     probe.inject({**dict.fromkeys(ALL, VARIANTS), 4: "result = {'up': 1}", 5: "result = {'up': float('nan')}"})
     result = pgdl("score", "probe", "--data", data, "--no-baseline")
@@ -104,7 +108,7 @@ def test_models_must_agree_on_the_keys(data, probe, pgdl):
     )
 
 
-@pytest.mark.exhaustive
+@with_warm_workers
 def test_a_sweeps_winning_variant_is_baked_in(data, pgdl, tmp_path):
     source = """
         def complexity(model, dataset, program_dir, shift=0):
@@ -135,7 +139,8 @@ def test_settings_after_a_colon(argument, expected):
     assert split_settings(argument, {"mine", "run", "run:lr=1"}.__contains__) == expected
 
 
-@pytest.mark.exhaustive
+@with_warm_workers
+@pytest.mark.tutorial
 def test_the_tutorial(pgdl, tmp_path):
     blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
     for kind, block in blocks:

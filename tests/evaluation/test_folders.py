@@ -9,7 +9,19 @@ from pgdl.evaluation.folders import own_folder
 from pgdl.submissions.staging import stage
 from pgdl.tasks.selection import scored_tasks
 from pgdl_scoring.predictions import read_predictions
-from tests.support import TINY_IDS, TINY_VALUES, grid_configs, ingest, read, write, write_reference, write_submission
+from tests.support import (
+    TINY_IDS,
+    TINY_VALUES,
+    grid_configs,
+    ingest,
+    read,
+    with_numpy_workers,
+    write,
+    write_reference,
+    write_submission,
+)
+
+pytestmark = with_numpy_workers
 
 
 @pytest.fixture
@@ -36,7 +48,6 @@ def predictions_in(folder):
     return {path.relative_to(folder).as_posix() for path in folder.rglob("*.predict")}
 
 
-@pytest.mark.slow
 def test_two_submissions_of_one_name(two, tmp_path, pgdl):
     flags = ("--data", two, "--baseline", "entry", "--task")
     assert pgdl("compare", entry(tmp_path / "a", 1), *flags, "tiny").status == 0
@@ -75,7 +86,6 @@ def test_a_folder_without_a_record_keeps_what_the_attempts_vouch_for(two, tmp_pa
     }
 
 
-@pytest.mark.slow
 def test_the_kits_program_never_mixes_either(two, tmp_path):
     assert ingest(two, tmp_path / "out", entry(tmp_path / "a", 1), "--task", "tiny").status == 0
     assert "Moved tiny.predict" in ingest(two, tmp_path / "out", entry(tmp_path / "b", 2), "--task", "other").text

@@ -10,7 +10,7 @@ from pgdl.evaluation.running import RunOptions, run_submission
 from pgdl.submissions.staging import stage
 from pgdl_ingestion.tasks import find_tasks
 from tests.ingestion.test_survival import HANG
-from tests.support import TINY_IDS, TINY_VALUES, ingest, read, wait_until
+from tests.support import TINY_IDS, TINY_VALUES, ingest, read, wait_until, with_numpy_workers
 
 # Models 0 and 1 each wait for the other to start, which only two workers can satisfy.
 MEET = "import os, time\nwhile len(open(os.environ['PROBE_CALLS']).readlines()) < 2: time.sleep(0.05)"
@@ -18,6 +18,7 @@ MEET = "import os, time\nwhile len(open(os.environ['PROBE_CALLS']).readlines()) 
 ALL_THREADS = "assert not {'OMP_NUM_THREADS', 'MKL_NUM_THREADS', 'OPENBLAS_NUM_THREADS'} & set(os.environ)"
 
 
+@with_numpy_workers
 def test_jobs_get_one_gpu_each(data, probe, tmp_path, monkeypatch):
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho '0, GPU-aaa, Some GPU'; echo '1, GPU-bbb, Some GPU'\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
@@ -38,7 +39,7 @@ def cluster(probe):
         yield running
 
 
-@pytest.mark.exhaustive
+@pytest.mark.cluster
 def test_a_cluster_gives_the_local_values_and_survives_a_killed_worker(cluster, data, probe, tmp_path, monkeypatch):
     tasks, remote = find_tasks(data), RunOptions(scheduler=cluster.scheduler_address)
     kill_dask_worker = "import os\nif not os.path.exists('dead'): open('dead', 'w'); os.kill(os.getppid(), 9); " + HANG

@@ -15,7 +15,7 @@ from pgdl_ingestion.worker.config import read_config
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.models import load_model
 from tests.strategies import mutations
-from tests.support import TINY_VALUES, ingest, read, write, write_task
+from tests.support import TINY_VALUES, ingest, read, with_warm_workers, write, write_task
 
 LFS_POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"
 CONFIG = {
@@ -101,7 +101,7 @@ def test_keras_own_weight_files_load_by_order_and_unfit_initial_weights_are_left
     assert "weights_init.hdf5" in warning and not hasattr(model, "initial_weights")
 
 
-@pytest.mark.slow
+@with_warm_workers
 def test_damage_costs_only_what_it_touches(data, probe, pgdl, tmp_path):
     write_task(data, "bad_shard", seed=1)
     truncate(data / "input_data/bad_shard/dataset_1/train/shard_10.tfrecord")

@@ -6,7 +6,17 @@ import zipfile
 import numpy as np
 import pytest
 
-from tests.support import TINY_VALUES, ingest, read, write_submission, write_task
+from tests.support import (
+    TINY_VALUES,
+    ingest,
+    ingestion_command,
+    read,
+    run,
+    with_numpy_workers,
+    with_warm_workers,
+    write_submission,
+    write_task,
+)
 
 OLD_ENTRY = """
     import os
@@ -52,7 +62,8 @@ HELPER = """
 
 
 def test_an_old_entry_gets_all_that_the_kit_gave(data, tmp_path):
-    result = ingest(data, tmp_path / "out", write_submission(tmp_path / "entry", OLD_ENTRY, helper=HELPER))
+    entry = write_submission(tmp_path / "entry", OLD_ENTRY, helper=HELPER)
+    result = run(*ingestion_command(data, tmp_path / "out", entry))
     assert result.status == 0, result.text
     assert list(read(tmp_path / "out/tiny.predict").items()) == list(TINY_VALUES.items())
     assert "Keras 2" in result.text and (" on CPU" in result.text or " on GPU" in result.text)
@@ -60,6 +71,7 @@ def test_an_old_entry_gets_all_that_the_kit_gave(data, tmp_path):
     assert "chatter" not in result.text and "oneDNN" not in result.text
 
 
+@with_warm_workers
 def test_litter_an_enclosing_folder_read_only_data_and_awkward_paths(data, probe, tmp_path):
     data = data.rename(tmp_path / "mes données [1]")
     for litter in (".DS_Store", "LICENSE", "__MACOSX/tiny/model_0/._config.json", "tiny/._model_0", "tiny/LICENSE"):
@@ -81,6 +93,7 @@ def test_litter_an_enclosing_folder_read_only_data_and_awkward_paths(data, probe
         path.chmod(0o755)
 
 
+@with_numpy_workers
 def test_the_worker_cannot_borrow_our_packages(data, tmp_path):
     source = """
         import importlib
@@ -108,12 +121,13 @@ def test_the_worker_cannot_borrow_our_packages(data, tmp_path):
         (["--python", "no-such-python"], "not a Python interpreter"),
     ],
 )
+@with_numpy_workers
 def test_a_wrong_flag_is_explained(data, probe, tmp_path, flags, words):
     result = ingest(data, tmp_path / "out", probe.folder, *flags)
     assert result.status == 1 and words in result.text and "Traceback" not in result.text and not probe.calls()
 
 
-@pytest.mark.slow
+@with_warm_workers
 def test_two_tasks_in_one_run_give_what_each_gives_alone(data, pgdl, tmp_path):
     write_task(data, "other", seed=1)
     pgdl("pack", "fractal", "-o", "fractal.zip")

@@ -9,9 +9,20 @@ import pytest
 
 from pgdl_ingestion import process
 from pgdl_ingestion.worker.dataset import load_dataset
-from tests.support import TINY_VALUES, ingest, ingestion_command, read, wait_until, write_submission, write_task
+from tests.support import (
+    TINY_VALUES,
+    ingest,
+    ingestion_command,
+    read,
+    wait_until,
+    with_numpy_workers,
+    with_warm_workers,
+    write_submission,
+    write_task,
+)
 
 
+@with_numpy_workers
 def test_what_a_submission_keeps_does_not_reach_the_next_task(data, probe, tmp_path):
     write_task(data, "second", seed=1)
     probe.inject(dict.fromkeys(range(12), "kept.append(1); result = len(kept)"))
@@ -20,6 +31,7 @@ def test_what_a_submission_keeps_does_not_reach_the_next_task(data, probe, tmp_p
 
 
 @pytest.mark.parametrize("keras", [2, 3])
+@with_warm_workers
 def test_keras_globals_change_neither_the_next_model_nor_the_next_call(data, tmp_path, keras):
     source = """
         import tensorflow as tf
@@ -46,6 +58,7 @@ def test_iterators_get_no_tuning_thread_for_their_end_to_wait_on(data):
     assert derived.options().autotune.enabled is False and len(next(iter(derived))[1]) == 50
 
 
+@with_numpy_workers
 def test_open_files_are_flushed_and_exit_handlers_run(data, tmp_path):
     source = """
         import atexit, gzip
@@ -60,6 +73,7 @@ def test_open_files_are_flushed_and_exit_handlers_run(data, tmp_path):
     assert gzip.decompress((tmp_path / "zipped").read_bytes()) == b"z" * 8
 
 
+@with_numpy_workers
 def test_a_worker_that_will_not_exit_is_killed(data, probe, pgdl, monkeypatch):
     import psutil
 
@@ -69,7 +83,7 @@ def test_a_worker_that_will_not_exit_is_killed(data, probe, pgdl, monkeypatch):
     assert not any(map(psutil.pid_exists, probe.workers()))
 
 
-@pytest.mark.slow
+@with_numpy_workers
 def test_time_spent_suspended_is_not_charged(data, probe, tmp_path):
     probe.inject({0: "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)"})
     run = subprocess.Popen(ingestion_command(data, tmp_path / "out", probe.folder, "--timeout", 5))
@@ -82,6 +96,7 @@ def test_time_spent_suspended_is_not_charged(data, probe, tmp_path):
     assert run.wait() == 0 and read(tmp_path / "out/tiny.predict") == TINY_VALUES
 
 
+@with_warm_workers
 def test_a_precision_that_the_hardware_lacks_is_said_once(data, tmp_path):
     from pgdl.submissions.staging import stage
 
@@ -107,6 +122,7 @@ def test_a_model_is_built_alike_whichever_came_before(data):
     assert tf.keras.layers.Dense(2)(tf.ones((1, 4))).numpy().any()  # a submission's own layers start at random
 
 
+@with_warm_workers
 def test_seeded_random_ops_start_afresh_for_each_model(data, tmp_path):
     source = "import tensorflow as tf\ncomplexity = lambda model, dataset: tf.random.uniform([], seed=1)"
     assert ingest(data, tmp_path / "out", write_submission(tmp_path / "entry", source)).status == 0

@@ -8,7 +8,7 @@ import pytest
 from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.worker import config
 from pgdl_ingestion.worker.models import build_model
-from tests.support import ingest, read, write_submission
+from tests.support import ingest, read, with_warm_workers, write_submission
 
 SHAPES = {1: [6, 4], 2: [6, 6, 4], 3: [4, 4, 4, 4]}
 CONVOLUTION = {"filters": 4, "kernel_size": 3, "strides": 2, "padding": "same", "activation": "relu"}
@@ -92,7 +92,7 @@ def test_the_cases_cover_every_allowed_layer():
     assert allowed - merging == {name for name, _, _ in CASES}
 
 
-@pytest.mark.exhaustive
+@with_warm_workers
 def test_every_layer_gives_the_same_under_keras_2_and_3(tmp_path):
     writer, rng = TaskWriter.in_place(tmp_path / "data", "layers"), np.random.default_rng(0)
     writer.examples("train", np.zeros((1, 4)), np.zeros(1))

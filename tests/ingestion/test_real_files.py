@@ -13,7 +13,7 @@ from pgdl_ingestion.worker.config import read_config
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.old_entries import advice
 from pgdl_scoring.sample_size import count_records
-from tests.support import ingest, write, write_submission
+from tests.support import ingest, with_numpy_workers, write, write_submission
 
 
 def inputs_of(task):
@@ -69,6 +69,7 @@ def test_keras_own_config_is_named(tmp_path):
             read_config(write(tmp_path / "config.json", config))
 
 
+@with_numpy_workers
 def test_an_entry_that_current_packages_break_is_given_the_command(data, tmp_path):
     source = "import matplotlib.pyplot, numpy, sklearn\ndef complexity(model, dataset): return numpy.int(1)"
     text = ingest(data, tmp_path / "out", write_submission(tmp_path / "entry", source)).text

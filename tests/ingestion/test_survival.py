@@ -17,9 +17,12 @@ from tests.support import (
     ingestion_command,
     read,
     wait_until,
+    with_numpy_workers,
     write_submission,
     write_task,
 )
+
+pytestmark = with_numpy_workers
 
 HANG = "import ctypes; ctypes.PyDLL(None).sleep(1000)"  # holds the interpreter lock, as a stuck kernel would
 
@@ -35,7 +38,6 @@ def is_running(process):
         return False
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "faults",
     [
@@ -97,7 +99,6 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(data, probe, tmp_path,
     assert probe.models() == TINY_IDS[3:] and read(tmp_path / "out/tiny.predict") == TINY_VALUES
 
 
-@pytest.mark.slow
 def test_a_full_disk_is_explained_and_loses_nothing(data, probe, tmp_path, monkeypatch, capfd):
     def full_after_three_models(descriptor):
         if len(probe.models()) > 3:
@@ -114,7 +115,6 @@ def test_a_full_disk_is_explained_and_loses_nothing(data, probe, tmp_path, monke
     assert probe.models() == TINY_IDS[3:] and read(tmp_path / "out/tiny.predict") == TINY_VALUES
 
 
-@pytest.mark.slow
 def test_a_timeout_caps_one_model_and_is_not_cached(data, probe, tmp_path):
     probe.inject({2: HANG})
     result = ingest(data, tmp_path / "out", probe.folder, "--timeout", "4")
@@ -124,7 +124,6 @@ def test_a_timeout_caps_one_model_and_is_not_cached(data, probe, tmp_path):
     assert ingest(data, tmp_path / "out", probe.folder).status == 0 and probe.models() == [2]
 
 
-@pytest.mark.slow
 def test_the_budget_ends_a_task_in_mid_model_and_spares_the_next_task(data, probe, tmp_path):
     write_task(data, "zzz", seed=1)
     probe.inject({2: f"import os\nif not os.path.exists('hung'): open('hung', 'w'); {HANG}"})
@@ -139,7 +138,6 @@ def test_the_budget_ends_a_task_in_mid_model_and_spares_the_next_task(data, prob
     assert probe.models() == TINY_IDS[2:]
 
 
-@pytest.mark.slow
 def test_a_leaking_worker_is_replaced(data, probe, tmp_path):
     leak = "import psutil; kept.append(b'x' * 100 * 2**20); result = psutil.Process().memory_info().rss / 2**20"
     probe.inject(dict.fromkeys(TINY_IDS, leak))
@@ -148,7 +146,6 @@ def test_a_leaking_worker_is_replaced(data, probe, tmp_path):
     assert len(probe.workers()) > 1 and max(megabytes) - megabytes[0] < 400
 
 
-@pytest.mark.slow
 def test_two_runs_at_once_agree(data, probe, tmp_path):
     runs = [subprocess.Popen(ingestion_command(data, tmp_path / "out", probe.folder)) for _ in range(2)]
     assert [process.wait(200) for process in runs] == [0, 0] and read(tmp_path / "out/tiny.predict") == TINY_VALUES

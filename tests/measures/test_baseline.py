@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pgdl.submissions.staging import stage_measure
 from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.worker.models import build_model
-from tests.support import ingest, read
+from tests.support import ingest, read, with_warm_workers
 
 LAYERS = [
     {"layer_name": "Conv2D", "filters": 2, "kernel_size": 3, "activation": "tanh"},
@@ -46,6 +46,7 @@ def mean_square_by_differences(layers, batch, step=1e-7):
 
 
 @pytest.mark.parametrize("examples", [37, 600], ids=["a short last batch", "more than it reads"])
+@with_warm_workers
 def test_the_baseline_equals_finite_differences(tmp_path, examples):
     rng, model = np.random.default_rng(0), build_model(LAYERS, [6, 6, 1])
     inputs = np.float32(rng.normal(size=(examples, 6, 6, 1)) * np.linspace(0.1, 1, examples)[:, None, None, None])

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from unittest import mock
 
 import pytest
 
@@ -10,12 +11,13 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl.submissions.packing import pack
 from pgdl.submissions.staging import stage
 from tests.ingestion.test_ingestion import HELPER, OLD_ENTRY
-from tests.support import ROOT, ingest, read, run, write_submission
+from tests.support import ROOT, ingest, read, run, with_warm_workers, write_submission
 
 pytestmark = pytest.mark.compat
 
 PYTHON_2020 = ROOT / os.environ.get("PGDL_PYTHON_2020", "absent")
 needs_2020 = pytest.mark.skipif(not PYTHON_2020.exists(), reason="needs TensorFlow 2.2, which `make compat` installs")
+of_2020 = pytest.mark.environment_2020
 
 # One worker runs all the zips in turn, each with only its own files on the path.
 ALL_MEASURES = """
@@ -47,8 +49,8 @@ def values_under(tmp_path_factory):
 
     def run_all(label, *flags):
         if not (scratch / f"{label}.json").exists():
-            environment = {**os.environ, "COMPAT_VALUES": str(scratch / f"{label}.json")}
-            result = ingest(scratch / "data", scratch / label, entry, *flags, env=environment)
+            with mock.patch.dict(os.environ, COMPAT_VALUES=str(scratch / f"{label}.json")):
+                result = ingest(scratch / "data", scratch / label, entry, *flags)
             assert result.status == 0 and label in result.text, result.text
         return read(scratch / f"{label}.json")
 
@@ -56,14 +58,20 @@ def values_under(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "other", [("Keras 3", "--keras", 3), pytest.param(("TensorFlow 2.2.0", "--python", PYTHON_2020), marks=needs_2020)]
+    "other",
+    [
+        ("Keras 3", "--keras", 3),
+        pytest.param(("TensorFlow 2.2.0", "--python", PYTHON_2020), marks=[needs_2020, of_2020]),
+    ],
 )
+@with_warm_workers
 def test_same_values(values_under, other):
     expected = values_under("Keras 2")
     assert len(expected) == len(MEASURES) and values_under(*other) == pytest.approx(expected, rel=1e-4)
 
 
 @needs_2020
+@of_2020
 def test_an_old_entry_runs_in_the_2020_environment(data, tmp_path):
     entry = write_submission(tmp_path / "entry", OLD_ENTRY, helper=HELPER)
     result = ingest(data, tmp_path / "out", entry, "--python", PYTHON_2020)
@@ -71,6 +79,7 @@ def test_an_old_entry_runs_in_the_2020_environment(data, tmp_path):
 
 
 @needs_2020
+@of_2020
 def test_a_zoo_task_loads_with_keras_own_reader_as_in_the_kit(tmp_path):
     script = f"""
 import json, numpy as np, tensorflow as tf, model_utils

@@ -140,11 +140,15 @@ def test_the_allowance_comes_with_many_images_and_takes_at_most_half(excess, ima
 
 
 @pytest.mark.parametrize(
-    ("shape", "count", "factor"), [((4, 4, 1), 3000, 1), ((4, 4, 1), 5000, 1.075), ((16,), 5000, 1)]
+    ("shape", "count", "expected"),
+    [((4, 4, 1), 3000, 0.2), ((4, 4, 1), 4000, 0.17), ((4, 4, 1), 5000, 0.14), ((16,), 5000, 0.2)],
 )
-def test_only_many_images_raise_the_estimated_accuracy(shape, count, factor):
+def test_only_many_images_raise_the_estimated_accuracy(monkeypatch, shape, count, expected):
     examples, kernel = np.float32(np.random.default_rng(0).normal(size=(count, *shape))), np.eye(16)[:, :2]
     model, dataset = on_pixels(kernel), as_dataset(examples, (examples.reshape(-1, 16) @ kernel).argmax(axis=1))
-    found = gap_estimate.answers(model, dataset, 1200, True, 0)
-    excess = combine({kind: excess_error(part) for kind, part in found.items()})
-    assert 1 - gap_estimate.complexity(model, dataset, passes=1200) == pytest.approx(factor * (1 - excess))
+    kinds = gap_estimate.answers(model, dataset, 1200, True, 0)
+    # Sure of every answer, right on all training examples, and wrong on a fifth of each disguise.
+    labels = np.arange(10) % 2
+    known = Answers(labels, np.eye(2)[labels ^ (np.arange(10) < 2)], np.eye(2)[labels], None)
+    monkeypatch.setattr(gap_estimate, "answers", lambda *_: dict.fromkeys(kinds, known))
+    assert gap_estimate.complexity(model, dataset, passes=1200) == pytest.approx(expected, abs=1e-3)

@@ -16,7 +16,6 @@ def test_jacobian(shared, cifar, task):
         assert measure("jacobian", model(name), dataset) == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("task", ["cifar_vgg", "cifar_nin"])
 @pytest.mark.parametrize(
     ("name", "least_spearman", "step"), [("fractal", 0.8, 3), ("dbi_mixup", 0.9, 7), ("augmentation", 0.9, 7)]

@@ -1,12 +1,13 @@
 """Traces the measures, and looks up each numeric op among the GPU kernels that TensorFlow registers."""
 
+import re
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from tensorflow.python.framework import kernels, op_callbacks, op_def_registry
 
-from pgdl import measure
-from pgdl.submissions.catalogue import MEASURES
+from pgdl.submissions.catalogue import MEASURES, measure_module
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
@@ -33,8 +34,9 @@ def dtypes_of(definition, inputs, outputs):
 
 
 def trace(function):
-    """Every op that runs eagerly or enters a graph, with its dtypes."""
-    seen = set()
+    """Every op that runs eagerly or enters a graph, with its dtypes. None may multiply float32 while TF32 is on."""
+    seen, in_tf32 = set(), set()
+    tf.config.experimental.enable_tensor_float_32_execution(True)
     tracing._traces.clear()
 
     def note(op_type, inputs, attrs, outputs, op_name=None, graph=None):
@@ -43,12 +45,16 @@ def trace(function):
         numeric = outputs and not any(tensor.dtype in _NOT_NUMBERS for tensor in [*inputs, *outputs])
         if definition is not None and numeric and op_type not in _GRAPH_PLUMBING:
             seen.add((op_type, dtypes_of(definition, inputs, outputs)))
+            is_product = re.search("Conv|MatMul|Einsum", op_type) and outputs[0].dtype == tf.float32
+            if is_product and tf.config.experimental.tensor_float_32_execution_enabled():
+                in_tf32.add(op_type)
 
     op_callbacks.add_op_callback(note)
     try:
         function()
     finally:
         op_callbacks.remove_op_callback(note)
+    assert not in_tf32
     return seen
 
 
@@ -65,7 +71,7 @@ def ops_of(name, model=None, **settings):
     rng = np.random.default_rng(0)
     dataset = as_dataset(rng.normal(size=(90, 8, 8, 3)), np.arange(90) % 3)
     model = model or convolutional_network((8, 8, 3), 3)
-    return trace(lambda: measure(name, model, dataset, **settings))
+    return trace(lambda: measure_module(name).complexity(model, dataset, **settings))
 
 
 FORWARD, BACKWARD = {"Conv2D"}, {"Conv2D", "Conv2DBackpropInput", "ReluGrad"}

@@ -75,10 +75,10 @@ def test_preprocessing_bare_operations_and_activations(keras, ops):
     assert len(through_a_file(keras.Model(inputs, ops.sigmoid(layers.Dense(3)(x))), "model.keras")) == 13
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("keras", "name"), [(keras2, "EfficientNetB0"), (keras3, "MobileNetV3Small"), (keras3, "ResNet50V2")]
 )
+@pytest.mark.large
 def test_the_applications(keras, name):
     model = getattr(keras.applications, name)(weights=None, input_shape=(32, 32, 3), classes=3)
     assert len(through_a_file(model, "model.keras", np.tile(255 * INPUTS[:4], (1, 4, 4, 1)))) > 100

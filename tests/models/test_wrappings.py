@@ -54,12 +54,10 @@ def test_every_form_has_the_same_activations(keras, form):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keras", "form"),
-    [("keras2", "nested"), ("keras3", "plus")]
-    + [pytest.param("keras2", form, marks=pytest.mark.exhaustive) for form in ("swapped", "softmax activation")]
-    + [pytest.param("keras3", form, marks=pytest.mark.exhaustive) for form in ("stacked", "softmax layer")],
+    [("keras2", form) for form in ("nested", "swapped", "softmax activation")]
+    + [("keras3", form) for form in ("plus", "stacked", "softmax layer")],
 )
 def test_every_form_has_the_same_value_in_every_measure(keras, form):
     data, expected = flat()
@@ -142,13 +140,30 @@ def test_half_precision_follows_the_graph(keras, form):
     assert 0 < np.abs(rough - exact).max() < 0.2 * np.abs(exact).max()
 
 
-@pytest.mark.exhaustive
 @pytest.mark.filterwarnings("ignore:The model's accuracy")
 @pytest.mark.parametrize(
     ("keras", "name"), [("keras2", "ResNet50"), ("keras3", "MobileNetV2"), ("keras3", "DenseNet121")]
 )
+@pytest.mark.large
 def test_every_measure_runs_on_the_applications(keras, name):
     model = getattr(KERAS[keras].applications, name)(weights=None, input_shape=(32, 32, 3), classes=2)
     model.initial_weights = model.get_weights()
     data = np.random.default_rng(0).uniform(size=(24, 32, 32, 3)), np.arange(24) % 2
     assert np.isfinite(list(values_of(model, data).values())).all()
+
+
+@pytest.mark.parametrize("last", ["softmax", tf.nn.softmax, tf.nn.log_softmax])
+def test_eager_activations_end_in_the_logits_and_have_gradients(last):
+    model, inputs = keras2.Sequential([layers.Dense(2, last, False, input_shape=(2,))]), tf.constant([[1.0, 2.0]])
+    model.set_weights([3 * np.eye(2)])
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        logits = activations(model, inputs)[-1]
+    assert logits.numpy().tolist() == [[3, 6]] and tape.gradient(logits, inputs).numpy().tolist() == [[3, 3]]
+
+
+def test_a_graph_that_keras_no_longer_shows_is_refused_and_not_taken_for_one_layer(monkeypatch):
+    model = residual(keras2, "stacked")
+    monkeypatch.setattr("pgdl_measures.graph._is_graph", lambda layer: False)
+    with pytest.raises(ValueError, match="cannot see into"):
+        layer_sources(model)

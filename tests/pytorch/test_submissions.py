@@ -15,6 +15,8 @@ EXAMPLE = ROOT / "examples/jacobian_torch"
 ENTRY = """
     import os, sys, torch
     FRAMEWORK = "torch"
+    assert not torch.backends.cudnn.allow_tf32
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
 
     def complexity(model, dataset):
         assert "tensorflow" not in sys.modules and torch.is_grad_enabled() and not model.training
@@ -23,6 +25,8 @@ ENTRY = """
         assert model(dataset[:2][0].to(model[1].bias)).dtype == torch.float32
         torch.set_default_dtype(torch.float64)
         torch.set_grad_enabled(False)
+        assert torch.backends.cuda.matmul.fp32_precision == "tf32" != torch.backends.cudnn.conv.fp32_precision
+        torch.backends.cuda.matmul.fp32_precision, torch.backends.cudnn.conv.fp32_precision = "ieee", "tf32"
         if model[0][0].bias[0] == 2 and not os.path.exists("crashed"):
             open("crashed", "w").close()
             os.abort()
@@ -78,7 +82,6 @@ def test_the_template_passes_the_check_with_a_word_on_the_2020_kit(data, pgdl):
     )
 
 
-@pytest.mark.exhaustive
 @needs_torch
 def test_the_example_gives_the_baselines_values_and_score(pgdl):
     flags = ("--task", DEMO_TASK, "--set", "batches=2", "--baseline", "jacobian (batches=2)")
@@ -89,7 +92,7 @@ def test_the_example_gives_the_baselines_values_and_score(pgdl):
 
 
 @needs_torch
-@pytest.mark.slow
+@pytest.mark.cluster
 def test_on_a_cluster(data, tmp_path, pgdl):
     import distributed
 

@@ -1,5 +1,6 @@
 """Our measures on PyTorch models."""
 
+import functools
 import itertools
 import json
 import sys
@@ -21,6 +22,7 @@ from tests.support import read, run
 torch = pytest.importorskip("torch", reason="needs PyTorch: make setup TORCH=1")
 from pgdl.models.pytorch.translation import translate  # noqa: E402
 from pgdl_ingestion.worker.torch_backend.models import build_module  # noqa: E402
+from pgdl_ingestion.worker.torch_backend.precision import Precision  # noqa: E402
 from tests.pytorch import nets  # noqa: E402
 
 nn, F = torch.nn, torch.nn.functional
@@ -201,8 +203,8 @@ def test_what_cannot_be_translated_is_named(function, parts, words):
         measure("train_error", Forward(function, *parts), (X, Y))
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("kind", [nets.ResNet18, nets.MobileNetV2, nets.DenseNet])
+@pytest.mark.large
 def test_every_measure_runs_on_the_usual_networks(kind):
     torch.manual_seed(0)
     net = nets.settled(kind(), X).eval()
@@ -213,7 +215,6 @@ def test_every_measure_runs_on_the_usual_networks(kind):
     )
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("order", ["torch, tensorflow", "tensorflow, torch"])
 def test_both_frameworks_in_one_process_with_keras_3(order, monkeypatch):
     monkeypatch.delenv("TF_USE_LEGACY_KERAS")
@@ -243,7 +244,6 @@ def save_study(names, how):
 IMPORT = ("data", "import", "runs.csv", "--train", "train.npz", "--test", "test.npz", "--data", "tasks")
 
 
-@pytest.mark.slow
 def test_import_of_state_dicts_and_exported_programs(pgdl, tmp_path):
     def save(net, number):
         if number % 2:
@@ -280,3 +280,25 @@ def test_a_module_that_is_called_twice_counts_once():
     net = Forward(lambda x, conv: conv(torch.tanh(conv(x))), nn.Conv2d(4, 4, 3))
     used = [parameter for name, parameter in net.named_parameters() if name != "gain"]
     assert measure("weight_norm", net, (X, Y)) == pytest.approx(sum(p.square().sum().item() for p in used), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("switch", "value"),
+    [("", "tf32"), ("", "ieee"), ("cudnn.conv", "ieee"), ("cudnn.rnn", "ieee"), ("cuda.matmul", "tf32")],
+)
+def test_the_newer_switches_for_tf32_are_set_aside_and_then_put_back(switch, value):
+    backends, usual, seen = torch.backends, Precision.current(), set()
+
+    def note(x, _):
+        seen.update([backends.cudnn.conv.fp32_precision, backends.cuda.matmul.fp32_precision])
+        return x
+
+    net = Forward(note)
+    try:
+        functools.reduce(getattr, filter(None, switch.split(".")), backends).fp32_precision = value
+        before = Precision.current()
+        seen.clear()
+        assert measure("weight_norm", net, (X, Y)) > 0 and seen and "tf32" not in seen
+        assert Precision.current() == before and value in before.newer
+    finally:
+        usual.apply()

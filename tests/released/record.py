@@ -6,7 +6,6 @@ It writes names.json (every public name, with its arguments), values.json (the m
 stored.zip (the files that the commands leave behind). The tests hold every later release to them, so never edit them.
 """
 
-import ast
 import contextlib
 import importlib
 import inspect
@@ -21,7 +20,14 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-PACKAGES = ("pgdl", "pgdl_ingestion", "pgdl_scoring", "pgdl_measures")
+LISTED = {
+    "pgdl.cli": "main",
+    "pgdl_measures.sampling": "sample first_examples gather training_labels same_class_partners per_task",
+    "pgdl_measures.network": (
+        "predict_logits logits_of map_batches activations hidden_layers layer_sources margins normalised_margins"
+    ),
+    "pgdl_ingestion.worker.kit_api": "Sequential get_jacobian model_def_to_keras_sequential wrap_layer",
+}
 SITE = "http://localhost:8000"
 SPEC = """name = "{name}"
 [data]
@@ -38,7 +44,11 @@ head = ["linear", "average"]
 batch_norm = [false, true]
 """
 ENTRY = "def complexity(model, dataset, scale=1.0):\n    return scale * float(abs(model.get_weights()[0]).sum())\n"
-MEASURED = {"fractal": {"batches": 10, "seed": 3}, "boundary_scaling": {"passes": 4096, "seed": 3}}
+MEASURED = {
+    "fractal": {"batches": 10, "seed": 3},
+    "boundary_scaling": {"passes": 4096, "seed": 3},
+    "gap_estimate": {"passes": 4096, "seed": 3},
+}
 
 
 def arguments_of(thing):
@@ -49,32 +59,15 @@ def arguments_of(thing):
     return " ".join(p.name + "=" * (p.default is not p.empty) for p in parameters if p.kind is not p.VAR_KEYWORD)
 
 
-def defined_in(body):
-    for node in body:
-        targets = getattr(node, "targets", None) or [getattr(node, "target", node)]
-        for target in targets:
-            name = getattr(target, "name", None) or getattr(target, "id", "_")
-            if not name.startswith("_"):
-                yield name, node
-
-
 def public_names():
-    names = {}
-    for package in PACKAGES:
-        root = Path(importlib.import_module(package).__file__).parent
-        for path in sorted(root.rglob("*.py")):
-            parts = [part for part in path.relative_to(root.parent).with_suffix("").parts if part != "__init__"]
-            if "templates" in parts or any(part.startswith("_") for part in parts):
-                continue
-            module = importlib.import_module(".".join(parts))
-            found = names[module.__name__] = {}
-            for name, node in defined_in(ast.parse(path.read_bytes()).body):
-                thing = getattr(module, name)
-                found[name] = arguments_of(thing) if isinstance(node, ast.FunctionDef | ast.ClassDef) else None
-                for member, inner in defined_in(node.body if isinstance(node, ast.ClassDef) else []):
-                    if isinstance(inner, ast.FunctionDef):
-                        found[f"{name}.{member}"] = arguments_of(getattr(thing, member))
-    return names
+    """Those that docs/python.md calls public."""
+    import pgdl
+
+    listed = {"pgdl": " ".join(pgdl.__all__), **LISTED}
+    return {
+        module: {name: arguments_of(getattr(importlib.import_module(module), name)) for name in names.split()}
+        for module, names in listed.items()
+    }
 
 
 def measured_values():
@@ -129,8 +122,30 @@ def store_files():
         assert main(command.split()) == 0, command
     client = mock.Mock(Client, url=SITE, **{"refusal.return_value": None, "submit.return_value": 100})
     submit_once(client, 2, Path("entry.zip").read_bytes())
-    for log in Path("results").rglob("*.log"):  # they hold this machine's paths
+    with mock.patch.dict(os.environ, PGDL_CACHE_DIR="imported/cache", PGDL_STATE_DIR="imported/state"):
+        store_an_imported_task()
+    for log in Path().rglob("*.log"):  # they hold this machine's paths
         log.write_text("")
+
+
+def store_an_imported_task():
+    """Of graphs, and not a whole grid."""
+    import tf_keras
+
+    from pgdl.cli import main
+    from tests.models.forms import labelled_by, residual
+
+    inputs, labels = labelled_by(residual(tf_keras))
+    np.savez("train", x=inputs[:16], y=labels[:16])
+    rows = ["checkpoint,lr,test_acc"]
+    for seed in range(4):
+        residual(tf_keras, seed=seed).save(f"{seed}.keras")
+        rows.append(f"{seed}.keras,{seed + 1},{seed / 100}")
+    Path("graphs.csv").write_text("\n".join(rows))
+    assert main(["data", "import", "graphs.csv", "--train=train.npz", "--data=imported"]) == 0
+    assert main(["compare", "train_error", "--no-baseline", "--data=imported", "--out=imported/results"]) == 0
+    for path in [*Path().glob("*.keras"), Path("train.npz")]:
+        path.unlink()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Programs written against a release keep working, and its files keep opening. `record.py` made the samples."""
 
+import functools
 import importlib
 import shutil
 import sys
@@ -12,6 +13,7 @@ import pgdl as api
 from pgdl.codabench.client import Client
 from pgdl.codabench.submitting import submit_once
 from pgdl.resources import DEMO_DATA, DEMO_TASK
+from pgdl.submissions.catalogue import MEASURES
 from pgdl.zoo import build
 from pgdl_ingestion.cache import Cache
 from tests.codabench.fake_codabench import TOKEN, FakeCodabench
@@ -20,11 +22,13 @@ from tests.networks import open_task
 from tests.released.record import SITE, arguments_of
 from tests.support import read, row_of, run
 
-RELEASE = Path(__file__).parent / "0.1.0"
+RELEASES = [Path(__file__).parent / version for version in ("0.1.0", "0.2.0")]
+every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
 
 
-def test_every_public_name_is_at_its_old_path_and_takes_its_old_arguments():
-    for module, names in read(RELEASE / "names.json").items():
+@every_release
+def test_every_public_name_is_at_its_old_path_and_takes_its_old_arguments(release):
+    for module, names in read(release / "names.json").items():
         imported = importlib.import_module(module)
         for name, arguments in names.items():
             thing = imported
@@ -41,7 +45,9 @@ def test_every_way_of_importing_an_old_path():
 import pickle, sys, pgdl
 assert pgdl.history.attempts() == [] and pgdl.catalogue.BASELINE == "jacobian"
 import pgdl.data.remote
-from pgdl import staging
+from pgdl import in_process, staging
+from pgdl.evaluation import attempts
+assert attempts is pgdl.evaluation.attempts and attempts.Attempt is pgdl.history.Attempt
 from pgdl.evaluation import *
 assert pickle.loads(b"cpgdl.evaluation\\nPredictions\\n.") is Predictions and evaluate and staging.stage
 assert not hasattr(pgdl, "absent") and not hasattr(pgdl.history, "absent") and "tensorflow" not in sys.modules
@@ -49,19 +55,37 @@ assert not hasattr(pgdl, "absent") and not hasattr(pgdl.history, "absent") and "
     assert run(sys.executable, "-c", script) == (0, "")
 
 
-@pytest.mark.slow
-def test_the_measures_keep_their_values():
+@pytest.fixture(scope="module")
+def demo():
     dataset, model = open_task(DEMO_DATA, DEMO_TASK)
-    for call in read(RELEASE / "values.json"):
-        value = api.measure(call["measure"], model(call["model"]), dataset, **call["settings"])
-        assert value == pytest.approx(call["value"], rel=1e-4), call
+    return dataset, functools.cache(model)
 
 
-@pytest.fixture
-def stored(tmp_path):
+@pytest.mark.parametrize("name", MEASURES)
+def test_the_measures_keep_their_values(demo, name):
+    dataset, model = demo
+    value = functools.cache(lambda key, **settings: api.measure(name, model(key), dataset, **settings))
+    calls = [call for release in RELEASES for call in read(release / "values.json") if call["measure"] == name]
+    assert len(calls) >= 2
+    for call in calls:
+        assert value(call["model"], **call["settings"]) == pytest.approx(call["value"], rel=1e-4), call
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def stored(request, tmp_path, warm_workers):
     """The release's working folder, with its cache and its state where the tests' own would be."""
-    zipfile.ZipFile(RELEASE / "stored.zip").extractall(tmp_path)
+    zipfile.ZipFile(request.param / "stored.zip").extractall(tmp_path)
     return tmp_path
+
+
+def test_an_imported_task_of_graphs_and_its_results(tmp_path, pgdl, warm_workers):
+    zipfile.ZipFile(RELEASES[1] / "stored.zip").extractall(tmp_path)
+    folder = tmp_path / "imported/results/train_error"
+    values, scores = read(folder / "graphs.predict"), read(folder / "scores.json")
+    (row,) = api.compare([folder], "imported", baseline=False).itertuples()
+    assert (row.statistic, row.score) == ("kendall_tau", pytest.approx(scores["unofficial_task_graphs_score"]))
+    assert pgdl("compare", "train_error", "--no-baseline", "--data", "imported", "--out", folder.parent).status == 0
+    assert [read(path) for path in folder.parent.glob("*/graphs.predict")] == [values] and any(values.values())
 
 
 def test_results_are_read_and_written_to_again(stored, pgdl):

@@ -57,7 +57,6 @@ def test_the_table_and_what_goes_with_it(out):
     assert all(b"/MediaBox [ 0 0 237.6 " in pdf and b"/Subtype /Image" not in pdf for pdf in figures.values())
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_it_compiles(out):
     body = r"\input{comparison}\nocite{*}\bibliographystyle{plain}\bibliography{references}"

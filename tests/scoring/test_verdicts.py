@@ -10,7 +10,7 @@ from pgdl_scoring.assessment import Entry, assess
 from pgdl_scoring.luck import Luck, blind_measures
 from pgdl_scoring.reference import find_references, read_reference
 from tests.scoring.test_statistics import GAPS
-from tests.support import TINY_VALUES, grid_configs, read, write, write_predictions, write_reference
+from tests.support import TINY_VALUES, grid_configs, read, with_numpy_workers, write, write_predictions, write_reference
 
 
 @pytest.fixture
@@ -36,7 +36,6 @@ def test_the_best_of_twenty_blind_measures_is_rarely_significant(reference):
     assert max(rates["noise"], rates["grid"]) <= 0.07 and rates["one strong"] > 0.95
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("task", ["task1_v4", "task2_v1"])
 def test_the_same_on_the_real_gaps(shared, task):
     rates = best_of_20_rates(read_reference(find_references(shared / "golden/real_gaps")[task]))
@@ -67,6 +66,7 @@ def test_a_backwards_measure_is_never_better(reference):
     assert row.difference_low > 0 and row.verdict == "backwards"
 
 
+@with_numpy_workers
 def test_identical_values_are_one_look(data, probe, pgdl):
     assert pgdl("compare", probe.folder, "--baseline", "probe", "--data", data).status == 0
     with (probe.folder / "complexity.py").open("a") as source:

@@ -6,7 +6,7 @@ from pgdl.evaluation.contenders import Predictions
 from pgdl.evaluation.evaluating import evaluate
 from pgdl.evaluation.sweeping import Cell
 from pgdl.studies import paper, textbook
-from tests.support import TINY_VALUES, row_of
+from tests.support import TINY_VALUES, row_of, with_warm_workers
 
 PNG = b"\x89PNG"
 
@@ -28,6 +28,7 @@ def test_paper_sets_the_published_figures_beside_ours(data, pgdl, monkeypatch):
     assert row_of(text, "Fractal", "dimension", "150", "128", "[0.01,", "0.3]")[-2:] == ["100.00", "3.30"]
 
 
+@with_warm_workers
 def test_stats_gives_the_textbooks_figures(data, pgdl, tmp_path):
     text = pgdl("stats", "--data", data, "--inputs", 99, "--train-size", 10_000).text
     for words in (

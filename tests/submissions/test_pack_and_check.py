@@ -7,7 +7,7 @@ import pytest
 
 from pgdl.submissions import checking
 from pgdl_ingestion.outcome import Outcome, Status
-from tests.support import write_submission
+from tests.support import with_numpy_workers, with_warm_workers, write_submission
 
 PLAIN = "def complexity(model, dataset): return 1"
 
@@ -29,6 +29,7 @@ def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
     assert zipfile.ZipFile(entry / "out.zip").namelist() == ["complexity.py", "metadata"]
 
 
+@with_numpy_workers
 def test_baked_settings_work_under_the_kits_way_of_calling(pgdl, tmp_path):
     entry = write_submission(
         tmp_path / "entry", "def complexity(model, dataset, text='', program_dir=None): return text"
@@ -42,6 +43,7 @@ def test_baked_settings_work_under_the_kits_way_of_calling(pgdl, tmp_path):
     assert complexity(None, None, program_dir=".") == awkward
 
 
+@with_warm_workers
 def test_the_template_passes_as_it_is(pgdl, data):
     assert pgdl("new", "my idea").status == 0 and "already exists" in pgdl("new", "my idea").text
     result = pgdl("pack", "--check", "my idea", "--data", data)
@@ -58,10 +60,12 @@ def test_work_per_task_is_not_projected_onto_every_model(pgdl, data, monkeypatch
     assert result.status == 0 and "projected time 108 s" in result.text
 
 
+@with_numpy_workers
 def test_reports_the_layout_unsteady_values_foreign_packages_and_the_time(pgdl, data):
     source = "import random, time, requests\ndef complexity(model, dataset): time.sleep(0.1); return random.random()"
     with zipfile.ZipFile("entry.zip", "w") as archive:
         archive.writestr("entry/complexity.py", source)
+        archive.writestr("entry/pgdl_measures/network.py", "_BATCHES_AT_ONCE = 3")
         archive.writestr("entry/metadata", "\ufeffcommand: python run.py\r\n")
     result = pgdl("check", "entry.zip", "--data", data)
     assert result.status == 1
@@ -71,11 +75,11 @@ def test_reports_the_layout_unsteady_values_foreign_packages_and_the_time(pgdl, 
         "change from run to run",
         "imports requests",
         "projected time",
+        "is an old copy, which can crash",
     ):
         assert words in result.text
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("source", "flags", "words"),
     [
@@ -85,6 +89,7 @@ def test_reports_the_layout_unsteady_values_foreign_packages_and_the_time(pgdl, 
         ("import time\ndef complexity(model, dataset): time.sleep(1.2); return 1", ["--budget", 1], "Make it faster"),
     ],
 )
+@with_numpy_workers
 def test_a_failed_check_writes_no_zip(pgdl, data, tmp_path, monkeypatch, source, flags, words):
     (tmp_path / "helper.py").touch()  # in reach here, but not on the platform
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
@@ -92,8 +97,8 @@ def test_a_failed_check_writes_no_zip(pgdl, data, tmp_path, monkeypatch, source,
     assert result.status == 1 and words in result.text and not os.path.exists("submission.zip")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("jitter", "passes"), [(1e-4, True), (0.1, False)])
+@with_numpy_workers
 def test_a_gpus_last_digits_pass_and_an_unseeded_measure_does_not(pgdl, data, probe, jitter, passes):
     second_run = "import os; second = len(open(os.environ['PROBE_CALLS']).readlines()) > 3"
     probe.inject(dict.fromkeys(range(12), f"{second_run}; result = 10 + number + 10 * {jitter} * second"))

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import resource
 import shlex
 import shutil
 import sys
@@ -18,7 +19,7 @@ from pgdl import measure
 from pgdl.tasks import importing
 from tests.models.forms import labelled_by, residual
 from tests.networks import open_task
-from tests.support import ROOT, SCORING, ingest, read, run
+from tests.support import ROOT, SCORING, ingest, read, run, with_warm_workers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 IMPORT = ("data", "import", "runs.csv", "--train", "train.npz", "--name", "mine", "--data", "tasks")
@@ -79,7 +80,7 @@ def test_a_complete_grid_is_an_official_task(table, pgdl, tmp_path):
     ]
 
 
-@pytest.mark.slow
+@with_warm_workers
 def test_a_crashed_run_and_a_diverged_one_leave_a_task_that_is_marked(table, pgdl):
     table.loc[2, ["checkpoint", "train_acc", "test_acc"]] = None
     table.to_csv("runs.csv", index=False)
@@ -110,6 +111,30 @@ def test_it_resumes_and_never_leaves_half_a_task(table, pgdl, tmp_path, monkeypa
     assert "Kendall's tau" in pgdl(*IMPORT, *TEST, "--hyperparameters", "lr").text and len(imported) == 9
     shutil.copy("runs/4.keras", "runs/0.keras")
     assert "already has a task mine, from other files" in pgdl(*IMPORT, *TEST).text
+
+
+@pytest.mark.parametrize(("room", "file", "kept"), [(9000, "shard_0.tfrecord", 0), (4000, "weights.hdf5", 3)])
+def test_a_full_disk_is_one_line_and_the_finished_models_are_kept(table, pgdl, monkeypatch, room, file, kept):
+    imported, real, usual = [], importing._import_model, resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))  # a write fails half way, as on a full disk
+
+    def counted(job, run, writer):
+        imported.append(run.number)
+        if kept and imported == list(range(kept + 1)):
+            fill_the_disk()
+        return real(job, run, writer)
+
+    monkeypatch.setattr(importing, "_import_model", counted)
+    try:
+        if not kept:
+            fill_the_disk()
+        result = pgdl(*IMPORT, *TEST)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert result.status == 1 and re.search(rf"error: \S+/{file}: File too large. Free some space", result.text)
+    assert pgdl(*IMPORT, *TEST).status == 0 and imported[kept + 1 :] == list(range(max(kept, 1), 8))
 
 
 def test_folders_of_images(table, pgdl, tmp_path):
@@ -149,7 +174,8 @@ def test_refusals(table, pgdl, tmp_path, change, words):
     assert result.status == 1 and re.search(words, result.text) and not (tmp_path / "tasks/input_data").exists()
 
 
-@pytest.mark.exhaustive
+@with_warm_workers
+@pytest.mark.tutorial
 def test_the_tutorial_goes_from_residual_checkpoints_to_a_report(pgdl, tmp_path):
     (tmp_path / "checkpoints").mkdir()
     x, y = labelled_by(residual(keras2))

@@ -8,6 +8,7 @@ from benchmarks import suite
 from pgdl.zoo import build
 from pgdl.zoo.spec import read_spec
 from pgdl_ingestion.files import InputError
+from tests.support import with_warm_workers
 from tests.zoo.test_zoo import pictures  # noqa: F401
 
 SPEC = """
@@ -42,8 +43,8 @@ def test_the_specs_cover_what_the_suite_is_for():
     assert not any("letters" in spec.data.path for spec in tuning)
 
 
-@pytest.mark.exhaustive
 @pytest.mark.usefixtures("pictures", "zoo")
+@with_warm_workers
 def test_trains_only_what_is_missing_and_leaves_the_final_tasks_alone(tmp_path, monkeypatch):
     accuracies = itertools.cycle(np.random.default_rng(0).uniform(size=16))
     monkeypatch.setattr(build, "train", lambda *_: 1)

@@ -1,0 +1,1 @@
+"""Examines an installation, and compares its GPU with its CPU."""
