@@ -1,3 +1,4 @@
+import gc
 import os
 import shlex
 import shutil
@@ -27,6 +28,10 @@ hypothesis.settings.register_profile(
     suppress_health_check=list(hypothesis.HealthCheck),
 )
 hypothesis.settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection goes through the frameworks' millions of objects
 
 
 @pytest.fixture(autouse=True)

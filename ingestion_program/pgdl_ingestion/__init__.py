@@ -1,3 +1,3 @@
 """Runs a submission over the models of PGDL tasks."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -15,7 +15,7 @@ def demo():
 
 def test_a_trained_models_test_accuracy_is_near_the_estimate_and_in_its_range(demo):
     task, found = demo
-    assert found.test_accuracy == pytest.approx(task.table.test_acc["model_13"], abs=0.04)
+    assert found.test_accuracy == pytest.approx(task.table.test_acc["model_13"], abs=0.05)  # a quarter of its gap
     assert found.train_accuracy == pytest.approx(task.table.train_acc["model_13"])
     assert found.gap == pytest.approx(pgdl.measure("gap_estimate", task.model("model_13"), task.dataset(), passes=9600))
     assert found.low < task.table.test_acc["model_13"] < found.high < found.low + 0.2

@@ -45,7 +45,7 @@ def trace(function):
         numeric = outputs and not any(tensor.dtype in _NOT_NUMBERS for tensor in [*inputs, *outputs])
         if definition is not None and numeric and op_type not in _GRAPH_PLUMBING:
             seen.add((op_type, dtypes_of(definition, inputs, outputs)))
-            is_product = re.search("Conv|MatMul|Einsum", op_type) and outputs[0].dtype == tf.float32
+            is_product = re.search("Conv|MatMul|Einsum", definition.name) and outputs[0].dtype == tf.float32
             if is_product and tf.config.experimental.tensor_float_32_execution_enabled():
                 in_tf32.add(op_type)
 

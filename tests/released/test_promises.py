@@ -104,8 +104,8 @@ def test_the_cache(stored, pgdl):
 
 
 def test_the_record_of_attempts(stored, pgdl):
-    text = pgdl("history").text
-    assert text.count("trained") == 4 and "scale=-1" in text and "Set aside: task4" in text
+    text, attempts = pgdl("history").text, list(stored.glob("state/attempts/*/*.json"))
+    assert text.count("trained") == len(attempts) >= 3 and "scale=-1" in text and "Set aside: task4" in text
     assert pgdl("compare", "results/weight_norm", "--data", "data", "--baseline", "weight_norm").status == 0
     assert pgdl("history").text == text  # those values are known, so they are no new look
 

@@ -113,7 +113,7 @@ def test_it_resumes_and_never_leaves_half_a_task(table, pgdl, tmp_path, monkeypa
     assert "already has a task mine, from other files" in pgdl(*IMPORT, *TEST).text
 
 
-@pytest.mark.parametrize(("room", "file", "kept"), [(9000, "shard_0.tfrecord", 0), (4000, "weights.hdf5", 3)])
+@pytest.mark.parametrize(("room", "file", "kept"), [(9000, "shard_0.tfrecord", 0), (2000, "weights.hdf5", 3)])
 def test_a_full_disk_is_one_line_and_the_finished_models_are_kept(table, pgdl, monkeypatch, room, file, kept):
     imported, real, usual = [], importing._import_model, resource.getrlimit(resource.RLIMIT_FSIZE)
 
