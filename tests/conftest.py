@@ -30,8 +30,24 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or each full collection goes through the frameworks' millions of objects
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """As in the worker, the collector is kept away from the frameworks' millions of objects."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()
+
+
+@pytest.fixture(autouse=True)
+def quick_fonts(monkeypatch):
+    """Embedding TrueType is most of a figure's time. The tests of a paper's files override this."""
+    from pgdl.reporting.figures import STYLE
+
+    monkeypatch.setitem(STYLE, "pdf.fonttype", 3)
 
 
 @pytest.fixture(autouse=True)

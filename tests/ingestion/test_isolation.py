@@ -86,10 +86,10 @@ def test_a_worker_that_will_not_exit_is_killed(data, probe, pgdl, monkeypatch):
 @with_numpy_workers
 def test_time_spent_suspended_is_not_charged(data, probe, tmp_path):
     probe.inject({0: "import os, time\nwhile not os.path.exists('go'): time.sleep(0.01)"})
-    run = subprocess.Popen(ingestion_command(data, tmp_path / "out", probe.folder, "--timeout", 5))
+    run = subprocess.Popen(ingestion_command(data, tmp_path / "out", probe.folder, "--timeout", 2))
     wait_until(probe.calls)
     run.send_signal(signal.SIGSTOP)
-    time.sleep(5.5)
+    time.sleep(2.5)
     run.send_signal(signal.SIGCONT)
     time.sleep(0.3)
     (tmp_path / "go").touch()

@@ -1,14 +1,18 @@
 """Every layer that a config may name loads, and computes the same, under each Keras."""
 
 import json
+import os
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from pgdl.tasks.writing import TaskWriter, stack_config
+from pgdl_ingestion.files import InputError
 from pgdl_ingestion.worker import config
-from pgdl_ingestion.worker.models import build_model
-from tests.support import ingest, read, with_warm_workers, write_submission
+from pgdl_ingestion.worker.models import build_model, load_model
+from tests.support import ROOT, read, run
 
 SHAPES = {1: [6, 4], 2: [6, 6, 4], 3: [4, 4, 4, 4]}
 CONVOLUTION = {"filters": 4, "kernel_size": 3, "strides": 2, "padding": "same", "activation": "relu"}
@@ -74,14 +78,21 @@ def cases():
 
 
 CASES = list(cases())
-ENTRY = """
-    import json, numpy as np
 
-    def complexity(model, dataset):
-        inputs = np.random.RandomState(0).uniform(0, 3, (2, *model.input_shape[1:])).astype("float32")
-        outputs = np.asarray(model(inputs if hasattr(model.layers[0], "embeddings") else inputs - 1, training=False))
-        return float(np.sum(outputs * np.random.RandomState(1).uniform(size=outputs.shape)))
-"""
+
+def value_of(folder):
+    """Or the message, for a model that is refused."""
+    try:
+        model = load_model(folder)[0]
+    except InputError as error:
+        return str(error)
+    inputs = np.random.RandomState(0).uniform(0, 3, (2, *model.input_shape[1:])).astype("float32")
+    outputs = np.asarray(model(inputs if hasattr(model.layers[0], "embeddings") else inputs - 1, training=False))
+    return float(np.sum(outputs * np.random.RandomState(1).uniform(size=outputs.shape)))
+
+
+def values_in(task):
+    return {folder.name: value_of(folder) for folder in Path(task).glob("model_*")}
 
 
 def test_the_cases_cover_every_allowed_layer():
@@ -92,7 +103,6 @@ def test_the_cases_cover_every_allowed_layer():
     assert allowed - merging == {name for name, _, _ in CASES}
 
 
-@with_warm_workers
 def test_every_layer_gives_the_same_under_keras_2_and_3(tmp_path):
     writer, rng = TaskWriter.in_place(tmp_path / "data", "layers"), np.random.default_rng(0)
     writer.examples("train", np.zeros((1, 4)), np.zeros(1))
@@ -108,11 +118,14 @@ def test_every_layer_gives_the_same_under_keras_2_and_3(tmp_path):
                 **{k: v for k, v in written.items() if not isinstance(v, dict) and k != "name"},
             }
             writer.model(f"model_{index}b_{name}", stack_config(layers, SHAPES.get(rank, [4])), model)
-    entry = write_submission(tmp_path / "entry", ENTRY)
-    results = {keras: ingest(tmp_path / "data", tmp_path / keras, entry, "--keras", keras) for keras in "23"}
-    assert results["2"].status == 0, results["2"].text
-    expected, found = (read(tmp_path / keras / "layers.predict") for keras in "23")
-    absent = set(expected) - set(found)
-    assert {name.split("_")[2] for name in absent} == {"LocallyConnected1D", "LocallyConnected2D"}, results["3"].text
-    assert "Keras 3 has no LocallyConnected2D. Use --keras 2" in results["3"].text
-    assert found == pytest.approx({name: expected[name] for name in found}, rel=1e-4)
+    script = f"""import json, tensorflow as tf
+from tests.ingestion.test_layers import values_in
+assert hasattr(tf.keras, "ops")
+json.dump(values_in({str(writer.inputs)!r}), open({str(tmp_path / "values.json")!r}, "w"))"""
+    result = run(sys.executable, "-c", script, cwd=ROOT, env={**os.environ, "TF_USE_LEGACY_KERAS": "0"})
+    assert result.status == 0, result.text
+    expected, found = values_in(writer.inputs), read(tmp_path / "values.json")
+    assert len(expected) == 2 * len(CASES) - 1 and all(isinstance(value, float) for value in expected.values())
+    for name in (name for name in expected if "LocallyConnected" in name):
+        assert f"Keras 3 has no {name.split('_')[2]}. Use --keras 2" in found.pop(name)
+    assert found == pytest.approx({name: expected[name] for name in expected if "Locally" not in name}, rel=1e-4)

@@ -117,7 +117,7 @@ def test_a_full_disk_is_explained_and_loses_nothing(data, probe, tmp_path, monke
 
 def test_a_timeout_caps_one_model_and_is_not_cached(data, probe, tmp_path):
     probe.inject({2: HANG})
-    result = ingest(data, tmp_path / "out", probe.folder, "--timeout", "4")
+    result = ingest(data, tmp_path / "out", probe.folder, "--timeout", "1.5")
     assert "model_2: EXCEEDED" in result.text and 'File "complexity.py"' in result.text
     assert read(tmp_path / "out/tiny.predict") == {**TINY_VALUES, "model_2": "EXCEEDED"}
     probe.inject({})
@@ -127,7 +127,7 @@ def test_a_timeout_caps_one_model_and_is_not_cached(data, probe, tmp_path):
 def test_the_budget_ends_a_task_in_mid_model_and_spares_the_next_task(data, probe, tmp_path):
     write_task(data, "zzz", seed=1)
     probe.inject({2: f"import os\nif not os.path.exists('hung'): open('hung', 'w'); {HANG}"})
-    assert ingest(data, tmp_path / "out", probe.folder, "--budget", "0.7").status == 1
+    assert ingest(data, tmp_path / "out", probe.folder, "--budget", "0.3").status == 1
     assert read(tmp_path / "out/tiny.predict") == {**dict.fromkeys(TINY_VALUES, "EXCEEDED"), **values_of(0, 1)}
     assert read(tmp_path / "out/zzz.predict") == TINY_VALUES
 

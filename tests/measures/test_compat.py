@@ -1,8 +1,8 @@
 """Each measure's zip gives the same values under Keras 2, Keras 3 and the competition's TensorFlow 2.2."""
 
+import json
 import os
 import shutil
-from unittest import mock
 
 import pytest
 
@@ -11,7 +11,7 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl.submissions.packing import pack
 from pgdl.submissions.staging import stage
 from tests.ingestion.test_ingestion import HELPER, OLD_ENTRY
-from tests.support import ROOT, ingest, read, run, with_warm_workers, write_submission
+from tests.support import QUICK_SETTINGS, ROOT, ingest, read, run, with_warm_workers, write_submission
 
 pytestmark = pytest.mark.compat
 
@@ -30,42 +30,37 @@ ALL_MEASURES = """
                 del sys.modules[module]
             sys.path[0] = os.path.join(program_dir, "zips", name)
             sys.meta_path[:] = [hook for hook in sys.meta_path if "OwnCopies" not in repr(hook)]
-            values[name] = float(importlib.import_module("complexity").complexity(model, dataset))
+            settings = json.loads(os.environ["COMPAT_SETTINGS"]).get(name[:-4], {})
+            values[name] = float(importlib.import_module("complexity").complexity(model, dataset, **settings))
         with open(os.environ["COMPAT_VALUES"], "w") as out:
             json.dump(values, out)
         return 0
 """
 
 
-@pytest.fixture(scope="module")
-def values_under(tmp_path_factory):
-    scratch = tmp_path_factory.mktemp("compat")
-    for part in ("dataset_1", "model_13"):
-        shutil.copytree(DEMO_DATA / "input_data" / DEMO_TASK / part, scratch / "data/task" / part)
-    entry = write_submission(scratch / "entry", ALL_MEASURES)
-    (entry / "zips").mkdir()
-    for name in MEASURES:
-        (entry / "zips" / f"{name}.zip").write_bytes(pack(stage(name)))
-
-    def run_all(label, *flags):
-        if not (scratch / f"{label}.json").exists():
-            with mock.patch.dict(os.environ, COMPAT_VALUES=str(scratch / f"{label}.json")):
-                result = ingest(scratch / "data", scratch / label, entry, *flags)
-            assert result.status == 0 and label in result.text, result.text
-        return read(scratch / f"{label}.json")
-
-    return run_all
-
-
 @pytest.mark.parametrize(
-    "other",
+    ("other", "settings"),
     [
-        ("Keras 3", "--keras", 3),
-        pytest.param(("TensorFlow 2.2.0", "--python", PYTHON_2020), marks=[needs_2020, of_2020]),
+        (("Keras 3", "--keras", 3), {**QUICK_SETTINGS, "jacobian": {"batches": 2}}),
+        pytest.param(("TensorFlow 2.2.0", "--python", PYTHON_2020), {}, marks=[needs_2020, of_2020]),
     ],
 )
 @with_warm_workers
-def test_same_values(values_under, other):
+def test_same_values(tmp_path, monkeypatch, other, settings):
+    for part in ("dataset_1", "model_13"):
+        shutil.copytree(DEMO_DATA / "input_data" / DEMO_TASK / part, tmp_path / "data/task" / part)
+    entry = write_submission(tmp_path / "entry", ALL_MEASURES)
+    (entry / "zips").mkdir()
+    for name in MEASURES:
+        (entry / "zips" / f"{name}.zip").write_bytes(pack(stage(name)))
+    monkeypatch.setenv("COMPAT_SETTINGS", json.dumps(settings))
+
+    def values_under(label, *flags):
+        monkeypatch.setenv("COMPAT_VALUES", str(tmp_path / f"{label}.json"))
+        result = ingest(tmp_path / "data", tmp_path / label, entry, *flags)
+        assert result.status == 0 and label in result.text, result.text
+        return read(tmp_path / f"{label}.json")
+
     expected = values_under("Keras 2")
     assert len(expected) == len(MEASURES) and values_under(*other) == pytest.approx(expected, rel=1e-4)
 

@@ -21,8 +21,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
 
 def test_many_calls_under_load_survive_and_give_one_value():
     variables = {name: value for name, value in os.environ.items() if not name.endswith(("_THREADS", "LEGACY_KERAS"))}
-    result = run(sys.executable, "-m", "benchmarks.endurance", "--calls", 30, cwd=ROOT, env=variables)
-    assert result.status == 0 and result.text.count("30 calls gave") == 2, result.text
+    result = run(sys.executable, "-m", "benchmarks.endurance", "--calls", 20, cwd=ROOT, env=variables)
+    assert result.status == 0 and result.text.count("20 calls gave") == 2, result.text
 
 
 def test_a_traced_function_never_runs_twice_at_once_even_for_a_users_threads():

@@ -1,5 +1,7 @@
 """One residual network, wrapped in all the ways that people wrap theirs."""
 
+import functools
+
 import numpy as np
 
 SHAPE, CLASSES = (8, 8, 3), 3
@@ -47,12 +49,15 @@ def residual(keras, form="flat", classes=CLASSES, last=None, seed=0):
             [rng.normal(0, 0.2, w.shape) if w.ndim > 1 else rng.uniform(0.1, 0.5, w.shape) for w in layer.get_weights()]
         )
     # Centred, so that every class is predicted.
-    features = model(INPUTS) if form == "flat" and last is None else None
-    head[1].bias.assign(
-        -np.mean(features, 0) if features is not None else residual(keras, classes=classes, seed=seed).layers[-1].bias
-    )
+    is_flat = form == "flat" and last is None
+    head[1].bias.assign(-np.mean(model(INPUTS), 0) if is_flat else _centring_bias(keras, classes, seed))
     model.initial_weights = [0.5 * weights for weights in model.get_weights()]
     return model
+
+
+@functools.cache
+def _centring_bias(keras, classes, seed):
+    return residual(keras, classes=classes, seed=seed).layers[-1].bias.numpy()
 
 
 def labelled_by(model, inputs=INPUTS):

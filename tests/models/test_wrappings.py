@@ -1,6 +1,7 @@
 """One function, one value: however a network is wrapped, a measure gives the same value or names the cause."""
 
 import functools
+from unittest import mock
 
 import keras as keras3
 import numpy as np
@@ -9,6 +10,7 @@ import tensorflow as tf
 import tf_keras as keras2
 
 from pgdl import measure
+from pgdl.models import measuring
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_measures import precision
 from pgdl_measures.boundary_scaling import noisy_positions
@@ -34,7 +36,14 @@ layers = keras2.layers
 
 
 def values_of(model, data, names=MEASURES):
-    return {name: measure(name, model, data, **QUICK.get(name, {})) for name in names}
+    """The door would try the same model on the same data before each measure. Once is enough."""
+    tries = iter([measuring._tried])
+
+    def once(model, training):
+        return next(tries, lambda *_: training.dataset)(model, training)
+
+    with mock.patch.object(measuring, "_tried", once):
+        return {name: measure(name, model, data, **QUICK.get(name, {})) for name in names}
 
 
 @functools.cache
@@ -44,11 +53,15 @@ def flat():
     return data, values_of(model, data)
 
 
+@functools.cache
+def traced_activations(keras, form):
+    return tf.function(activations, autograph=False)(residual(KERAS[keras], form), INPUTS[:2])
+
+
 @pytest.mark.parametrize("keras", KERAS)
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_has_the_same_activations(keras, form):
-    trace = tf.function(activations, autograph=False)
-    expected, found = trace(residual(keras2), INPUTS[:2]), trace(residual(KERAS[keras], form), INPUTS[:2])
+    expected, found = traced_activations("keras2", "flat"), traced_activations(keras, form)
     assert len(found) == len(expected) and all(
         np.allclose(*pair, atol=1e-5) for pair in zip(found, expected, strict=True)
     )

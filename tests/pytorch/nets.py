@@ -96,6 +96,16 @@ class DenseNet(nn.Module):
         return F.log_softmax(self.fc(F.relu(x).mean([2, 3]).view(x.size(0), -1)), dim=1)
 
 
+class OneBlock(nn.Sequential):
+    def __init__(self, width=4):
+        super().__init__(BasicBlock(3, width, 2), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(width, 3))
+
+
+class OneUnit(nn.Sequential):
+    def __init__(self, width=4):
+        super().__init__(unit(3, width, 3), nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(width, 3))
+
+
 def settled(net, inputs):
     """With batch norm statistics of its own, and in training mode."""
     with torch.no_grad():

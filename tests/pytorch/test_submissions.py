@@ -8,7 +8,7 @@ import pytest
 import pgdl as api
 from pgdl.resources import DEMO_TASK
 from pgdl_ingestion.frameworks import declared_framework
-from tests.support import ROOT, TINY_VALUES, ingest, read, write, write_submission
+from tests.support import ROOT, TINY_VALUES, ingest, read, with_warm_workers, write, write_submission
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs PyTorch: make setup TORCH=1")
 EXAMPLE = ROOT / "examples/jacobian_torch"
@@ -83,6 +83,7 @@ def test_the_template_passes_the_check_with_a_word_on_the_2020_kit(data, pgdl):
 
 
 @needs_torch
+@with_warm_workers
 def test_the_example_gives_the_baselines_values_and_score(pgdl):
     flags = ("--task", DEMO_TASK, "--set", "batches=2", "--baseline", "jacobian (batches=2)")
     assert pgdl("compare", EXAMPLE, "jacobian", *flags).status == 0

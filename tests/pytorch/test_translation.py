@@ -244,7 +244,14 @@ def save_study(names, how):
 IMPORT = ("data", "import", "runs.csv", "--train", "train.npz", "--test", "test.npz", "--data", "tasks")
 
 
-def test_import_of_state_dicts_and_exported_programs(pgdl, tmp_path):
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["OneUnit", "OneUnit", "OneBlock"],
+        pytest.param(["ResNet18", "MobileNetV2", "DenseNet"], marks=pytest.mark.large),
+    ],
+)
+def test_import_of_state_dicts_and_exported_programs(pgdl, tmp_path, names):
     def save(net, number):
         if number % 2:
             batch = {0: torch.export.Dim("batch")} if number == 1 else None
@@ -253,7 +260,7 @@ def test_import_of_state_dicts_and_exported_programs(pgdl, tmp_path):
         else:
             torch.save({"epoch": 3, "state_dict": nn.DataParallel(net).state_dict()}, f"{number}.pth")
 
-    last, accuracies = save_study(["ResNet18", "MobileNetV2", "DenseNet"], save)
+    last, accuracies = save_study(names, save)
     assert "give --model file.py:function" in pgdl(*IMPORT).text
     result = pgdl(*IMPORT, "--model", f"{nets.__file__}:build")
     assert result.status == 0, result.text
@@ -269,10 +276,10 @@ def test_import_of_state_dicts_and_exported_programs(pgdl, tmp_path):
 
 
 def test_a_pickled_model_or_other_weights_are_refused(pgdl):
-    save_study(["DenseNet", "MobileNetV2"], lambda net, number: torch.save(net, f"{number}.pt"))
+    save_study(["OneBlock", "OneUnit"], lambda net, number: torch.save(net, f"{number}.pt"))
     flags = (*IMPORT, "--model", f"{nets.__file__}:build")
     assert "0.pt: is damaged, or holds more than tensors and could run code" in pgdl(*flags).text
-    torch.save(nets.DenseNet(5).state_dict(), "0.pt")
+    torch.save(nets.OneBlock(5).state_dict(), "0.pt")
     assert "0.pt: does not fit the model that was built for its row" in pgdl(*flags).text
 
 

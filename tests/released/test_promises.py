@@ -67,7 +67,7 @@ def test_the_measures_keep_their_values(demo, name):
     value = functools.cache(lambda key, **settings: api.measure(name, model(key), dataset, **settings))
     calls = [call for release in RELEASES for call in read(release / "values.json") if call["measure"] == name]
     assert len(calls) >= 2
-    for call in calls:
+    for call in sorted(calls, key=lambda call: str(call["settings"])):  # equal settings share the work per task
         assert value(call["model"], **call["settings"]) == pytest.approx(call["value"], rel=1e-4), call
 
 

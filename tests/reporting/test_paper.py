@@ -19,6 +19,11 @@ GAPS = np.random.default_rng(0).uniform(0.1, 0.3, 54)
 
 
 @pytest.fixture
+def quick_fonts():
+    """Here the figures get their real fonts."""
+
+
+@pytest.fixture
 def out(tmp_path):
     values = {"good": GAPS + np.random.default_rng(1).normal(0, 0.02, 54), "back": -GAPS, AWKWARD: np.arange(54) % 5}
     tasks = ("task2_v1", "my $task")
@@ -55,6 +60,7 @@ def test_the_table_and_what_goes_with_it(out):
     figures = {path.name: path.read_bytes() for path in (out / "figures").iterdir()}
     assert figures.pop("mine.pdf") == b"" and len(figures) == 2 * 6
     assert all(b"/MediaBox [ 0 0 237.6 " in pdf and b"/Subtype /Image" not in pdf for pdf in figures.values())
+    assert all(b"/FontFile2" in pdf and b"/Type3" not in pdf for pdf in figures.values())  # as publishers ask
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
