@@ -1,6 +1,7 @@
 """What is installed, and what is wrong with that. Nothing is imported to find out."""
 
 import itertools
+import os
 from collections.abc import Iterator, Mapping
 from importlib import metadata
 
@@ -46,7 +47,7 @@ def _cuda_problems(packages: Packages) -> Iterator[str]:
     if clashes:
         yield f"These packages have overwritten each other's libraries: {'; '.join(clashes)}. {_START_AFRESH}"
     for name, own in libraries.items():
-        if not all(packages[name].locate_file(path).exists() for path in own):
+        if not all(os.path.exists(str(packages[name].locate_file(path))) for path in own):
             requirement = f"{name}=={packages[name].version}"
             yield f"{name} has lost libraries. Run `pip install --force-reinstall --no-deps {requirement}`."
 

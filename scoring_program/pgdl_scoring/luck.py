@@ -140,19 +140,10 @@ def _null_scores(reference: Reference, draws: int, draw: Callable[[int], np.ndar
         score = partial(scorer.scores_above, gaps, floor=floor, order=scorer.quickest_order(by_choice < floor))
         low = itertools.cycle(pilot[pilot < floor].tolist() or [0.0])
     step = 2 * _ENTRIES_AT_ONCE // len(gaps)
-    for values in _one_ahead(draw(min(step, draws - start)) for start in range(done, draws, step)):
-        scores = _in_threads(score, values)
+    for start in range(done, draws, step):
+        scores = _in_threads(score, draw(min(step, draws - start)))
         scores[np.isnan(scores)] = list(itertools.islice(low, np.isnan(scores).sum()))
         yield scores
-
-
-def _one_ahead(chunks: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    """Makes the next chunk while this one is scored."""
-    with ThreadPoolExecutor(1) as thread:
-        upcoming = thread.submit(next, chunks, None)
-        while (chunk := upcoming.result()) is not None:
-            upcoming = thread.submit(next, chunks, None)
-            yield chunk
 
 
 def _in_threads(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
