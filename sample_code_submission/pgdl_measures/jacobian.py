@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
-from pgdl_measures.network import OfModel, activations, map_batches
-from pgdl_measures.rows import kept
+from pgdl_measures.network import OfModel, activations, batched, examples_per_call
+from pgdl_measures.rows import kept, rows_of
 from pgdl_measures.sampling import per_task, read_first, require
 
 
@@ -15,13 +17,13 @@ def complexity(
     model: tf.keras.Model, dataset: tf.data.Dataset, batches: int = 33, batch_size: int = 16, seed: int = 0
 ) -> float:
     require(batches >= 1 and batch_size >= 1, "batches and batch_size must be 1 or more")
-    # As in the kit, a short last batch weighs as much as a whole one.
-    work = OfModel(_mean_square, model, finish=_batch_mean, fold=False)
-    return float(tf.reduce_mean(map_batches(work, _first_inputs(dataset, batches * batch_size), batch_size=batch_size)))
-
-
-def _batch_mean(squares: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_mean(squares, keepdims=True)
+    inputs = _first_inputs(dataset, batches * batch_size)
+    work = OfModel(_mean_square, model, fold=False)
+    squares = batched(work, inputs, batch_size=examples_per_call(inputs, batch_size, if_small=64))
+    # Whole batches weigh alike, so they can share calls. As in the kit, a short last one weighs as much as they do.
+    parts = np.split(np.arange(len(inputs)), [len(inputs) - len(inputs) % batch_size])
+    sums = [tf.reduce_sum(squares(rows_of(inputs, part))) / min(len(part), batch_size) for part in parts if len(part)]
+    return float(sum(sums)) / math.ceil(len(inputs) / batch_size)
 
 
 @per_task

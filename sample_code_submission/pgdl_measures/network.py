@@ -14,6 +14,7 @@ from pgdl_measures.kinds import settings_of
 from pgdl_measures.tracing import OfModel, joined, traced
 
 BATCH_SIZE = 128
+_SMALL_EXAMPLE = 4096  # numbers
 
 
 @alone_in_float32()
@@ -35,6 +36,11 @@ def map_batches(function: OfModel | Callable[..., Any], *arrays: Any, batch_size
     return batched(function, *arrays, batch_size=batch_size)(*arrays)
 
 
+def examples_per_call(inputs: Any, usual: int, if_small: int) -> int:
+    """A usual batch of small examples is too little work to keep the cores, or a GPU, busy."""
+    return max(usual, if_small) if np.prod(inputs.shape[1:]) <= _SMALL_EXAMPLE else usual
+
+
 def logits_of(model: tf.keras.Model, batch: tf.Tensor) -> tf.Tensor:
     """In inference mode, beneath any final softmax or sigmoid, and with two classes for a single output."""
     if tf.executing_eagerly():
@@ -46,7 +52,7 @@ def logits_of(model: tf.keras.Model, batch: tf.Tensor) -> tf.Tensor:
 
 
 def predict_logits(model: tf.keras.Model, inputs: Any) -> tf.Tensor:
-    return map_batches(OfModel(logits_of, model), inputs)
+    return map_batches(OfModel(logits_of, model), inputs, batch_size=examples_per_call(inputs, BATCH_SIZE, 256))
 
 
 def hidden_layers(model: tf.keras.Model) -> list[tf.keras.layers.Layer]:
