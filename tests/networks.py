@@ -1,8 +1,11 @@
 """Keras models and datasets for the tests of measures."""
 
+from unittest import mock
+
 import numpy as np
 import tensorflow as tf
 
+from pgdl.models import measuring
 from pgdl_ingestion.tasks import find_tasks, select_tasks
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.models import load_model
@@ -44,6 +47,14 @@ def convolutional_network(shape, classes, seed=0):
     model.build((None, *shape))
     model.initial_weights = [weights * 0.5 for weights in model.get_weights()]
     return model
+
+
+def tried_once():
+    """`pgdl.measure` traces and tries a model before every measure. Inside this, only the first call does."""
+    tries = iter([measuring._tried])
+    return mock.patch.object(
+        measuring, "_tried", lambda model, training: next(tries, lambda *_: training.dataset)(model, training)
+    )
 
 
 def open_task(data, name):

@@ -74,8 +74,8 @@ def test_a_run_stops_when_its_first_models_fail_alike(data, probe, pgdl):
 
 @with_numpy_workers
 def test_the_bar_counts_the_whole_command_and_the_budget_is_warned_of_early(data, probe, pgdl):
-    probe.inject(dict.fromkeys(ALL, "import time; time.sleep(0.7 * (result < 0))"))
-    text = pgdl("compare", "probe:scale=-1", "probe", "--data", data, "--no-baseline", "--budget", 0.5).text
+    probe.inject(dict.fromkeys(ALL, "import time; time.sleep(0.35 * (result < 0))"))
+    text = pgdl("compare", "probe:scale=-1", "probe", "--data", data, "--no-baseline", "--budget", 0.25).text
     assert "0/16 models in all" in text and "8/16 models in all" in text
     assert text.count("at this pace probe (scale=-1) needs") == 1 and text.index("at this pace") < text.index(
         ": EXCEEDED"

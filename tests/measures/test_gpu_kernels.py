@@ -1,5 +1,6 @@
 """Traces the measures, and looks up each numeric op among the GPU kernels that TensorFlow registers."""
 
+import functools
 import re
 
 import numpy as np
@@ -97,13 +98,18 @@ EXPECTED = {
 }
 
 
-@pytest.mark.parametrize("name", MEASURES)
-@pytest.mark.parametrize(("architecture", "head"), [("vgg", "dense"), ("nin", "average")])
-def test_every_numeric_op_has_a_gpu_kernel(name, architecture, head):
+@functools.cache
+def zoo_network(architecture, head):
     recipe = Recipe(architecture, width=4, batch_norm=True, dropout=0.1, head=head)
     model = build_model(describe_layers(recipe, 3), [8, 8, 3])
     model.initial_weights = model.get_weights()
-    ops = ops_of(name, model, **QUICK_SETTINGS.get(name, {}))
+    return model
+
+
+@pytest.mark.parametrize("name", MEASURES)
+@pytest.mark.parametrize(("architecture", "head"), [("vgg", "dense"), ("nin", "average")])
+def test_every_numeric_op_has_a_gpu_kernel(name, architecture, head):
+    ops = ops_of(name, zoo_network(architecture, head), **QUICK_SETTINGS.get(name, {}))
     assert EXPECTED[name] <= {op_type for op_type, _ in ops}
     assert [op for op in ops if not has_gpu_kernel(*op)] == []
 

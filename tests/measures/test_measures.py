@@ -1,5 +1,6 @@
 """Each rival against a value worked out without its code, and on awkward data."""
 
+import functools
 import itertools
 import math
 
@@ -12,7 +13,7 @@ from pgdl import measure
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.worker.models import build_model
 from pgdl_measures import augmentation, kv_margin
-from tests.networks import as_dataset, convolutional_network, dense_network, layers, linear_network
+from tests.networks import as_dataset, convolutional_network, dense_network, layers, linear_network, tried_once
 from tests.support import QUICK_SETTINGS
 
 RNG = np.random.default_rng(0)
@@ -114,13 +115,17 @@ def test_augmentation_says_that_it_needs_images():
         measure("augmentation", linear_network(np.eye(2)), NOTHING)
 
 
+shared_network = functools.cache(convolutional_network)
+
+
 @pytest.mark.parametrize("name", MEASURES)
 @pytest.mark.parametrize(("shape", "classes"), [((8, 8, 1), 102), ((7, 10, 4), 2)])
 def test_many_classes_rare_classes_and_odd_channels(name, shape, classes):
     rng = np.random.default_rng(0)
     labels = np.append(rng.integers(max(classes - 2, 1), size=200), classes - 1)  # the last class has one example
-    inputs, model = rng.uniform(size=(201, *shape)), convolutional_network(shape, classes)
-    first, again = (measure(name, model, (inputs, labels), **QUICK_SETTINGS.get(name, {})) for _ in range(2))
+    inputs, model = rng.uniform(size=(201, *shape)), shared_network(shape, classes)
+    with tried_once():
+        first, again = (measure(name, model, (inputs, labels), **QUICK_SETTINGS.get(name, {})) for _ in range(2))
     assert math.isfinite(first) and first == again
 
 

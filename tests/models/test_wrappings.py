@@ -1,7 +1,6 @@
 """One function, one value: however a network is wrapped, a measure gives the same value or names the cause."""
 
 import functools
-from unittest import mock
 
 import keras as keras3
 import numpy as np
@@ -10,12 +9,12 @@ import tensorflow as tf
 import tf_keras as keras2
 
 from pgdl import measure
-from pgdl.models import measuring
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_measures import precision
 from pgdl_measures.boundary_scaling import noisy_positions
 from pgdl_measures.network import activations, layer_sources, next_bottleneck, predict_logits
 from tests.models.forms import FORMS, INPUTS, SHAPE, labelled_by, residual
+from tests.networks import tried_once
 from tests.support import QUICK_SETTINGS
 
 QUICK = {**QUICK_SETTINGS, "boundary_scaling": {"passes": 512}, "jacobian": {"batches": 1}}
@@ -36,13 +35,7 @@ layers = keras2.layers
 
 
 def values_of(model, data, names=MEASURES):
-    """The door would try the same model on the same data before each measure. Once is enough."""
-    tries = iter([measuring._tried])
-
-    def once(model, training):
-        return next(tries, lambda *_: training.dataset)(model, training)
-
-    with mock.patch.object(measuring, "_tried", once):
+    with tried_once():
         return {name: measure(name, model, data, **QUICK.get(name, {})) for name in names}
 
 

@@ -18,7 +18,7 @@ from pgdl.zoo import build
 from pgdl_ingestion.cache import Cache
 from tests.codabench.fake_codabench import TOKEN, FakeCodabench
 from tests.loopback import serve
-from tests.networks import open_task
+from tests.networks import open_task, tried_once
 from tests.released.record import SITE, arguments_of
 from tests.support import read, row_of, run
 
@@ -67,8 +67,9 @@ def test_the_measures_keep_their_values(demo, name):
     value = functools.cache(lambda key, **settings: api.measure(name, model(key), dataset, **settings))
     calls = [call for release in RELEASES for call in read(release / "values.json") if call["measure"] == name]
     assert len(calls) >= 2
-    for call in sorted(calls, key=lambda call: str(call["settings"])):  # equal settings share the work per task
-        assert value(call["model"], **call["settings"]) == pytest.approx(call["value"], rel=1e-4), call
+    with tried_once():
+        for call in sorted(calls, key=lambda call: str(call["settings"])):  # equal settings share the work per task
+            assert value(call["model"], **call["settings"]) == pytest.approx(call["value"], rel=1e-4), call
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)

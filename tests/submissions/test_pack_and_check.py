@@ -86,7 +86,11 @@ def test_reports_the_layout_unsteady_values_foreign_packages_and_the_time(pgdl, 
         (f"import helper\n{PLAIN}", [], "No module named 'helper'"),
         ("def complexity(model): return 1", [], "wrong signature"),
         ("def complexity(model, dataset): return float('inf')", [], "returned inf"),
-        ("import time\ndef complexity(model, dataset): time.sleep(1.2); return 1", ["--budget", 1], "Make it faster"),
+        (
+            "import time\ndef complexity(model, dataset): time.sleep(0.3); return 1",
+            ["--budget", 0.25],
+            "Make it faster",
+        ),
     ],
 )
 @with_numpy_workers
