@@ -92,7 +92,7 @@ PYTEST = env -u PYTHONDONTWRITEBYTECODE $(VENV)/bin/pytest -n 2 --dist worksteal
 VENV_2020 ?= .venv-2020
 export PGDL_PYTHON_2020 = $(VENV_2020)/bin/python
 
-test: $(READY) ## run the tests, in five minutes or less
+test: $(READY) ## run the tests
 	$(PYTEST) $(ARGS)
 
 test-rest: $(READY) ## run what that leaves out: installs, TensorFlow 2.2, tutorials, a cluster, large networks
