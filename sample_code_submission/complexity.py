@@ -12,9 +12,11 @@ import numpy as np
 import tensorflow as tf
 
 from pgdl_measures.correlation import ClosePairs, choose_radii, close_pairs, dimension, pair_counts, pair_distances
+from pgdl_measures.embeddings import opened_for_blending
+from pgdl_measures.examples import as_examples
 from pgdl_measures.precision import predict_labels
-from pgdl_measures.rows import Rows, kept
-from pgdl_measures.sampling import draw_batches, per_task, require, stored, training_labels
+from pgdl_measures.rows import Rows
+from pgdl_measures.sampling import draw_batches, per_task, require, stored
 
 
 def complexity(
@@ -33,6 +35,7 @@ def complexity(
     precision: str = "float32",
     seed: int = 0,
 ) -> float:
+    model, dataset = opened_for_blending(model, dataset)
     radius_rule = (low_quantile, high_quantile, radii, spacing, radii_per)
     probe = prepare(dataset, batches, batch_size, radius_rule, distance, mixup_alpha, seed)
     data_dimension = dimension_of_data(
@@ -67,7 +70,8 @@ def prepare(
     mixup_alpha: float,
     seed: int,
 ) -> Probe:
-    chosen, partners, shares = draw_mixup(len(training_labels(dataset)), batches, batch_size, mixup_alpha, seed)
+    training = as_examples(dataset)
+    chosen, partners, shares = draw_mixup(len(training.labels), batches, batch_size, mixup_alpha, seed)
     examples, labels = stored(dataset, np.concatenate([chosen.ravel(), partners.ravel()]))
     positions = np.arange(chosen.size).reshape(chosen.shape)
 
@@ -75,12 +79,12 @@ def prepare(
         t = shares.ravel()[rows].reshape([-1] + [1] * (len(examples.shape) - 1))
         return t * examples[rows] + (1 - t) * examples[chosen.size + rows]  # equation 3, in float64
 
-    distances = tf.stack([pair_distances(examples[batch], distance) for batch in positions])
+    distances = tf.stack([pair_distances(training.points(examples[batch]), distance) for batch in positions])
     radii = choose_radii(distances, *radius_rule)
     data_counts = pair_counts(close_pairs(distances, radii), labels[positions])
 
-    mixed_distances = tf.stack([pair_distances(mix(batch), distance) for batch in positions])
-    (mixed,) = kept(Rows(chosen.size, examples.shape[1:], mix))
+    mixed_distances = tf.stack([pair_distances(training.points(mix(batch)), distance) for batch in positions])
+    (mixed,) = training.kept(Rows(chosen.size, examples.shape[1:], mix))
     return Probe(radii, data_counts, mixed, close_pairs(mixed_distances, radii))
 
 

@@ -5,7 +5,7 @@ from unittest import mock
 import numpy as np
 import tensorflow as tf
 
-from pgdl.models import measuring
+from pgdl.models import door
 from pgdl_ingestion.tasks import find_tasks, select_tasks
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.models import load_model
@@ -51,10 +51,8 @@ def convolutional_network(shape, classes, seed=0):
 
 def tried_once():
     """`pgdl.measure` traces and tries a model before every measure. Inside this, only the first call does."""
-    tries = iter([measuring._tried])
-    return mock.patch.object(
-        measuring, "_tried", lambda model, training: next(tries, lambda *_: training.dataset)(model, training)
-    )
+    tries = iter([door._try])
+    return mock.patch.object(door, "_try", lambda *arguments: next(tries, lambda *_: "")(*arguments))
 
 
 def open_task(data, name):

@@ -53,9 +53,9 @@ def test_measures_parse_as_python_37_open_no_files_and_use_no_extra_of_the_kit()
 LEVELS = [
     {"resources", "in_process", "released"},
     {"submissions"},
-    {"tables", "doctor"},
+    {"tables"},
     {"models"},
-    {"tasks"},
+    {"tasks", "doctor"},
     {"evaluation", "zoo", "codabench"},
     {"studies", "reporting"},
     {"commands", "api"},
@@ -102,4 +102,5 @@ def test_no_private_name_of_tensorflow_or_keras_is_used_but_the_one_that_is_guar
         assert not any(re.match(r"tensorflow\.python|(tf_)?keras\.src", module) for module in modules), name
         if any(module.startswith(("tensorflow", "tf_keras", "pgdl_measures")) for module in modules):
             found |= set(re.findall(r"""(?:(?<!self)\.|attr\(\w+, ")(_[a-z]\w+)""", source.decode()))
-    assert found - {"_replace", "_last_seen_input"} == {"_nodes_by_depth"}  # a named tuple's, and the kit's
+    # Those left out are a named tuple's, the kit's, and a module of PyTorch's that is only looked for.
+    assert found - {"_replace", "_last_seen_input", "_dynamo"} == {"_nodes_by_depth"}

@@ -40,6 +40,16 @@ class Cache:
         record = {"value": outcome.value, "seconds": outcome.seconds, "device": outcome.device}
         write_json(self._path("values", key), {"format_version": FORMAT_VERSION, **record, "warning": outcome.message})
 
+    def get_files(self, key: str) -> list[Path]:
+        """Those that a value turned out to depend on, when it was last computed."""
+        try:
+            return list(map(Path, read_json(self._path("files", key))))
+        except (InputError, TypeError):
+            return []
+
+    def put_files(self, key: str, files: Iterable[Path]) -> None:
+        write_json(self._path("files", key), list(map(str, files)))
+
     def count(self) -> int:
         return len(list(self.folder.glob("values/??/*.json")))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from .files import InputError, read_json
 
 TENSORFLOW, TORCH = "tensorflow", "torch"
+LOADER = "loader"  # in place of a framework, where the user's own function loads each model
 TORCH_IS_MISSING = "Install it with `make setup TORCH=1`, or with pgdl's `torch` extra."
 
 _RANKED = (

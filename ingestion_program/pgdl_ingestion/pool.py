@@ -8,7 +8,7 @@ from queue import LifoQueue
 from typing import Any, Protocol
 
 from .environment import Runtime, visible_gpus
-from .outcome import Job, Outcome
+from .outcome import Job, Outcome, RowJob
 from .session import Session
 from .submission import Submission
 
@@ -18,7 +18,7 @@ class Pool(Protocol):
 
     def slots(self) -> int: ...
     def fingerprint(self) -> Any: ...
-    def submit(self, job: Job) -> Future[Outcome]: ...
+    def submit(self, job: Job | RowJob) -> Future[Outcome]: ...
     def close(self) -> None: ...
 
 
@@ -38,7 +38,7 @@ class LocalPool:
     def fingerprint(self) -> Any:
         return [self._runtime.fingerprint(self._framework)]
 
-    def submit(self, job: Job) -> Future[Outcome]:
+    def submit(self, job: Job | RowJob) -> Future[Outcome]:
         return self._threads.submit(self._run, job)
 
     def close(self) -> None:
@@ -48,7 +48,7 @@ class LocalPool:
         with ThreadPoolExecutor(len(self._sessions)) as threads:  # each may take its time to exit
             list(threads.map(Session.close, self._sessions))
 
-    def _run(self, job: Job) -> Outcome:
+    def _run(self, job: Job | RowJob) -> Outcome:
         session = self._idle.get()
         try:
             return session.run(job)

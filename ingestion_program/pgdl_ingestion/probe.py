@@ -7,6 +7,9 @@ import re
 import sys
 
 _PACKAGES = {"tensorflow": "tensorflow|tf[-_]keras|tf[-_]nightly|keras", "torch": "torch|triton"}
+_PACKAGES["loader"] = "|".join(
+    [*_PACKAGES.values(), "scikit|transformers|tokenizers|timm|peft|onnx|jax|xgboost|lightgbm"]
+)
 _SWITCHES = ("TF_ENABLE_ONEDNN_OPTS", "NVIDIA_TF32_OVERRIDE", "ONEDNN_MAX_CPU_ISA", "TF_XLA_FLAGS")
 
 

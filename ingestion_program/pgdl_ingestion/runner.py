@@ -7,7 +7,7 @@ import sys
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -77,6 +77,17 @@ class TaskRun:
             )
             outcome = Outcome(Status.FAILED, seconds=outcome.seconds, device=outcome.device, message=message)
         self.outcomes[model] = outcome
+
+    @property
+    def skipped(self) -> str:
+        """The reason, if the measure is not defined for one of the models."""
+        return next((own.message for own in self.outcomes.values() if own.status is Status.SKIPPED), "")
+
+    def fate_of_the_rest(self, latest: Outcome, keep_going: bool) -> Outcome | None:
+        """If there is no point in trying them."""
+        if latest.status in (Status.BAD_DATA, Status.SKIPPED):
+            return replace(latest, seconds=0.0)
+        return _NOT_TRIED if self.is_hopeless and not keep_going else None
 
     @property
     def is_hopeless(self) -> bool:
@@ -150,17 +161,15 @@ class Runner:
                     model = waiting.popleft()
                     running[self._pool.submit(Job(run.task.shards, run.task.folder / model, limit))] = model
                 if not running:
-                    run.outcomes.update(dict.fromkeys(waiting, _over_budget(run)))
+                    run.outcomes.update(dict.fromkeys(waiting, over_budget(run)))
                     waiting.clear()
                 finished = wait(running, writer.patience, FIRST_COMPLETED).done
                 # A future that raises comes last, so that its finished neighbours are stored first.
                 for future in sorted(finished, key=lambda future: bool(future.exception())):
                     model, outcome = running.pop(future), future.result()
                     self._record(run, model, keys, outcome)
-                    if outcome.status is Status.BAD_DATA or (run.is_hopeless and not self._limits.keep_going):
-                        run.outcomes.update(
-                            dict.fromkeys(waiting, outcome if outcome.status is Status.BAD_DATA else _NOT_TRIED)
-                        )
+                    if fate := run.fate_of_the_rest(outcome, self._limits.keep_going):
+                        run.outcomes.update(dict.fromkeys(waiting, fate))
                         waiting.clear()
                     bar.set_postfix_str(outcome.device, refresh=False)
                     bar.update()
@@ -173,7 +182,7 @@ class Runner:
         if outcome.status is Status.DONE and (key := keys.now(run.task, model)) == keys.of(run.task)[model]:
             self._cache.put(key, outcome)
         if outcome.status is Status.DONE and run.seconds + outcome.seconds > run.budget:
-            outcome = _over_budget(run, outcome.seconds)
+            outcome = over_budget(run, outcome.seconds)
         run.add(model, outcome)
 
     def _require_choice(self, run: TaskRun) -> None:
@@ -204,5 +213,5 @@ def unchosen_variants(keys: Sequence[str]) -> str:
     return f"it returns several values ({listing}), and the platform takes one. Choose with `pgdl pack --select KEY`."
 
 
-def _over_budget(run: TaskRun, seconds: float = 0.0) -> Outcome:
+def over_budget(run: TaskRun, seconds: float = 0.0) -> Outcome:
     return Outcome(Status.EXCEEDED, seconds=seconds, message=f"the task's budget of {run.budget:g} s was spent")

@@ -13,7 +13,7 @@ from typing import Any
 from .environment import Runtime
 from .files import InputError
 from .frameworks import TORCH, layers_that_torch_lacks
-from .outcome import Job, Outcome, Status
+from .outcome import Job, Outcome, RowJob, Status
 from .process import NoAnswer, WorkerProcess
 from .submission import Submission
 from .tasks import Task
@@ -24,16 +24,18 @@ LEAK_SHARE = 0.25
 
 _START_SECONDS = 600
 _LEAST_IMPORT_SECONDS = 30
+_STATUS_BY_KIND = {"Unsupported": Status.SKIPPED, "Diverged": Status.BAD_DATA}
 
 
 class SubmissionError(InputError):
     """The submission cannot be imported or called, so no model is worth trying."""
 
 
-def worker_variables(runtime: Runtime) -> dict[str, str]:
+def worker_variables(runtime: Runtime, own_keras: bool = False) -> dict[str, str]:
+    """With `own_keras`, it is the one that the user's scripts get."""
+    keras = {"TF_USE_LEGACY_KERAS": "1" if runtime.keras == 2 else "0", "KERAS_BACKEND": "tensorflow"}
     return {
-        "TF_USE_LEGACY_KERAS": "1" if runtime.keras == 2 else "0",
-        "KERAS_BACKEND": "tensorflow",
+        **({} if own_keras else keras),
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "MPLBACKEND": "Agg",
@@ -56,7 +58,7 @@ class Session:
         self._submission, self._runtime, self._log = submission, runtime, log
         self._variables: dict[str, str | None] = {
             **dict.fromkeys(unset),
-            **worker_variables(runtime),
+            **worker_variables(runtime, own_keras=submission.loader is not None),
             **({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}),
         }
         self._worker: WorkerProcess | None = None
@@ -76,7 +78,7 @@ class Session:
                 return self._worker
             runtime = self._runtime
             worker = self._worker = WorkerProcess(runtime.executable, self._variables, self._log, runtime.isolated)
-        self._task = None
+        self._task, self._first_memory = None, None
         self._submission.write_to(worker.folder / "submission")
         reply = self._ask(worker, _START_SECONDS, do="start", keras=runtime.keras, framework=self._submission.framework)
         if "error" in reply:
@@ -89,12 +91,17 @@ class Session:
         if "error" in reply:
             self.close()
             raise SubmissionError(f"{self._submission.name}: {reply['error']}\n{reply['traceback']}".strip())
+        if loader := self._submission.loader:
+            reply = self._ask(worker, _START_SECONDS, do="loader", **loader._asdict())
+            if "error" in reply:
+                self.close()
+                raise InputError(f"{loader.file}: {reply['error']}\n{reply['traceback']}".strip())
         return worker
 
-    def run(self, job: Job) -> Outcome:
+    def run(self, job: Job | RowJob) -> Outcome:
         self._busy = True
         try:
-            return self._run(job)
+            return self._run(job) if isinstance(job, Job) else self._run_row(job)
         finally:
             self._busy = False
 
@@ -108,16 +115,44 @@ class Session:
             if "error" in reply:
                 self.close()
                 return Outcome(Status.BAD_DATA, device=self._device, message=reply["error"])
-            self._task, self._first_memory = task, None
+            self._task = task
 
         reply = self._ask(worker, job.limit, do="model", folder=job.model)
         seconds = worker.stopwatch.read()
         if reply.get("spent") or self._has_leaked(reply["memory"]):
             self.close()
+        return self._outcome(reply, seconds)
+
+    def _run_row(self, job: RowJob) -> Outcome:
+        """A measure that ends the worker costs the others only another load."""
+        parts: dict[str, Outcome] = {}
+        worker, longest = None, max(limit for _, limit in job.calls.values())
+        for label, (arguments, limit) in job.calls.items():
+            if worker is None:
+                worker = self.start(longest)
+                reply = self._ask(worker, max(longest, _LEAST_IMPORT_SECONDS), do="load", row=job.row)
+                if "error" in reply:
+                    if reply.get("spent"):
+                        self.close()
+                    return Outcome(Status.BAD_DATA, message=f"load: {reply['error']}", traceback=reply["traceback"])
+            reply = self._ask(worker, limit, do="call", arguments=arguments)
+            parts[label] = self._outcome(reply, worker.stopwatch.read())
+            if reply.get("spent"):
+                self.close()
+                worker = None
+        reply = self._ask(worker, _START_SECONDS, do="unload") if worker else {}
+        if reply.get("spent") or (worker and self._has_leaked(reply["memory"])):
+            self.close()
+        return Outcome(Status.DONE, parts=parts)
+
+    def _outcome(self, reply: dict[str, Any], seconds: float) -> Outcome:
         if "error" in reply:
-            status = Status.EXCEEDED if reply.get("timed_out") else Status.FAILED
+            status = (
+                Status.EXCEEDED if reply.get("timed_out") else _STATUS_BY_KIND.get(reply.get("kind", ""), Status.FAILED)
+            )
             return Outcome(status, None, seconds, self._device, reply["error"], reply["traceback"])
-        return Outcome(Status.DONE, reply["value"], seconds, self._device, reply["warning"])
+        modules = tuple(reply.get("modules", ()))
+        return Outcome(Status.DONE, reply["value"], seconds, self._device, reply["warning"], modules=modules)
 
     def cancel(self) -> None:
         """Ends the current job from another thread, and refuses further ones."""

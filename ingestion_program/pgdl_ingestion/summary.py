@@ -10,6 +10,12 @@ from .outcome import Outcome, Status
 from .runner import TaskRun
 
 _NAMES_SHOWN = 8
+_LABELS = {
+    Status.DONE: "warning",
+    Status.EXCEEDED: "EXCEEDED",
+    Status.NOT_TRIED: "not tried",
+    Status.SKIPPED: "skipped",
+}
 
 
 def describe_run(name: str, run: TaskRun) -> str:
@@ -26,9 +32,7 @@ def describe_run(name: str, run: TaskRun) -> str:
         if (outcome := run.outcomes.get(model)) and outcome.message:
             groups[outcome.status, outcome.cause].append((model, outcome))
     for (status, _), members in groups.items():
-        label = {Status.DONE: "warning", Status.EXCEEDED: "EXCEEDED", Status.NOT_TRIED: "not tried"}.get(
-            status, "failed"
-        )
+        label = _LABELS.get(status, "failed")
         count = f" ({len(members)} models)" * (len(members) > 1)
         lines.append(f"  {_some([model for model, _ in members])}{count}: {label}: {members[0][1].message}")
         if trace := members[0][1].traceback:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from pgdl.api.arguments import contenders_of, optional_path, several
+from pgdl.api.arguments import contenders_of, measures_with_settings, optional_path, several
 from pgdl.evaluation.attempts import record_attempt
 from pgdl.evaluation.contenders import Predictions, needs_models
 from pgdl.evaluation.evaluating import evaluate
@@ -19,20 +19,34 @@ from pgdl.reporting.writing import write_comparison
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, Limits
+from pgdl_ingestion.worker.entry import as_value
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def measure(name: str, model: Any, dataset: Any, **settings: Any) -> float:
-    """A built-in measure of a Keras or PyTorch classifier, computed in this process.
+def measure(name: Any, model: Any, dataset: Any, **settings: Any) -> Any:
+    """A measure of your own classifier, computed in this process: `pgdl.measure("gap_estimate", model, (x, y))`.
 
-    `dataset` is the training data, as the model takes it: a pair of arrays or tensors, a tf.data.Dataset, batched or
-    not, or PyTorch's Dataset or DataLoader.
+    `name` is a built-in measure's, perhaps with settings as in "fractal:batches=10", or your own function of
+    `(model, dataset)`. A list of those gives a dict by name, and each gets the `settings` that it has.
+
+    `model` is a PyTorch module, a Keras model, a fitted scikit-learn classifier, or a function from a batch to logits
+    or probabilities. It is left as it was. `dataset` is the training data, as the model takes it: a pair of arrays, a
+    DataFrame, a dataset of pairs or of dicts, a DataLoader, or `pgdl.Examples` of any of them.
     """
-    from pgdl.models.measuring import measure_model
+    from pgdl.models.measuring import Subject
 
-    return measure_model(name, model, dataset, settings)
+    is_one = isinstance(name, str) or callable(name)
+    calls = measures_with_settings([name] if is_one else name, settings)
+    subject = Subject(model, dataset, [call for call in calls.values() if isinstance(call[0], str)])
+    values = {
+        label: subject.value(own, given) if isinstance(own, str) else as_value(subject.own_value(own, given))
+        for label, (own, given) in calls.items()
+    }
+    for caution in subject.cautions:
+        warnings.warn(caution, stacklevel=2)
+    return next(iter(values.values())) if is_one else values
 
 
 def score(
@@ -90,4 +104,8 @@ def compare(
     if evaluation.unscored:
         name, task = evaluation.unscored[0]
         raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")
+    for reason in evaluation.reasons:
+        warnings.warn(reason, stacklevel=2)
+    if evaluation.skipped and not evaluation.comparisons:
+        raise InputError(evaluation.reasons[0])
     return comparison_frame(evaluation.comparisons)

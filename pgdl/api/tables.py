@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping, Sequence
+import tempfile
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pgdl.api.arguments import optional_path, several
+from pgdl.api.arguments import contenders_of, optional_path, several
 from pgdl.api.notebook import ORIGIN
 from pgdl.evaluation.evaluating import evaluate_studies
 from pgdl.evaluation.result import Evaluation
+from pgdl.evaluation.running import RunOptions
 from pgdl.reporting.writing import write_comparison
+from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.runner import KIT_BUDGET, Limits
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.design import ALL_COLUMNS
 from pgdl_scoring.reference import Reference
@@ -30,7 +35,7 @@ if TYPE_CHECKING:
 
 def compare_table(
     frame: pd.DataFrame | str | Path,
-    measures: Sequence[str] | None = None,
+    measures: Sequence[Any] | None = None,
     *,
     hyperparameters: Sequence[str] | None = None,
     train_acc: str | None = None,
@@ -41,19 +46,39 @@ def compare_table(
     baseline: str | None = None,
     out: str | Path | None = None,
     record: bool = True,
+    load: str | Callable[[dict[str, Any]], Any] | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    budget: float | None = KIT_BUDGET,
+    timeout: float | None = None,
 ) -> pd.DataFrame:
     """The rows of comparison.csv, for a table with one row per run: a DataFrame, or the path of a file.
 
     A frame from `values` needs no `measures`. The keyword arguments name columns where the usual names do not serve.
     With `out`, all files of `pgdl compare` are written there. What each column was taken as is printed, and kept in
     the result's `attrs["notes"]`.
+
+    `load` gives a row's model and training data. Any of `measures` that is not a column is then computed: a built-in
+    measure, a submission or a function. With `load="study.py:load"` that runs in workers, with a cache and limits.
+    If `load` or a measure is a function, it runs in this process.
     """
     from pgdl_scoring.tables import comparison_frame
 
     choices = _choices(hyperparameters, bins, test_size, train_acc=train_acc, test_acc=test_acc, gap=gap)
-    evaluation = _evaluate(frame, measures, choices, baseline, record)
-    if out is not None:
+    if load is None:
+        evaluation = _evaluate(frame, measures, choices, baseline, record)
+    else:
+        options = RunOptions(limits=Limits(budget or np.inf, timeout or np.inf), jobs=jobs, scheduler=scheduler)
+        evaluation = _evaluate_loaded(
+            frame, several(measures or MEASURES), load, choices, optional_path(out), options, baseline, record
+        )
+    if out is not None and evaluation.comparisons:
         write_comparison(Path(out).expanduser(), evaluation)
+    if evaluation.unscored or not evaluation.comparisons:
+        failed = [f"{name} failed on {task}; the causes are printed above." for name, task in evaluation.unscored]
+        raise InputError(" ".join(failed or evaluation.reasons))
+    for reason in evaluation.reasons:
+        warnings.warn(reason, stacklevel=2)
     result = comparison_frame(evaluation.comparisons)
     result.attrs["notes"] = _notes(evaluation)
     return result
@@ -107,6 +132,38 @@ def _evaluate(
     else:
         studies = read_studies(sheet_of(frame, "The table"), "table", names, choices)
     evaluation = evaluate_studies(studies, baseline, record=record)
+    for note in _notes(evaluation):
+        print(note, file=sys.stderr)
+    return evaluation
+
+
+def _evaluate_loaded(
+    frame: pd.DataFrame | str | Path,
+    measures: list[Any],
+    load: Any,
+    choices: Choices,
+    out: Path | None,
+    options: RunOptions,
+    baseline: str | None,
+    record: bool,
+) -> Evaluation:
+    from pgdl.evaluation.loaded_studies import evaluate_loaded, find_loader
+    from pgdl.tables.columns import matching
+    from pgdl.tables.runs import open_table
+    from pgdl.tables.sheet import sheet_of
+
+    is_file = isinstance(frame, str | Path)
+    table = Path(frame).expanduser() if is_file else Path("table")
+    sheet = open_table(table, choices) if is_file else sheet_of(frame, "The table")
+    columns = [own for own in measures if isinstance(own, str) and matching(sheet.columns, "", own)]
+    if unclear := [name for name in columns if name in MEASURES]:
+        raise sheet.fault(f"has a column {unclear[0]}, which is also a built-in measure. Rename the column")
+    contenders = contenders_of([own for own in measures if own not in columns], None)
+    with tempfile.TemporaryDirectory() as scratch:
+        given = sheet, table, columns, choices, out or Path(scratch), options
+        evaluation = evaluate_loaded(
+            contenders, load if callable(load) else find_loader(load), *given, baseline, record=record
+        )
     for note in _notes(evaluation):
         print(note, file=sys.stderr)
     return evaluation

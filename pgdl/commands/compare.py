@@ -1,10 +1,12 @@
 import argparse
+from collections.abc import Iterable
 
 from pgdl.commands.arguments import add_no_baseline, add_scoring_options, chosen_tasks, path, run_options
 from pgdl.commands.console import describe_evaluation, wrapped
 from pgdl.commands.table_options import add_table_options, names, table_choices
-from pgdl.evaluation.contenders import find_contender, needs_models
+from pgdl.evaluation.contenders import Contender, find_contender, needs_models
 from pgdl.evaluation.evaluating import evaluate, evaluate_studies
+from pgdl.evaluation.loaded_studies import evaluate_loaded, find_loader
 from pgdl.evaluation.result import Evaluation
 from pgdl.reporting.writing import write_comparison
 from pgdl.submissions.catalogue import MEASURES
@@ -13,6 +15,7 @@ from pgdl.tables.study import read_studies
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import count, parse_settings
 from pgdl_scoring.luck import SHUFFLES
+from pgdl_scoring.reference import Reference
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +26,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_no_baseline(parser)
     parser.add_argument("--published", action="store_true", help="on official tasks, show published scores too")
     parser.add_argument("--shuffles", type=count, default=SHUFFLES, metavar="N", help=f"at least (default: {SHUFFLES})")
-    table = parser.add_argument_group("a table of runs, in place of submissions and tasks")
+    table = parser.add_argument_group("a table of runs, in place of tasks")
     table.add_argument("--table", type=path, metavar="FILE", help="CSV or .xlsx, with one row per run")
     table.add_argument("--measures", action="extend", type=names, default=[], metavar="A,B", help="their columns")
+    text = "runs this code of yours, to get a row's model and training data; each SUBMISSION is then computed"
+    table.add_argument("--load", metavar="FILE.py:FUNCTION", help=text)
     add_table_options(table, ("train_acc", "test_acc", "gap"))
 
 
@@ -40,12 +45,19 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _of_submissions(options: argparse.Namespace) -> Evaluation:
-    if any((options.measures, options.hyperparameters, options.bins, options.train_acc, options.test_acc, options.gap)):
-        raise InputError("The flags for a table's columns need --table FILE.")
+    of_columns = (
+        options.measures,
+        options.hyperparameters,
+        options.bins,
+        options.train_acc,
+        options.test_acc,
+        options.gap,
+    )
+    if any(of_columns) or options.load:
+        raise InputError("--load and the flags for a table's columns need --table FILE.")
     if options.baseline and options.no_baseline:
         raise InputError("Give --baseline or --no-baseline, not both.")
-    settings = parse_settings(options.set)
-    contenders = [find_contender(argument, settings) for argument in dict.fromkeys(options.submissions or MEASURES)]
+    contenders = _contenders(options)
     tasks = chosen_tasks(options, needs_models(contenders))
     return evaluate(
         contenders,
@@ -59,11 +71,29 @@ def _of_submissions(options: argparse.Namespace) -> Evaluation:
     )
 
 
+def _contenders(options: argparse.Namespace) -> list[Contender]:
+    settings = parse_settings(options.set)
+    return [find_contender(argument, settings) for argument in dict.fromkeys(options.submissions or MEASURES)]
+
+
 def _of_table(options: argparse.Namespace) -> Evaluation:
-    if any((options.submissions, options.data, options.task, options.set)):
-        raise InputError("--table holds the runs and the values. Give no submissions, --data, --task or --set with it.")
+    if options.data or options.task:
+        raise InputError("--table holds the runs. Give no --data or --task with it.")
+    if (options.submissions or options.set) and not options.load:
+        raise InputError("To compute submissions for a table's runs, say how to load each: --load study.py:load.")
     choices = table_choices(options)
     sheet = open_table(options.table, choices, options.measures)
+    if options.load:
+        given = sheet, options.table, options.measures, choices, options.out, run_options(options)
+        evaluation = evaluate_loaded(
+            _contenders(options), find_loader(options.load), *given, options.baseline, options.shuffles
+        )
+        _print_notes(comparison.reference for comparison in evaluation.comparisons)
+        return evaluation
     studies = read_studies(sheet, options.table.stem, options.measures, choices)
-    print("\n".join(wrapped(note) for reference, _ in studies for note in reference.notes))
+    _print_notes(reference for reference, _ in studies)
     return evaluate_studies(studies, options.baseline, options.shuffles)
+
+
+def _print_notes(references: Iterable[Reference]) -> None:
+    print("\n".join(wrapped(note) for reference in references for note in reference.notes))

@@ -40,11 +40,12 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -
         for row in sorted(comparison.rows, key=lambda row: -row.score)
     ]
     if not rows:
-        return "Nothing could be scored."
+        return "\n".join(["Nothing could be scored.", *map(wrapped, evaluation.reasons)])
     headers = [header for header in rows[0] if header not in leave_out]
     rows += [{"task": task, "submission": name, "score": "failed"} for name, task in evaluation.unscored]
+    rows += [{"task": task, "submission": name, "score": "skipped"} for name, task in evaluation.skipped]
     if len(evaluation.comparisons) > 1:
-        incomplete = {name for name, _ in evaluation.unscored}
+        incomplete = {name for name, _ in (*evaluation.unscored, *evaluation.skipped)}
         rows += [
             {
                 "task": "average",
@@ -58,6 +59,7 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -
     notes = [
         "Scores run from 0 to 100. 'luck' is what the best of k tries that know nothing could score.",
         *_errors_in_points(evaluation),
+        *evaluation.reasons,
         *cautions(evaluation),
     ]
     body = _fitted_table(headers, [[row.get(header, "") for header in headers] for row in rows])

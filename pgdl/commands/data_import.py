@@ -9,6 +9,7 @@ from pgdl.commands.console import wrapped
 from pgdl.commands.table_options import add_table_options, table_choices
 from pgdl.in_process import start_tensorflow
 from pgdl.resources import LOCAL_DATA
+from pgdl_ingestion.worker.loader_backend import forgetting_imports
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +41,9 @@ def run(options: argparse.Namespace) -> int:
     from pgdl.models.checkpoints import choose_reader
     from pgdl.tasks.importing import Import, import_task
 
-    reader = choose_reader([run.checkpoint for run in plan.runs], options.model, images=not is_npz(options.train))
-    reference, warnings = import_task(Import(plan, train, test, reader), name, data)
+    with forgetting_imports():
+        reader = choose_reader([run.checkpoint for run in plan.runs], options.model, images=not is_npz(options.train))
+        reference, warnings = import_task(Import(plan, train, test, reader), name, data)
     gaps = reference.gaps
     lines = [f"{name}: {len(gaps)} models, with gaps from {gaps.min():.3f} to {gaps.max():.3f}.", reference.caveat]
     print("\n".join(wrapped(line) for line in [*lines, *(f"warning: {text}" for text in warnings)] if line))

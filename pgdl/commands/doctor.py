@@ -7,7 +7,7 @@ from pgdl.commands.console import table, wrapped
 from pgdl.doctor import devices
 from pgdl.doctor.devices import TITLES, TOLERANCE, Findings
 from pgdl.doctor.packages import Packages, installed, package_problems, versions
-from pgdl.submissions.catalogue import MEASURES
+from pgdl.submissions.catalogue import IN_TENSORFLOW, MEASURES
 from pgdl_ingestion import __version__
 from pgdl_ingestion.environment import require_posix, visible_gpus
 from pgdl_ingestion.frameworks import TENSORFLOW, TORCH
@@ -26,8 +26,9 @@ def run(options: argparse.Namespace) -> int:
     print(table(["package", "version"], versions(packages).items(), text_columns=2), flush=True)
     seen = {name: devices.examine(name) for name in TITLES if name == TENSORFLOW or name in packages}
     problems = [*package_problems(packages), *_show_devices(seen, packages)]
-    for framework, names in ((TENSORFLOW, options.measure or list(MEASURES)), (TORCH, ["logits"])):
-        if framework in seen and seen[framework].gpus:
+    chosen = options.measure or list(MEASURES)
+    for framework, names in ((TENSORFLOW, chosen), (TORCH, [name for name in chosen if name not in IN_TENSORFLOW])):
+        if names and framework in seen and seen[framework].gpus:
             problems += _show_agreement(framework, names)
     print("\n" + "\n".join([wrapped(f"problem: {problem}") for problem in problems] or ["No problem was found."]))
     return 1 if problems else 0
@@ -49,7 +50,7 @@ def _show_devices(seen: Mapping[str, Findings], packages: Packages) -> Iterator[
         print(f"CUDA_VISIBLE_DEVICES is {os.environ['CUDA_VISIBLE_DEVICES']!r}, which hides any other GPU.")
     if any(found.gpus for found in seen.values()):
         if not seen[TENSORFLOW].gpus:
-            print("PyTorch has the GPU in this environment, so the built-in measures run on the CPU.")
+            print("PyTorch has the GPU in this environment, so Keras models, and the tasks' models, run on the CPU.")
     elif listed:
         yield devices.unused_gpu(listed[0], seen, packages)
 

@@ -21,4 +21,4 @@ def run(options: argparse.Namespace) -> int:
     )
     print(describe_evaluation(evaluation, leave_out=("95% interval",)))
     print(f"Predictions, scores and logs are in {options.out}")
-    return 0 if evaluation.clean else 1
+    return 0 if evaluation.clean and not evaluation.skipped else 1

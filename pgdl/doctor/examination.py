@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from pgdl.models.measuring import Subject
 from pgdl.resources import DEMO_DATA, DEMO_TASK
 from pgdl.submissions.catalogue import measure_module
 from pgdl_ingestion.frameworks import TORCH
@@ -28,9 +29,12 @@ def examine(framework: str, names: Sequence[str]) -> dict[str, Any]:
     if names:
         dataset = backend.load_dataset(list(find_shards(task, "train")))
         models = [backend.load_model(task / name)[0] for name in MODELS]
+        subjects = [Subject(model, dataset) for model in models]
         for name in names:
-            compute = _torch_logits if framework == TORCH else measure_module(name).complexity
-            results[name] = _result([partial(compute, model, dataset) for model in models])
+            if framework == TORCH:
+                results[name] = _result([partial(subject.value, name, {}) for subject in subjects])
+            else:
+                results[name] = _result([partial(measure_module(name).complexity, model, dataset) for model in models])
     return {"gpus": _gpus(framework), "results": results}
 
 
@@ -43,10 +47,6 @@ def _gpus(framework: str) -> list[str]:
 
     details = tf.config.experimental.get_device_details
     return [details(gpu).get("device_name", gpu.name) for gpu in tf.config.list_physical_devices("GPU")]
-
-
-def _torch_logits(model: Any, dataset: Any) -> np.ndarray:
-    return model(dataset[:][0].to(next(model.parameters()))).detach().cpu().numpy()
 
 
 def _result(calls: Sequence[Callable[[], Any]]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import distributed
 
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.outcome import Job, Outcome, Status
+from pgdl_ingestion.outcome import Job, Outcome, RowJob, Status
 from pgdl_ingestion.session import Session
 from pgdl_ingestion.submission import Submission
 
@@ -48,10 +48,12 @@ class _SubmissionHost(distributed.WorkerPlugin):
         with self._turn:
             self._session.close()
 
-    def run(self, job: Job) -> tuple[Outcome, bytes]:
+    def run(self, job: Job | RowJob) -> tuple[Outcome, bytes]:
         """The outcome, and what was printed on the way."""
-        if not job.model.is_dir():
-            raise InputError(f"{job.model}: a Dask worker cannot see it. Put the data on a shared file system.")
+        loader = self._submission.loader
+        needed = job.model if isinstance(job, Job) else loader and loader.file
+        if needed and not needed.exists():
+            raise InputError(f"{needed}: a Dask worker cannot see it. Put the data on a shared file system.")
         with self._turn:
             if self._idle:
                 self._idle.cancel()
@@ -64,7 +66,7 @@ class _SubmissionHost(distributed.WorkerPlugin):
         return outcome, printed
 
 
-def _run_on_worker(host: str, job: Job) -> tuple[Outcome, bytes]:
+def _run_on_worker(host: str, job: Job | RowJob) -> tuple[Outcome, bytes]:
     plugin = distributed.get_worker().plugins[host]
     assert isinstance(plugin, _SubmissionHost)
     return plugin.run(job)
@@ -93,7 +95,7 @@ class ClusterPool:
         kinds = {json.dumps(facts, sort_keys=True) for facts in by_worker.values()}
         return [json.loads(kind) for kind in sorted(kinds)]
 
-    def submit(self, job: Job) -> Future[Outcome]:
+    def submit(self, job: Job | RowJob) -> Future[Outcome]:
         result: Future[Outcome] = Future()
 
         def relay(remote: Future[tuple[Outcome, bytes]]) -> None:

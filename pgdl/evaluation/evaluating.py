@@ -49,12 +49,14 @@ def evaluate(
     for name, runs in computer.runs.items():
         evaluation.devices[name] = {outcome.device for run in runs for outcome in run.outcomes.values()} - {""}
         evaluation.variants[name] = list(dict.fromkeys(key for run in runs for key in run.variants))
+        evaluation.skipped |= {(name, run.task.name): run.skipped for run in runs if run.skipped}
         rows = [variant_name(name, key) for key in evaluation.variants[name]]
         if rows and baseline not in rows and (baseline == name or (baseline or "").startswith(f"{name}[")):
             raise InputError(f"The baseline {baseline!r} is not one row. Choose from: {', '.join(rows)}.")
     for task in tasks:
         found = [computer.entries[name].get(task.name, {}) for name in evaluation.names]
-        evaluation.unscored += [(name, task.name) for name, own in zip(evaluation.names, found, strict=True) if not own]
+        lacking = [(name, task.name) for name, own in zip(evaluation.names, found, strict=True) if not own]
+        evaluation.unscored += [pair for pair in lacking if pair not in evaluation.skipped]
         looks = _look(task.reference, list(zip(contenders, found, strict=False)), record)  # an added baseline is no try
         if entries := [entry for own in found for entry in own.values()]:
             evaluation.comparisons.append(

@@ -16,7 +16,18 @@ class Evaluation:
     contenders: list[Contender] = field(default_factory=list)
     tasks: list[ScoredTask] = field(default_factory=list)
     devices: dict[str, set[str]] = field(default_factory=dict)  # by contender
+    skipped: dict[tuple[str, str], str] = field(default_factory=dict)  # the reason, by submission and task
+    runs_left_out: int = 0  # that a study's loader failed on
 
     @property
     def clean(self) -> bool:
-        return not self.unscored and not any(row.exceeded for task in self.comparisons for row in task.rows)
+        is_whole = bool(self.comparisons) and not (self.unscored or self.runs_left_out)
+        return is_whole and not any(row.exceeded for task in self.comparisons for row in task.rows)
+
+    @property
+    def reasons(self) -> list[str]:
+        """For what was skipped."""
+        return [
+            f"Skipped {name} on {task}: {why.removeprefix(f'{name}: ').rstrip('.')}."
+            for (name, task), why in self.skipped.items()
+        ]

@@ -42,7 +42,7 @@ def run_submission(
     keys: CacheKeys | None = None,
 ) -> list[TaskRun]:
     """Writes the .predict files and the log into `out`, and says how each task went."""
-    with closing(_pool(submission, out / "ingestion.log", options)) as pool:
+    with closing(open_pool(submission, out / "ingestion.log", options)) as pool:
         runner = Runner(submission, pool, Cache(cache_folder()), out, options.limits, allow_variants=True)
         runs = runner.run(tasks, progress, keys)
     for run in runs:
@@ -50,7 +50,7 @@ def run_submission(
     return runs
 
 
-def _pool(submission: Submission, log: Path, options: RunOptions) -> Pool:
+def open_pool(submission: Submission, log: Path, options: RunOptions) -> Pool:
     if options.scheduler is None:
         return LocalPool(submission, options.runtime, log, options.jobs)
     if options.jobs > 1:

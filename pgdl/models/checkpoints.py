@@ -7,10 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from pgdl.models.description import Checkpoint, Weights
+from pgdl.models.door import input_shape
 from pgdl.models.examples import fitted_shape
 from pgdl.models.from_keras import describe_keras
 from pgdl.models.keras_files import load_checkpoint
-from pgdl.models.measuring import input_shape
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TORCH_IS_MISSING
 from pgdl_measures.network import predict_logits

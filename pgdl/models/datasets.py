@@ -1,106 +1,152 @@
-"""Turns a user's arrays or dataset into what a measure expects: single examples, in the same order on every pass."""
+"""A user's training data as the seam's `Examples`: checked in one pass, and after that read only where it is needed."""
 
-import itertools
+import contextlib
 import weakref
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from pgdl.models.examples import MAX_HELD_BYTES, Labels, Shape, digest, fitted_shape, in_content_order, read_pair
+from pgdl.models.examples import MAX_HELD_BYTES, Labels, digest, read_labels
+from pgdl.models.records import Batch, Ragged, joined, unlike_shapes, widened
+from pgdl.models.sources import MAX_EXAMPLES, Held, Source
 from pgdl_ingestion.files import InputError
+from pgdl_measures.examples import Examples, as_tensor
+from pgdl_measures.layouts import MASK, Layout
 
-MAX_EXAMPLES = 20_000_000
-_READ_BATCH = 256
-_SAMPLE = 256
+# The measures' work on the latest training set, under all that it depends on. It goes when the user's data does.
+_latest: dict[Any, dict[Any, Any]] = {}
 
 
-class Training(NamedTuple):
-    dataset: tf.data.Dataset
+@dataclass
+class Scan:
+    source: Source
+    first: Batch
     labels: Labels
-    sample: tuple[np.ndarray, np.ndarray]  # spread over the whole set
+    checksum: int
+    longest: int = 0  # of tokens: the width up to the last one that is not padding
+    widest: int = 0
+    order: np.ndarray | None = field(default=None)  # of the source's examples, if it has none of its own
 
 
-# The same object gives the same dataset, for which the measures keep their per-task work.
-_checked: "weakref.WeakKeyDictionary[Any, tuple[Shape | None, Training]]" = weakref.WeakKeyDictionary()
-
-
-def from_arrays(inputs: Any, labels: Any, shape: Shape | None) -> Training:
-    array, read = read_pair(inputs, labels)
-    array = array.reshape(-1, *fitted_shape(array.shape[1:], shape))
-    chosen = np.random.default_rng(0).permutation(len(array))[:_SAMPLE]
-    return Training(
-        tf.data.Dataset.from_tensor_slices((array, read.classes)), read, (array[chosen], read.classes[chosen])
-    )
-
-
-def from_dataset(
-    dataset: tf.data.Dataset, shape: Shape | None, takes: Callable[[Any], bool], most: int | None
-) -> Training:
-    """`takes` says whether the model runs on a batch. `most` is all that is read of a dataset without end."""
-    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
-        if most is None:
-            raise InputError("the dataset repeats without end. Leave out its repeat()")
-        return _check(_single_examples(dataset, shape, takes).take(most), shape)
-    if dataset not in _checked or _checked[dataset][0] != shape:
-        _checked[dataset] = shape, _check(_single_examples(dataset, shape, takes), shape)
-    return _checked[dataset][1]
-
-
-def _single_examples(dataset: tf.data.Dataset, shape: Shape | None, takes: Callable[[Any], bool]) -> tf.data.Dataset:
-    first = next(iter(dataset), None)
-    if not (isinstance(first, tuple) and len(first) > 1 and all(isinstance(part, tf.Tensor) for part in first[:2])):
-        raise InputError("the dataset is empty" if first is None else "the dataset must give pairs of input and label")
-    inputs, labels = first[:2]
-    may_be_batched = labels.shape.rank > 0 and inputs.shape[:1] == labels.shape[:1]
-    is_batched = may_be_batched and (takes(inputs) if shape is None else _fits(tuple(inputs.shape[1:]), shape))
-    # By way of a variant, since whatever is kept for a dataset must not refer to it, or it would never be freed.
-    copy = tf.data.experimental.from_variant(tf.data.experimental.to_variant(dataset), dataset.element_spec)
-    pairs = copy.map(lambda inputs, labels, *weights: (inputs, labels))
-    return pairs.unbatch() if is_batched else pairs
-
-
-def _fits(found: tuple[int, ...], wanted: Shape) -> bool:
-    return len(found) == len(wanted) or (len(found) + 1 == len(wanted) and wanted[-1] == 1 and found == wanted[:-1])
-
-
-def _check(pairs: tf.data.Dataset, shape: Shape | None) -> Training:
-    digests, classes = [], []
-    for inputs, labels in _read(pairs):
-        digests.append(digest(inputs, labels.classes))
-        classes.append(labels.classes)
-    again = (digest(inputs, labels.classes) for inputs, labels in _read(pairs))
-    if any(first != second for first, second in itertools.zip_longest(digests, again)):
-        return _one_pass(pairs, shape)
-
-    final_shape, width = fitted_shape(inputs.shape[1:], shape), labels.one_hot_width
-
-    def standardise(inputs: tf.Tensor, label: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        label = tf.argmax(tf.cast(label, tf.float32)) if width else tf.reshape(tf.cast(label, tf.int64), [])
-        return tf.reshape(tf.cast(inputs, tf.float32), final_shape), label
-
-    dataset, every = pairs.map(standardise), np.concatenate(classes)
-    sample = next(dataset.shard(max(len(every) // _SAMPLE, 1) | 1, 0).batch(_SAMPLE).as_numpy_iterator())
-    return Training(dataset, Labels(every, width), sample)
-
-
-def _one_pass(pairs: tf.data.Dataset, shape: Shape | None) -> Training:
-    """Of a dataset that shuffles or augments. It is put in an order of its own, so that shuffling changes no value."""
-    batches, size = [], 0
-    for inputs, labels in _read(pairs):
-        batches.append((inputs, labels.classes))
-        if (size := size + inputs.nbytes) > MAX_HELD_BYTES:
-            raise InputError("the dataset changes from pass to pass, and is above 8 GB. Leave out its shuffle()")
-    training = from_arrays(*in_content_order(*map(np.concatenate, zip(*batches, strict=True))), shape)
-    return training._replace(labels=Labels(training.labels.classes, labels.one_hot_width))
-
-
-def _read(pairs: tf.data.Dataset) -> Iterator[tuple[np.ndarray, Labels]]:
+def scan(source: Source, class_names: np.ndarray | None) -> Scan:
+    """`class_names` are the labels that a model's outputs stand for, if it knows them."""
     try:
-        for number, batch in enumerate(pairs.batch(_READ_BATCH).as_numpy_iterator()):
-            if number * _READ_BATCH >= MAX_EXAMPLES:
-                raise InputError(f"the dataset has more than the limit of {MAX_EXAMPLES:,} examples. Does it repeat?")
-            yield read_pair(*batch)
-    except tf.errors.InvalidArgumentError as error:
-        raise InputError(f"the dataset cannot be read as examples of one shape ({error.message[:200]})") from None
+        return _scan(source, class_names)
+    except Ragged:
+        if source.as_tokens or not source.can_be_read_again:
+            raise
+        source.as_tokens = True
+        return _scan(source, class_names)
+
+
+def first_batch(source: Source) -> Batch:
+    try:
+        batch = next(source.batches(), None)
+    except Ragged:
+        source.as_tokens = True
+        batch = next(source.batches(), None)
+    if batch is None:
+        raise InputError("the dataset is empty")
+    return batch
+
+
+def _scan(source: Source, class_names: np.ndarray | None) -> Scan:
+    if source.count is not None:
+        return _one_pass(source, class_names)
+    if source.can_be_read_again and source.has_order:
+        found = _one_pass(source, class_names)
+        if (
+            any(key[0] == found.checksum for key in _latest)
+            or _one_pass(source, class_names).checksum == found.checksum
+        ):
+            return found
+    held = _held(source)
+    held.has_order = source.has_order and not source.can_be_read_again
+    return _one_pass(held, class_names)
+
+
+def _one_pass(source: Source, class_names: np.ndarray | None) -> Scan:
+    first, checksum, count, longest = None, 0, 0, 0
+    labels: list[Labels] = []
+    digests: list[bytes] = []
+    shapes, fields = set(), dict[str, None]()
+    for batch in source.batches():
+        first = first or batch.rows(slice(4))
+        labels.append(read_labels(batch.labels if class_names is None else _numbered(batch.labels, class_names)))
+        checksum = zlib.crc32(labels[-1].classes, zlib.crc32(np.ascontiguousarray(batch.inputs), checksum))
+        digests += [] if source.has_order else map(digest, batch.inputs, labels[-1].classes)
+        shapes.add(batch.shape)
+        fields |= dict.fromkeys(batch.fields + (MASK,) * (bool(batch.fields) and len(shapes) > 1))
+        if batch.fields:
+            longest = max(longest, 1 + int(np.flatnonzero(batch.inputs[..., 2].any(axis=0)).max(initial=0)))
+        elif len(shapes) > 1:
+            raise unlike_shapes(len(batch.shape) == 1 and batch.has_integer_dtype)
+        if max(count := count + len(batch.labels), source.count or 0) > MAX_EXAMPLES:
+            raise InputError(f"the dataset has more than the limit of {MAX_EXAMPLES:,} examples. Does it repeat?")
+    if first is None:
+        raise InputError("the dataset is empty")
+    classes = np.concatenate([own.classes for own in labels])
+    order = None if source.has_order else np.array(sorted(range(count), key=digests.__getitem__))
+    if order is not None:
+        classes, checksum = classes[order], zlib.crc32(b"".join(sorted(digests)))
+    first, widest = first._replace(fields=tuple(fields)), max(shapes)[0] if fields else 0
+    return Scan(source, first, Labels(classes, labels[0].one_hot_width), checksum, longest, widest, order)
+
+
+def _held(source: Source) -> Held:
+    """One pass of a dataset that shuffles or augments, or that may give only one."""
+    batches, size, count = [], 0, 0
+    for batch in source.batches():
+        batches.append(batch)
+        size, count = size + batch.inputs.nbytes, count + len(batch.labels)
+        if size > MAX_HELD_BYTES or count > MAX_EXAMPLES:
+            raise InputError(
+                f"the dataset must be held in memory, and is above the limit of 8 GB or {MAX_EXAMPLES:,} examples. "
+                "Leave out any shuffle() and repeat(), or give a dataset that can be indexed"
+            )
+    if not batches:
+        raise InputError("the dataset is empty")
+    return Held(joined(batches))
+
+
+def _numbered(labels: np.ndarray, class_names: np.ndarray) -> np.ndarray:
+    numbers = {name: number for number, name in enumerate(class_names.tolist())}
+    if unknown := [label for label in labels.ravel().tolist() if label not in numbers]:
+        raise InputError(f"the label {unknown[0]!r} is not among the model's classes, {list(numbers)[:10]}")
+    return np.reshape([numbers[label] for label in labels.ravel().tolist()], labels.shape)
+
+
+class TrainingSet(Examples):
+    def __init__(self, found: Scan, kind: str, layout: Layout, width: int = 0, for_tensorflow: bool = False) -> None:
+        """`width` is the number of tokens that each example is padded or cut to."""
+        self._found, self._layout, self._width, self._for_tensorflow = found, layout, width, for_tensorflow
+        self.kind, self.labels, self.work = kind, found.labels.classes, {}
+        self.shape = self._arranged(found.first).shape[1:]
+
+    def share_work(self, data: Any) -> None:
+        """With earlier calls on the same examples, for as long as the user keeps `data`."""
+        found, layout = self._found, self._layout
+        key = found.checksum, len(self.labels), self.shape, self.kind, layout.channels, self._for_tensorflow
+        with contextlib.suppress(TypeError):  # a list cannot be watched, and its work is not kept
+            if key not in _latest:
+                _latest.clear()
+                weakref.finalize(data[0] if isinstance(data, tuple) else data, _latest.pop, key, None)
+            self.work = _latest.setdefault(key, self.work)
+
+    def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
+        order, source = self._found.order, self._found.source
+        if order is None:
+            yield from map(self._arranged, source.batches(indices))
+        else:
+            for start in range(0, len(indices), 64):
+                own = order[indices[start : start + 64]]
+                yield np.concatenate(list(map(self._arranged, source.batches(np.sort(own)))))[own.argsort().argsort()]
+
+    def on_device(self, inputs: np.ndarray) -> Any:
+        return as_tensor(inputs) if self._for_tensorflow else inputs
+
+    def _arranged(self, batch: Batch) -> np.ndarray:
+        return widened(batch.inputs, self._width) if batch.fields else self._layout.from_data(batch.inputs)

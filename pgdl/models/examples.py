@@ -13,6 +13,10 @@ MAX_HELD_BYTES = 8 * 2**30
 _NEAR_CHANCE = 0.15  # of the way from chance to a perfect accuracy
 
 
+class Diverged(InputError):
+    """The run failed, so no measure is at fault."""
+
+
 class Labels(NamedTuple):
     classes: np.ndarray
     one_hot_width: int | None = None
@@ -83,12 +87,6 @@ def digest(inputs: np.ndarray, labels: np.ndarray) -> bytes:
     return found.digest()
 
 
-def in_content_order(inputs: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An order that no shuffle changes."""
-    order = sorted(range(len(inputs)), key=lambda index: digest(inputs[index], labels[index]))
-    return inputs[order], labels[order]
-
-
 def is_near_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
     """By the mean over classes, so that always naming the commonest one does not pass."""
     classes = np.unique(labels)
@@ -99,7 +97,7 @@ def is_near_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
 def require_logits(logits: np.ndarray) -> None:
     """Catches probabilities that were made in a way that hides the softmax."""
     if not np.isfinite(logits).all():
-        raise InputError("the model's outputs are NaN or infinite. Its training may have diverged")
+        raise Diverged("the model's outputs are NaN or infinite. Its training may have diverged")
     if (
         len(np.unique(logits.round(3), axis=0)) > logits.shape[1]
         and logits.min() >= 0

@@ -1,128 +1,96 @@
-"""Runs a built-in measure on a user's own model, in this process."""
+"""Runs measures on a user's own model, in this process."""
 
+import contextlib
 import inspect
 import math
-import warnings
-from collections.abc import Callable, Mapping
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from pgdl.models.datasets import Training, from_arrays, from_dataset
-from pgdl.models.examples import Shape, is_near_chance, require_logits
-from pgdl.submissions.catalogue import ESTIMATE, MEASURES, measure_module
+from pgdl.models import door
+from pgdl.submissions.catalogue import MEASURES, measure_module
 from pgdl_ingestion.files import InputError
-from pgdl_measures.blending import are_images
-from pgdl_measures.device import alone_in_float32
-from pgdl_measures.kinds import kind_of
-from pgdl_measures.network import batched, logits_of
-from pgdl_measures.sampling import example_shape, training_labels
+from pgdl_measures.seam import Network, Unsupported
 
 # The measures that read only the first examples, and the settings whose product says how many.
 _FIRST_EXAMPLES = {"jacobian": ("batches", "batch_size"), "augmentation": ("examples",)}
+_DEPEND_ON_THE_KIND = ("gap_estimate", "boundary_scaling", "augmentation", "augment_margin")
+
+_turn = threading.RLock()  # calls from several threads would share the work per dataset, and the model's mode
+
+Request = tuple[str, Mapping[str, Any]]  # a built-in measure's name, and its settings
 
 
-def measure_model(name: str, model: Any, data: Any, settings: Mapping[str, Any]) -> float:
-    with alone_in_float32():  # calls from several threads would also share the work per dataset, and any weights
-        return _value(name, *_prepared(name, model, data, settings), settings)
+class Subject:
+    """A model and its training data, which are opened once for all measures. `cautions` gathers what to warn of."""
+
+    def __init__(self, model: Any, data: Any, requests: Iterable[Request] = ()) -> None:
+        self._model, self._data, self._requests = model, data, list(requests)
+        self.cautions: dict[str, None] = {}
+
+    def value(self, name: str, settings: Mapping[str, Any]) -> float:
+        complexity = measure_module(name).complexity
+        try:
+            with _undisturbed():
+                network, examples = self._checked_for(name) if MEASURES[name].reads_examples else (self._weights, None)
+                with network.in_use():
+                    value = float(complexity(network, examples, **settings))
+        except (InputError, Unsupported) as error:
+            cause = str(error) if str(error).startswith(name) else f"{name}: {error}"
+            raise type(error)(cause if cause.endswith("?") else f"{cause}.") from error.__cause__
+        if not math.isfinite(value):
+            raise InputError(f"{name}: its value is {value}. Some of the model's weights may not be finite.")
+        return value
+
+    def own_value(self, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
+        """A user's function gets the very objects, with a PyTorch module in evaluation mode."""
+        with _undisturbed(), contextlib.ExitStack() as stack:
+            if door.is_a(self._model, "torch", "Module"):
+                from pgdl.models.pytorch.calling import evaluating
+
+                stack.enter_context(evaluating(self._model))
+            return function(self._model, self._data, **settings)
+
+    @cached_property
+    def opened(self) -> door.Opened:
+        counts = [_examples_read(*request) for request in self._requests if MEASURES[request[0]].reads_examples]
+        return door.open_both(self._model, self._data, max(counts) if counts and all(counts) else None)
+
+    @cached_property
+    def _weights(self) -> Network:
+        return self.opened.network if "opened" in vars(self) else door.open_weights(self._model, self._data)
+
+    def _checked_for(self, name: str) -> tuple[Network, Any]:
+        network, examples, doubt, caution = self.opened
+        if doubt and name in _DEPEND_ON_THE_KIND:
+            if not network.has_gradients:  # no release took such models, so none has a way of going on
+                raise InputError(doubt[0].lower() + doubt[1:])
+            self.cautions[f"{doubt}. They were taken as {examples.kind}, with channels {network.layout.channels}."] = (
+                None
+            )
+        self.cautions |= {caution: None} if caution else {}
+        return network, examples
 
 
-def accuracy_and_gap(model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[float, float, int]:
-    """On the training data, and estimated; and the number of training images, which is 0 for other inputs."""
-    with alone_in_float32():
-        model, dataset = _prepared(ESTIMATE, model, data, settings)
-        gap = _value(ESTIMATE, model, dataset, settings)
-        images = len(training_labels(dataset)) if are_images(np.empty((0, *example_shape(dataset)))) else 0
-        return 1 - _value("train_error", model, dataset, {}), gap, images
-
-
-def _prepared(name: str, model: Any, data: Any, settings: Mapping[str, Any]) -> tuple[Any, Any]:
-    """A Keras model and a dataset, checked against each other."""
-    complexity = measure_module(name).complexity
-    is_torch = any(kind.__module__.startswith("torch.") for kind in type(model).__mro__)
-    if not (is_torch or hasattr(model, "get_weights")):
-        raise InputError(f"The model is a {type(model).__name__}. Give a Keras model or a PyTorch module.")
-    try:
-        if is_torch:
-            from pgdl.models.pytorch.measuring import in_keras
-
-            model, training = in_keras(model, data)
-            data = _tried(model, training) if MEASURES[name].reads_examples else training.dataset
-        elif MEASURES[name].reads_examples:
-            _require_continuous_inputs(name, model)
-            data = _tried(model, _read(model, data, _examples_read(name, complexity, settings)))
-        elif not model.weights:
-            raise InputError("the model has no weights. Build it, and load them")
-    except InputError as error:
-        raise InputError(f"{name}: {error}.") from None
-    return model, data
-
-
-def _value(name: str, model: Any, dataset: Any, settings: Mapping[str, Any]) -> float:
-    value = float(measure_module(name).complexity(model, dataset, **settings))
-    if not math.isfinite(value):
-        raise InputError(f"{name}: its value is {value}. Some of the model's weights may not be finite.")
-    return value
-
-
-def input_shape(model: Any) -> Shape | None:
-    """Of one example, if the model says."""
-    inputs = getattr(model, "inputs", None) or []
-    if len(inputs) > 1:
-        raise InputError(f"the model has {len(inputs)} inputs, and a measure can give it only one")
-    return tuple(inputs[0].shape[1:]) if inputs else None
-
-
-def _examples_read(name: str, complexity: Callable[..., float], settings: Mapping[str, Any]) -> int | None:
-    parameters = inspect.signature(complexity).parameters
-    return (
-        math.prod(settings.get(key, parameters[key].default) for key in _FIRST_EXAMPLES[name])
-        if name in _FIRST_EXAMPLES
-        else None
+def _examples_read(name: str, settings: Mapping[str, Any]) -> int:
+    """0 for all."""
+    parameters = inspect.signature(measure_module(name).complexity).parameters
+    return math.prod(settings.get(key, parameters[key].default) for key in _FIRST_EXAMPLES.get(name, ())) * (
+        name in _FIRST_EXAMPLES
     )
 
 
-def _read(model: Any, data: Any, most: int | None) -> Training:
-    def takes(batch: tf.Tensor) -> bool:
-        try:
-            return len(model(tf.cast(batch, tf.float32), training=False)) == len(batch)
-        except (ValueError, tf.errors.InvalidArgumentError):
-            return False
-
-    if isinstance(data, tf.data.Dataset):
-        return from_dataset(data, input_shape(model), takes, most)
-    if isinstance(data, tuple | list) and len(data) in (2, 3):
-        return from_arrays(data[0], data[1], input_shape(model))
-    raise InputError(f"the data is a {type(data).__name__}. Give a pair of arrays, or a tf.data.Dataset")
-
-
-def _tried(model: Any, training: Training) -> tf.data.Dataset:
-    inputs, labels = training.sample
-    try:
-        model(inputs[:1], training=False)
-    except (ValueError, tf.errors.InvalidArgumentError) as error:
-        raise InputError(f"the model does not run on inputs of the shape {inputs.shape[1:]}") from error
-    predict = batched(lambda batch: logits_of(model, batch), inputs, batch_size=32)
-    logits = predict(inputs).numpy()
-    require_logits(logits)
-    training.labels.require_within(logits.shape[1])
-    if not np.allclose(predict(inputs[:32]), logits[:32], rtol=0, atol=1e-3 * np.abs(logits).max()):
-        raise InputError("the model's outputs are random even with training=False. Switch its dropout or noise off")
-    if is_near_chance(logits.argmax(axis=1), labels):
-        warnings.warn(
-            f"The model's accuracy on this training data is {np.mean(logits.argmax(axis=1) == labels):.0%}, which is "
-            "near chance. Is the preprocessing missing?",
-            stacklevel=5,
-        )
-    return training.dataset
-
-
-def _require_continuous_inputs(name: str, model: Any) -> None:
-    """A blend of two token numbers would be cut down to a third, unrelated one."""
-    first = model
-    while layers := [layer for layer in getattr(first, "layers", []) if kind_of(layer) != "InputLayer"]:
-        first = layers[0]
-    is_integer = any("int" in str(tensor.dtype) for tensor in getattr(model, "inputs", None) or [])
-    if name != "train_error" and (is_integer or kind_of(first) == "Embedding"):
-        raise InputError("it varies the inputs smoothly, and this model takes whole numbers. Give it a float input")
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A training loop's random numbers go on as if there had been no call."""
+    with _turn, contextlib.ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        if torch := sys.modules.get("torch"):
+            stack.enter_context(torch.random.fork_rng([]))
+        yield

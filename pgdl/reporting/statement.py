@@ -26,7 +26,8 @@ def statement(evaluation: Evaluation) -> str:
     for contender in evaluation.contenders:
         devices = "; ".join(sorted(evaluation.devices.get(contender.name, ())))
         lines.append(f"  {contender.name}: {_describe(contender)}" + (f", on {devices}." if devices else "."))
-    lines += [f"  {name}: a column of a table." for name in evaluation.names if not evaluation.contenders]
+    computed = tuple(f"{contender.name}[" for contender in evaluation.contenders)
+    lines += [f"  {name}: a column of a table." for name in evaluation.names if not f"{name}[".startswith(computed)]
     lines += ["", "Tasks"]
     inputs, cache = {task.name: task.inputs for task in evaluation.tasks}, Cache(cache_folder())
     for comparison in evaluation.comparisons:

@@ -27,7 +27,13 @@ def write_comparison(out: Path, evaluation: Evaluation, published: bool = False)
     mark_output(out)
     others = _published(evaluation) if published else {}
     write_tables(out, evaluation.comparisons)
-    write_report(out / "report.html", evaluation.comparisons, unscored=evaluation.unscored, published=others)
+    write_report(
+        out / "report.html",
+        evaluation.comparisons,
+        unscored=evaluation.unscored,
+        published=others,
+        cautions=evaluation.reasons,
+    )
     write_text(out / "comparison.tex", comparison_table(evaluation.comparisons, others))
     sources = [contender.source or "" for contender in evaluation.contenders if isinstance(contender, Submission)]
     used = [source.removeprefix(BUILT_IN) for source in sources if source.startswith(BUILT_IN)]

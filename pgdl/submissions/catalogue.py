@@ -47,6 +47,7 @@ MEASURES = {
     "pac_bayes_flatness": Measure("25,600 forward", "", "Jiang et al., arXiv 1912.02178"),
     "train_error": Measure("a forward pass per example", "", "a control"),
 }
+IN_TENSORFLOW = ("fractal", "augment_margin", "augmentation")  # they prepare their inputs with it, for any model
 
 
 def measure_file(name: str) -> Path:

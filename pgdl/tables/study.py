@@ -1,7 +1,7 @@
 """A table that has the measures' values too, as a task and its entries."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -41,26 +41,43 @@ class TableReference(Reference):
 def read_studies(
     sheet: Sheet, name: str, measures: Sequence[str], choices: Choices
 ) -> list[tuple[Reference, list[Entry]]]:
+    return [read_study(part, task, measures, choices) for task, part in split_by_task(sheet, name, choices)]
+
+
+def split_by_task(sheet: Sheet, name: str, choices: Choices) -> list[tuple[str, Sheet]]:
     """A column named task splits the table, since the gaps of two tasks cannot be ranked together."""
     column = find_column(sheet, "task")
     if column is None or any(matching([column], "", given) for given in choices.hyperparameters or ()):
-        return [read_study(sheet, name, measures, choices)]
-    studies = []
+        return [(name, sheet)]
+    parts = []
     for task in dict.fromkeys(sheet.columns[column]):
         rows = [run for run, cell in enumerate(sheet.columns[column]) if cell == task]
         columns = {key: [cells[run] for run in rows] for key, cells in sheet.columns.items() if key != column}
         part = Sheet(f"{sheet.source}, task {task or '(empty)'}", columns, [sheet.lines[run] for run in rows])
-        studies.append(read_study(part, task or name, measures, choices))
-    return studies
+        parts.append((task or name, part))
+    return parts
 
 
-def read_study(sheet: Sheet, task: str, measures: Sequence[str], choices: Choices) -> tuple[Reference, list[Entry]]:
-    if not measures:
-        raise sheet.fault(f"name the measures' columns with --measures. {listing(sheet)}")
+def finished_runs(sheet: Sheet, task: str, measures: Sequence[str], choices: Choices) -> dict[str, int]:
+    """The names of those that count, and their places in the sheet. Any fault of the table shows here."""
+    reference, entries = read_study(sheet, task, measures, choices, {"": np.arange(len(sheet.lines), dtype=float)})
+    places = zip(reference.models, np.asarray(entries[-1].values, int).tolist(), strict=True)
+    return dict(sorted(places, key=lambda pair: pair[1]))
+
+
+def read_study(
+    sheet: Sheet, task: str, measures: Sequence[str], choices: Choices, computed: Mapping[str, np.ndarray] | None = None
+) -> tuple[Reference, list[Entry]]:
+    """`computed` has further measures' values, by name, with NaN where a run has none."""
+    if not (measures or computed):
+        raise sheet.fault(f"name the measures' columns with --measures, or compute them with --load. {listing(sheet)}")
     runs = Runs(sheet, choices)
     train, test, gaps = _accuracies(runs)
     names = [name for given in dict.fromkeys(measures) if (name := runs.take("a measure", given))]
     values = {name: runs.numbers.values(name) for name in names}
+    if twice := set(values) & set(computed or {}):
+        raise sheet.fault(f"{min(twice)} is both a column among --measures and a measure to compute. Leave one out")
+    values |= computed or {}
     runs.leave_out_unfinished({"the gap": np.isnan(gaps), **{name: np.isnan(own) for name, own in values.items()}})
     size = runs.test_size()
     # In an order of their own, so that the table's changes no simulation.

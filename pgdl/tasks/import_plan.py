@@ -14,6 +14,10 @@ from pgdl_scoring.design import arrange
 from pgdl_scoring.files import ScoringError
 from pgdl_scoring.reference import LEAST_RUNS
 
+OTHER_WAY = (
+    "Any model that you can load yourself needs no import: see `pgdl compare --table FILE --load study.py:load`."
+)
+
 
 @dataclass(frozen=True)
 class PlannedRun:
@@ -64,7 +68,8 @@ def read_plan(table: Path, choices: Choices, has_test_set: bool) -> Plan:
         path = path if path.exists() else table.parent / cell.replace("\\", "/")  # from Windows
         if not path.is_file():
             cause = "is a folder. Save the model as one file" if path.is_dir() else "is not there. Correct the path"
-            raise sheet.fault(f"{path} {cause}, or empty the cell if the run failed", run)
+            advice = f". {OTHER_WAY[:-1]}" if path.is_dir() else ""
+            raise sheet.fault(f"{path} {cause}, or empty the cell if the run failed{advice}", run)
         require_content(path)
         return path
 

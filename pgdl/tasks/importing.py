@@ -2,6 +2,7 @@
 
 import gc
 import hashlib
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,11 +17,12 @@ from tqdm import tqdm
 from pgdl.models.checkpoints import Reader
 from pgdl.models.description import require_same_logits
 from pgdl.models.examples import is_near_chance, require_logits
-from pgdl.tasks.import_plan import Plan, PlannedRun
+from pgdl.tasks.import_plan import OTHER_WAY, Plan, PlannedRun
 from pgdl.tasks.own_examples import Examples
 from pgdl.tasks.publishing import publish_task, workshop
 from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.files import InputError, read_json, write_json
+from pgdl_ingestion.worker.loader_backend import local_modules
 from pgdl_ingestion.worker.models import assign_weights, load_model
 from pgdl_measures.network import batched, logits_of
 from pgdl_scoring.files import ScoringError, list_names
@@ -76,7 +78,7 @@ def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str
 
 def _with_task_layout(job: Import) -> Import:
     first = job.plan.runs[0]
-    with _blaming(first.checkpoint):
+    with _blaming(first.checkpoint, OTHER_WAY):
         train, test = (
             part and part._replace(inputs=job.reader.examples(part.inputs, first.checkpoint, first.row))
             for part in (job.train, job.test)
@@ -87,9 +89,8 @@ def _with_task_layout(job: Import) -> Import:
 
 def _published_records(job: Import, examples: str, path: Path) -> dict[str, Record]:
     records = read_json(path).get("runs", {}) if path.exists() else {}
-    if {n: record["digest"] for n, record in records.items()} != {
-        str(r.number): _identity(job, r, examples) for r in job.plan.runs
-    }:
+    runs = {str(run.number): run for run in job.plan.runs}
+    if set(records) != set(runs) or not all(_is_current(job, runs[n], examples, own) for n, own in records.items()):
         raise InputError(
             f"{path.parents[2]}: already has a task {path.parent.name}, from other files. Choose another --name, or "
             "delete its folders in input_data and reference_data."
@@ -105,12 +106,13 @@ def _import_models(job: Import, examples: str, work: Path, name: str) -> dict[st
         write_json(written, examples)
     records = {}
     for run in tqdm(job.plan.runs, desc=f"importing {name}", unit="model", leave=False):
-        done, digest = work / "done" / f"{run.number}.json", _identity(job, run, examples)
-        if not done.exists() or read_json(done)["digest"] != digest:
+        done = work / "done" / f"{run.number}.json"
+        if not done.exists() or not _is_current(job, run, examples, read_json(done)):
             done.unlink(missing_ok=True)
+            record: Record = {"checkpoint": str(run.checkpoint), "digest": _identity(job, run, examples)}
             with _blaming(run.checkpoint):
-                measured = _import_model(job, run, writer)
-            write_json(done, {"checkpoint": str(run.checkpoint), "digest": digest, "measured": measured})
+                record["measured"] = _import_model(job, run, writer)
+            write_json(done, record | ({"modules": _imported_modules()} if job.reader.source else {}))
         record = records[str(run.number)] = read_json(done)
         if record["measured"]:
             _metrics(job, run, record)  # a table that does not fit should not wait for the last model
@@ -127,7 +129,10 @@ def _import_model(job: Import, run: PlannedRun, writer: TaskWriter) -> dict[str,
     gc.collect()
     sample, name = job.train.inputs[:: max(len(job.train.inputs) // _VERIFIED_EXAMPLES, 1)], f"model_{run.number}"
     shutil.rmtree(writer.inputs / name, ignore_errors=True)
-    checkpoint = job.reader.read(run.checkpoint, run.initial, sample, run.row)
+    try:
+        checkpoint = job.reader.read(run.checkpoint, run.initial, sample, run.row)
+    except ValueError as error:
+        raise InputError(f"{_first_line(error)}. {OTHER_WAY}") from None
     if not np.isfinite(checkpoint.logits).all():
         return None
     require_logits(checkpoint.logits)
@@ -183,11 +188,28 @@ def _warnings(records: Mapping[str, Record]) -> list[str]:
     return found
 
 
+def _is_current(job: Import, run: PlannedRun, examples: str, record: Record) -> bool:
+    modules = record.get("modules", {})
+    return record["digest"] == _identity(job, run, examples) and modules == {
+        file: _file_digest(file) for file in modules
+    }
+
+
+def _imported_modules() -> dict[str, str | None]:
+    """Those of the user's that --model may have built the model with."""
+    return {os.path.relpath(file): _file_digest(file) for file in local_modules(Path.cwd())}
+
+
+def _file_digest(path: str | Path) -> str | None:
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _identity(job: Import, run: PlannedRun, examples: str) -> str:
     digests = [examples, *([repr((job.reader.source, run.row))] if job.reader.source else [])]
-    for path in filter(None, (run.checkpoint, run.initial)):
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    digests += [_file_digest(path) or "" for path in (run.checkpoint, run.initial) if path]
     return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
 
@@ -199,8 +221,12 @@ def _digest(*arrays: np.ndarray) -> str:
 
 
 @contextmanager
-def _blaming(checkpoint: Path) -> Iterator[None]:
+def _blaming(checkpoint: Path, advice: str = "") -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise InputError(f"{checkpoint}: {str(error).strip().splitlines()[0].rstrip('.')}.") from None
+        raise InputError(f"{checkpoint}: {_first_line(error)}. {advice}".rstrip()) from None
+
+
+def _first_line(error: ValueError) -> str:
+    return str(error).strip().splitlines()[0].rstrip(".")

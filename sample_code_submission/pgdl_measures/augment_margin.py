@@ -7,18 +7,20 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures.examples import Examples
 from pgdl_measures.first_layer import first_layer_margin
-from pgdl_measures.rows import Rows, kept
-from pgdl_measures.sampling import per_task, require_images, sample_indices, stored
+from pgdl_measures.rows import Rows
+from pgdl_measures.sampling import per_task, sample_indices, stored
+from pgdl_measures.seam import opened, require_images
 
 # The range of each draw, in the order of `augmented`'s arguments.
 _RANGES = ((0, 1), (-0.05, 0.05), (0.6, 1.2), (-0.05, 0.05), (0.7, 1), (0, 1), (0.85, 0.99))
 
 
-def complexity(
-    model: tf.keras.Model, dataset: tf.data.Dataset, examples: int = 500, trim: float = 0.05, seed: int = 0
-) -> float:
-    return -first_layer_margin(model, *_augmented_examples(dataset, examples, seed), trim)
+def complexity(model: Any, dataset: Any, examples: int = 500, trim: float = 0.05, seed: int = 0) -> float:
+    network, training = opened(model, dataset)
+    require_images(network, training, "augment_margin")
+    return -first_layer_margin(network, *_augmented_examples(training, examples, seed), trim)
 
 
 def augmented(
@@ -41,13 +43,12 @@ def augmented(
 
 
 @per_task
-def _augmented_examples(dataset: tf.data.Dataset, count: int, seed: int) -> tuple[Any, np.ndarray]:
-    shape = require_images(dataset, "augment_margin")
-    images, labels = stored(dataset, sample_indices(dataset, count, seed))
+def _augmented_examples(examples: Examples, count: int, seed: int) -> tuple[Any, np.ndarray]:
+    images, labels = stored(examples, sample_indices(examples, count, seed))
     low, high = np.transpose(_RANGES)
     draws = np.random.RandomState(seed).uniform(low, high, (len(labels), len(_RANGES)))
 
     def make(rows: np.ndarray) -> list[np.ndarray]:
         return [augmented(image, *own) for image, own in zip(images[rows], draws[rows].tolist())]
 
-    return kept(Rows(len(labels), shape, make))[0], labels
+    return examples.kept(Rows(len(labels), examples.shape, make))[0], labels

@@ -9,18 +9,20 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from scipy.special import softmax
 
 from pgdl_measures.device import alone_in_float32
-from pgdl_measures.network import OfModel, batched, logits_of
-from pgdl_measures.rows import Rows, kept
-from pgdl_measures.sampling import per_task, require, require_images, stored, training_labels
+from pgdl_measures.examples import IMAGES, Examples, as_examples
+from pgdl_measures.rows import Rows
+from pgdl_measures.sampling import per_task, require, stored
+from pgdl_measures.seam import opened, require_images
 
 _SATURATION_BATCH = 64  # the entry draws one factor per batch
 
 
 def complexity(
-    model: tf.keras.Model,
-    dataset: tf.data.Dataset,
+    model: Any,
+    dataset: Any,
     examples: int = 12_864,
     flip: float = 6,
     saturation: float = 1,
@@ -32,32 +34,29 @@ def complexity(
     seed: int = 0,
 ) -> float:
     """Each augmentation's setting is its penalty for a change of class."""
-    images, *views = _views(dataset, examples, seed)
-    probabilities = batched(OfModel(_probabilities, model), images)
-    before, total = probabilities(images).numpy(), 0.0
+    network, training = opened(model, dataset)
+    require_images(network, training, "augmentation")
+    images, *views = _views(training, examples, seed)
+    before, total = softmax(network.logits(images), axis=1), 0.0
     for view, penalty in zip(views, (flip, saturation, crop, sobel, brightness, flip_and_saturation, erase)):
-        after = probabilities(view).numpy()
+        after = softmax(network.logits(view), axis=1)
         holds = before.argmax(1) == after.argmax(1)
         total += np.where(holds, np.abs(before.max(1) - after.max(1)), penalty).sum(dtype=np.float64)
     return float(total)
 
 
-def _probabilities(model: tf.keras.Model, images: tf.Tensor) -> tf.Tensor:
-    return tf.nn.softmax(logits_of(model, images))
-
-
-def augmented_views(dataset: tf.data.Dataset, examples: int, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    images, *views = map(np.asarray, _views(dataset, examples, seed))
+def augmented_views(dataset: Any, examples: int, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:
+    images, *views = map(np.asarray, _views(as_examples(dataset), examples, seed))
     return images, views
 
 
 @per_task
 @alone_in_float32()  # Sobel's filter is a convolution
-def _views(dataset: tf.data.Dataset, examples: int, seed: int) -> list[Any]:
+def _views(training: Examples, examples: int, seed: int) -> list[Any]:
     """The images and their seven views: tensors, or stand-ins that make them anew if they are too large to keep."""
     require(examples >= 1, "the number of examples must be 1 or more")
-    shape = require_images(dataset, "augmentation")
-    images, _ = stored(dataset, np.arange(min(examples, len(training_labels(dataset)))))
+    require(training.kind == IMAGES, f"augmentation needs images, and the inputs are {training.kind}")
+    shape, images = training.shape, stored(training, np.arange(min(examples, len(training.labels))))[0]
     rng = np.random.RandomState(seed)
     # Grey has no saturation to scale, by way of RGB or not.
     first, second = (rng.uniform(0.6, 1.6, -(-len(images) // _SATURATION_BATCH) * (shape[2] >= 3)) for _ in range(2))
@@ -71,7 +70,7 @@ def _views(dataset: tf.data.Dataset, examples: int, seed: int) -> list[Any]:
         lambda rows: _saturate(images[rows][:, :, ::-1], rows, second),
         lambda rows: _erase(images[rows], boxes[rows]),
     ]
-    return kept(images, *(Rows(len(images), shape, view) for view in views))
+    return training.kept(images, *(Rows(len(images), shape, view) for view in views))
 
 
 def _saturate(images: np.ndarray, rows: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -6,29 +6,29 @@ error. As with the uncertainty exponent of Grebogi et al. (1983), it grows like 
 
 from __future__ import annotations
 
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
-import tensorflow as tf
 from scipy.special import ndtr
 
-from pgdl_measures.network import (
-    OfModel,
-    activations,
-    batched,
-    layer_sources,
-    linear_layers,
-    margins,
-    margins_of,
-    predict_logits,
-)
+from pgdl_measures.embeddings import opened_for_blending
+from pgdl_measures.examples import as_tensor
+from pgdl_measures.layers import noisy_positions
 from pgdl_measures.probes import BATCH_SIZE, task_probes
-from pgdl_measures.sampling import require
+from pgdl_measures.sampling import (
+    require,
+)
+from pgdl_measures.seam import (
+    MOMENTS,
+    Gradients,
+    as_network,
+    margins_of,
+)
 
 
 def complexity(
-    model: tf.keras.Model,
-    dataset: tf.data.Dataset,
+    model: Any,
+    dataset: Any,
     passes: int = 25_600,
     scales: Sequence[float] | float = (0.35, 0.7, 1.4),
     mirror: bool = True,
@@ -58,20 +58,19 @@ def exponent(scales: Sequence[float], curve: np.ndarray) -> float:
 
 
 def excess_errors(
-    model: tf.keras.Model, dataset: tf.data.Dataset, passes: int, scales: Sequence[float], mirror: bool, seed: int
+    model: Any, dataset: Any, passes: int, scales: Sequence[float], mirror: bool, seed: int
 ) -> tuple[np.ndarray, float]:
     """u as [kinds of blend, scales], and the error that mirroring alone adds."""
     require(scales and min(scales) > 0, "scales must be a list of positive numbers")
-    probes = task_probes(dataset, passes, mirror, seed)
-    at_rest = predict_logits(model, probes.inputs_on_device).numpy()
+    network, examples = opened_for_blending(model, dataset)
+    noisy, probes = noisy_positions(network.layers), task_probes(examples, passes, mirror, seed)
+    at_rest = network.logits(probes.inputs_on_device)
     wrong = at_rest.argmax(axis=1) != probes.labels
-    examine = batched(
-        OfModel(_sensitivities, model, finish=_spreads), probes.inputs, probes.labels, batch_size=BATCH_SIZE
-    )
     excess = np.zeros((len(probes.kinds), len(scales)))
     for kind, sources, blends in probes.blends():
         labels = probes.labels[sources]
-        logits, spreads = (result.numpy() for result in examine(blends, labels))
+        batches = network.gradients(blends, labels, noisy, BATCH_SIZE, MOMENTS)
+        logits, spreads = map(np.concatenate, zip(*((batch.logits, spreads_in(batch)) for batch in batches)))
         del blends  # before the next round is made
         # Blending favours some classes everywhere. That says nothing of the boundary near one example.
         logits += at_rest[sources].mean(axis=0) - logits.mean(axis=0)
@@ -79,46 +78,21 @@ def excess_errors(
         excess[kind] += ndtr(-distances[:, None] / scales).mean(axis=0) - wrong[sources].mean()
     if not probes.any_mirrored:
         return excess / probes.rounds, 0.0
-    mirrored = predict_logits(model, probes.mirrored_on_device).numpy().argmax(axis=1)
+    mirrored = network.logits(probes.mirrored_on_device).argmax(axis=1)
     mirror_excess = np.mean(mirrored != probes.labels[: len(mirrored)]) - wrong[: len(mirrored)].mean()
     return excess / probes.rounds, mirror_excess
 
 
-def logits_and_spreads(model: tf.keras.Model, inputs: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def spreads_in(batch: Gradients) -> np.ndarray:
     """A spread is the margin's standard deviation, to first order, under white noise at each linear layer's input.
 
     Each channel's noise is as large as that channel varies in the batch, so rescaling a layer changes nothing.
     """
-    return _spreads(_sensitivities(model, inputs, labels))
+    return np.sqrt(np.einsum("ec,c->e", batch.energies, batch.variances.mean(axis=0) + batch.means.var(axis=0)))
 
 
-def _sensitivities(model: tf.keras.Model, inputs: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    """The logits, and per example and noisy channel: the squared gradient's sum, the mean and the variance."""
-    with tf.GradientTape() as tape:
-        tape.watch(inputs)
-        values = activations(model, inputs)
-        rho = margins(values[-1], labels)
-    noisy = [values[position] for position in noisy_positions(model)]
-    parts = []
-    for value, gradient in zip(noisy, tape.gradient(rho, noisy)):
-        places = list(range(1, len(value.shape) - 1))
-        parts.append((tf.reduce_sum(tf.square(gradient), places), *tf.nn.moments(value, places)))
-    return (values[-1], *(tf.concat(part, 1) for part in zip(*parts)))
-
-
-def _spreads(sensitivities: tuple[tf.Tensor, ...]) -> tuple[tf.Tensor, tf.Tensor]:
-    logits, energies, means, variances = sensitivities
-    in_the_batch = tf.reduce_mean(variances, 0) + tf.math.reduce_variance(means, 0)
-    return logits, tf.sqrt(tf.reduce_sum(energies * in_the_batch, 1))
-
-
-def noisy_positions(model: tf.keras.Model) -> list[int]:
-    """Each linear layer's input, once. The model's input stands for those that no other linear layer comes before."""
-    linear, positions = set(linear_layers(model)), {0}
-    learnt: set[int] = set()
-    for index, sources in enumerate(layer_sources(model)):
-        if index in linear:
-            positions |= learnt & set(sources)
-        if index in linear or learnt & set(sources):
-            learnt.add(index + 1)
-    return sorted(positions)
+def logits_and_spreads(model: Any, inputs: Any, labels: Any) -> tuple[Any, Any]:
+    """Of one batch, as tensors, as version 0.1 offered them to submissions."""
+    network = as_network(model, lambda: inputs.shape[1:])
+    (batch,) = network.gradients(inputs, np.asarray(labels), noisy_positions(network.layers), len(labels), MOMENTS)
+    return as_tensor(batch.logits), as_tensor(spreads_in(batch))

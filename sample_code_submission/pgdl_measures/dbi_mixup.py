@@ -6,25 +6,18 @@ import itertools
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from scipy.spatial.distance import cdist
 
-from pgdl_measures.network import (
-    OfModel,
-    activations,
-    batched,
-    first_linear_layer,
-    flatten,
-    next_bottleneck,
-    predict_logits,
-)
-from pgdl_measures.rows import Rows, kept, rows_of
-from pgdl_measures.sampling import draw_batches, per_task, require, stored, training_labels
+from pgdl_measures.embeddings import opened_for_blending
+from pgdl_measures.examples import Examples
+from pgdl_measures.rows import Rows, rows_of
+from pgdl_measures.sampling import draw_batches, per_task, require, stored
+from pgdl_measures.seam import first_layer_output
 
 
 def complexity(
-    model: tf.keras.Model,
-    dataset: tf.data.Dataset,
+    model: Any,
+    dataset: Any,
     draws: int = 10,
     draw_size: int = 120,
     pool: int = 4,
@@ -32,13 +25,12 @@ def complexity(
     per_class: int = 10,
     seed: int = 0,
 ) -> float:
-    inputs, labels = _draws(dataset, draws, draw_size, seed)
-    position = next_bottleneck(model, first_linear_layer(model) + 1)
-    features = batched(OfModel(_pooled_features, model, (position, pool), fold=False), inputs[0])
-    overlaps = [davies_bouldin(features(x).numpy(), y) for x, y in zip(inputs, labels)]
+    network, examples = opened_for_blending(model, dataset)
+    position, drawn = first_layer_output(network), zip(*_draws(examples, draws, draw_size, seed))
+    overlaps = [davies_bouldin(network.activations(inputs, [position], pool), labels) for inputs, labels in drawn]
 
-    midpoints, pair_labels, weights = _same_class_midpoints(dataset, mixup_batches, per_class)
-    wrong = tf.argmax(predict_logits(model, midpoints), 1).numpy() != pair_labels
+    midpoints, pair_labels, weights = _same_class_midpoints(examples, mixup_batches, per_class)
+    wrong = network.logits(midpoints).argmax(axis=1) != pair_labels
     return float(np.mean(overlaps) * np.average(wrong, weights=weights))
 
 
@@ -52,27 +44,21 @@ def davies_bouldin(features: np.ndarray, labels: np.ndarray) -> float:
     return float(ratios.max(1).mean())
 
 
-def _pooled_features(model: tf.keras.Model, inputs: tf.Tensor, position: int, pool: int) -> tf.Tensor:
-    features = activations(model, inputs)[position]
-    if len(features.shape) == 4:
-        window = [min(pool, side) for side in features.shape[1:3]]
-        features = tf.nn.max_pool2d(features, window, window, "VALID")
-    return flatten(features)
+@per_task
+def _draws(examples: Examples, draws: int, size: int, seed: int) -> tuple[list[Any], list[np.ndarray]]:
+    indices = draw_batches(np.random.RandomState(seed), len(examples.labels), draws, size)
+    inputs, labels = stored(examples, indices.ravel())
+    return examples.kept(*(rows_of(inputs, draw) for draw in np.split(np.arange(indices.size), draws))), np.split(
+        labels, draws
+    )
 
 
 @per_task
-def _draws(dataset: tf.data.Dataset, draws: int, size: int, seed: int) -> tuple[list[Any], list[np.ndarray]]:
-    indices = draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), draws, size)
-    inputs, labels = stored(dataset, indices.ravel())
-    return kept(*(rows_of(inputs, draw) for draw in np.split(np.arange(indices.size), draws))), np.split(labels, draws)
-
-
-@per_task
-def _same_class_midpoints(dataset: tf.data.Dataset, batches: int, per_class: int) -> tuple[Any, ...]:
+def _same_class_midpoints(examples: Examples, batches: int, per_class: int) -> tuple[Any, ...]:
     """Of the same-class pairs within each batch of the first records. They are weighted by batch, then by class."""
-    all_labels = training_labels(dataset)
+    all_labels = examples.labels
     size = per_class * (all_labels.max() + 1)
-    records, labels = stored(dataset, np.arange(batches * size) % len(all_labels))  # a short dataset repeats
+    records, labels = stored(examples, np.arange(batches * size) % len(all_labels))  # a short dataset repeats
     pairs, weights = [], []
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
@@ -84,4 +70,4 @@ def _same_class_midpoints(dataset: tf.data.Dataset, batches: int, per_class: int
     require(pairs, "dbi_mixup needs two examples of one class in a batch. Raise per_class")
     first, second = np.array(pairs).T
     midpoints = Rows(len(pairs), records.shape[1:], lambda rows: (records[first[rows]] + records[second[rows]]) / 2)
-    return (*kept(midpoints), labels[first], np.array(weights))
+    return (*examples.kept(midpoints), labels[first], np.array(weights))

@@ -6,9 +6,8 @@ Each takes a random state, the examples and their groups. Examples of one group 
 from __future__ import annotations
 
 import numpy as np
-import tensorflow as tf
 
-from pgdl_measures.blending import match_histograms, shift
+from pgdl_measures.blends import match_histograms, shift
 from pgdl_measures.sampling import same_class_partners
 
 _ROOT_HALF = 0.5**0.5  # a sum of two deviations, times this, varies as much as one
@@ -17,47 +16,51 @@ _JITTER = 1.5
 _ROWS_AT_ONCE = 512
 
 
-def shifted(rng: np.random.RandomState, images: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
+def shifted(rng: np.random.RandomState, images: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return shift(rng, images)
 
 
-def summed(rng: np.random.RandomState, images: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
+def summed(rng: np.random.RandomState, images: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """A midpoint, moved away from the class's mean until it is as unusual as a real image."""
     means = _group_means(images, groups)
     return means + _ROOT_HALF * (images + _partners(rng, images, groups) - 2 * means)
 
 
-def subtracted(rng: np.random.RandomState, images: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
+def subtracted(rng: np.random.RandomState, images: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """The class's mean plus the difference of two images."""
     difference = shift(rng, images) - shift(rng, _partners(rng, images, groups))
     return _group_means(images, groups) + _ROOT_HALF * difference
 
 
-def recoloured(rng: np.random.RandomState, images: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
+def recoloured(rng: np.random.RandomState, images: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """With another image's histogram."""
     return match_histograms(shift(rng, images), _partners(rng, images, groups))
 
 
-def relit(rng: np.random.RandomState, images: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
+def relit(rng: np.random.RandomState, images: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """With another image's brightness and contrast, channel by channel."""
     images = shift(rng, images)
-    mean, variance = tf.nn.moments(images, [1, 2], keepdims=True)
-    new_mean, new_variance = tf.nn.moments(_partners(rng, images, groups), [1, 2], keepdims=True)
-    return new_mean + (images - mean) * tf.sqrt(tf.math.divide_no_nan(new_variance, variance))
+    count, _, _, channels = images.shape
+    pixels = np.moveaxis(images.reshape(count, -1, channels), 1, 2).copy()
+    mean = pixels.mean(axis=2, keepdims=True, dtype=np.float64).astype(np.float32)  # exact for a flat channel
+    pixels -= mean
+    deviation, partners = np.sqrt(np.mean(pixels**2, axis=2, keepdims=True)), same_class_partners(rng, groups)
+    relit = mean[partners] + pixels * (deviation[partners] / np.where(deviation > 0, deviation, np.inf))
+    return np.moveaxis(relit, 1, 2).reshape(images.shape)
 
 
-def crossed(rng: np.random.RandomState, vectors: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
+def crossed(rng: np.random.RandomState, vectors: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Each entry comes from one of two examples."""
-    return tf.where(rng.randint(2, size=vectors.shape, dtype=bool), vectors, _partners(rng, vectors, groups))
+    return np.where(rng.randint(2, size=vectors.shape, dtype=bool), vectors, _partners(rng, vectors, groups))
 
 
-def jittered(rng: np.random.RandomState, vectors: tf.Tensor, groups: np.ndarray, near: np.ndarray) -> tf.Tensor:
+def jittered(rng: np.random.RandomState, vectors: np.ndarray, groups: np.ndarray, near: np.ndarray) -> np.ndarray:
     """Moved as the data varies there: along the line between two of its neighbours, of any class.
 
     `vectors` repeats the examples that `near` lists the neighbours of.
     """
     rows = np.arange(len(vectors)) % len(near)
-    first, second = (tf.gather(vectors, near[rows, rng.randint(near.shape[1], size=len(rows))]) for _ in range(2))
+    first, second = (vectors[near[rows, rng.randint(near.shape[1], size=len(rows))]] for _ in range(2))
     return vectors + _JITTER * (first - second)
 
 
@@ -74,12 +77,12 @@ def neighbours(examples: np.ndarray) -> np.ndarray:
     return np.concatenate(nearest)
 
 
-def _partners(rng: np.random.RandomState, examples: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
-    return tf.gather(examples, same_class_partners(rng, groups))
+def _partners(rng: np.random.RandomState, examples: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return examples[same_class_partners(rng, groups)]
 
 
-def _group_means(examples: tf.Tensor, groups: np.ndarray) -> tf.Tensor:
-    """Per example. On the host, since a GPU adds up segments in no fixed order."""
-    values, places = examples.numpy(), np.unique(groups, return_inverse=True)[1]
-    means = [values[places == place].mean(axis=0, dtype=np.float64) for place in range(places.max() + 1)]
-    return tf.gather(np.array(means, np.float32), places)
+def _group_means(examples: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Per example."""
+    places = np.unique(groups, return_inverse=True)[1]
+    means = [examples[places == place].mean(axis=0, dtype=np.float64) for place in range(places.max() + 1)]
+    return np.array(means, np.float32)[places]

@@ -1,21 +1,20 @@
 """A baseline of the 2020 kit (Jiang et al., arXiv 2012.07976): how far training moved the weights."""
 
+from typing import Any
+
 import numpy as np
-import tensorflow as tf
 
-from pgdl_measures.sampling import require
+from pgdl_measures.sampling import (
+    require,
+)
+from pgdl_measures.seam import (
+    opened,
+)
 
 
-def complexity(model: tf.keras.Model, dataset: tf.data.Dataset, seed: int = 0) -> float:
-    require(
-        hasattr(model, "initial_weights"),
-        "distance_from_init needs the initial weights: put weights_init.hdf5 in the model's folder, "
-        "or set model.initial_weights",
-    )
-    weights = model.get_weights()
-    require(
-        [array.shape for array in weights] == [tuple(np.shape(array)) for array in model.initial_weights],
-        "model.initial_weights must have the shapes and the order of model.get_weights()",
-    )
-    pairs = zip(weights, model.initial_weights)
+def complexity(model: Any, dataset: Any, seed: int = 0, trainable_only: bool = False) -> float:
+    """As in the kit, batch norm's running statistics count as weights, unless `trainable_only`."""
+    network = opened(model, dataset)[0]
+    pairs = list(zip(network.weights(trainable_only), network.weights(trainable_only, initial=True)))
+    require(pairs or not trainable_only, "the model has no trainable weights. Unfreeze those that were trained")
     return float(sum(np.sum((trained.astype(np.float64) - initial) ** 2) for trained, initial in pairs))

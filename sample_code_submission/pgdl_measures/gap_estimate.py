@@ -6,14 +6,19 @@ models mind more than others. The mean over many disguises keeps what they share
 
 from __future__ import annotations
 
-from typing import Mapping, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
-import tensorflow as tf
 from scipy.special import softmax
 
-from pgdl_measures.network import OfModel, batched, logits_of, margins, margins_of
-from pgdl_measures.sampling import training_labels
+from pgdl_measures.examples import IMAGES, as_examples
+from pgdl_measures.layouts import Tokens
+from pgdl_measures.seam import (
+    Unsupported,
+    margins_of,
+    opened,
+    require_smooth,
+)
 from pgdl_measures.stand_ins import MIRRORED, NOISY, task_stand_ins
 
 SOFTNESS = 0.15
@@ -21,6 +26,7 @@ STRONG = ("subtracted", "recoloured", "relit")  # still new to a model that was 
 COST = 0.075  # as a share of the accuracy on disguised images
 FEW_AND_MANY = (3000, 5000)  # training images
 
+_BATCH_SIZE = 128
 _NOVELTY = (0.1, 0.25)  # of a mere flip or shift, as a share of the mean: seen in training, and not seen
 
 
@@ -33,14 +39,12 @@ class Answers(NamedTuple):
     spreads: np.ndarray | None  # of each margin under noise on the input
 
 
-def complexity(
-    model: tf.keras.Model, dataset: tf.data.Dataset, passes: int = 51_200, mirror: bool = True, seed: int = 0
-) -> float:
+def complexity(model: Any, dataset: Any, passes: int = 51_200, mirror: bool = True, seed: int = 0) -> float:
     found = answers(model, dataset, passes, mirror, seed)
     excess = combine({kind: excess_error(part) for kind, part in found.items()})
     if "shifted" not in found:
         return excess
-    return excess - allowance(excess, _training_accuracy(found["shifted"]), len(training_labels(dataset)))
+    return excess - allowance(excess, _training_accuracy(found["shifted"]), len(as_examples(dataset).labels))
 
 
 def allowance(excess: float, train_accuracy: float, images: int, cost: float = COST) -> float:
@@ -74,31 +78,25 @@ def _training_accuracy(found: Answers) -> float:
     return float(np.mean(found.training_logits.argmax(axis=1) == found.labels))
 
 
-def answers(
-    model: tf.keras.Model, dataset: tf.data.Dataset, passes: int, mirror: bool, seed: int
-) -> dict[str, Answers]:
-    stand_ins = task_stand_ins(dataset, passes, mirror, seed)
-    predict = batched(OfModel(logits_of, model), stand_ins.inputs)
+def answers(model: Any, dataset: Any, passes: int, mirror: bool, seed: int) -> dict[str, Answers]:
+    network, examples = opened(model, dataset)
+    if isinstance(network.layout, Tokens):
+        raise Unsupported("gap_estimate's disguises are defined for images and vectors, and the inputs are tokens")
+    require_smooth(network)
+    if examples.kind == IMAGES and not network.has_gradients:  # said before the disguises are made
+        raise network.lacking("gradients")
+    stand_ins = task_stand_ins(examples, passes, mirror, seed)
     sources = np.tile(stand_ins.sources, stand_ins.rounds)
-    labels, training_logits = stand_ins.labels[sources], predict(stand_ins.inputs).numpy()[sources]
+    labels, training_logits = stand_ins.labels[sources], network.logits(stand_ins.inputs)[sources]
     found = {}
     for kind in stand_ins.kinds:
         if kind == NOISY:
-            examine = batched(OfModel(_logits_and_energies, model), stand_ins.inputs, labels)
-            parts = [examine(examples, labels[: len(examples)]) for examples in stand_ins.of(kind)]
-            logits, energies = (np.concatenate(part) for part in zip(*parts))
+            rounds = (
+                network.gradients(inputs, labels[: len(inputs)], [0], _BATCH_SIZE) for inputs in stand_ins.of(kind)
+            )
+            logits, energies = map(np.concatenate, zip(*(batch[:2] for batches in rounds for batch in batches)))
             spreads = np.sqrt(np.float64(energies) @ stand_ins.deviations**2)
         else:
-            logits, spreads = np.concatenate([predict(examples) for examples in stand_ins.of(kind)]), None
+            logits, spreads = np.concatenate([network.logits(inputs) for inputs in stand_ins.of(kind)]), None
         found[kind] = Answers(labels, logits, training_logits, spreads)
     return found
-
-
-def _logits_and_energies(model: tf.keras.Model, images: tf.Tensor, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """An energy is the sum of squares of the margin's gradient in one channel."""
-    with tf.GradientTape() as tape:
-        tape.watch(images)
-        logits = logits_of(model, images)
-        rho = margins(logits, labels)
-    gradients = tape.gradient(rho, images, unconnected_gradients=tf.UnconnectedGradients.ZERO)
-    return logits, tf.reduce_sum(tf.square(gradients), [1, 2])

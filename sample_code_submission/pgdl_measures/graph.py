@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import hashlib
-from typing import Any, Callable, NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from pgdl_measures.heads import is_squashing, only_reshapes
 from pgdl_measures.kinds import is_keras_own, kind_of
+from pgdl_measures.layers import in_order
 
 
 class Slot:
@@ -49,10 +49,16 @@ def steps(model: Any) -> list[Step]:
     outputs = tf.nest.flatten(_expand(model, (Slot(),), {}))
     if len(outputs) != 1:
         raise ValueError(f"the model has {len(outputs)} outputs, and a measure needs one: the logits")
-    slots = _in_order(_beneath_the_head(outputs[0]))
+    return steps_to(outputs[0])[0]
+
+
+def steps_to(output: Slot) -> tuple[list[Step], list[Slot]]:
+    """Also the slot at each position."""
+    slots = in_order(_beneath_the_head(output), describe)
     for position, slot in enumerate(slots):
         slot.position = position
-    return [Step(slot.layer, tuple(parent.position for parent in slot.parents), slot.arguments) for slot in slots[1:]]
+    calls = [Step(slot.layer, tuple(parent.position for parent in slot.parents), slot.arguments) for slot in slots[1:]]
+    return calls, slots
 
 
 def _is_stack(layer: Any) -> bool:
@@ -123,38 +129,11 @@ def _beneath_the_head(output: Slot) -> Slot:
     return slot if getattr(slot.layer, "weights", None) else _beneath_the_head(slot.parents[0])
 
 
-def _in_order(output: Slot) -> list[Slot]:
-    """By distance from the input. Equally distant slots go by what they are, then by what they are joined to."""
-    slots = [output]
-    children: dict[Slot, list[Slot]] = {output: []}
-    for slot in slots:
-        for parent in slot.parents:
-            if parent not in children:
-                slots.append(parent)
-            children.setdefault(parent, []).append(slot)
-    slots.sort(key=lambda slot: slot.depth)
-    if len(slots) == output.depth + 1:
-        return slots
-    described = {slot: _describe(slot.layer) for slot in slots}
-    # The weights come last, so that models of one architecture get one order wherever its shape can decide.
-    keys: list[dict[Slot, Any]] = []
-    for own in ({slot: described[slot][:-1] for slot in slots}, described):
-        above = _signatures(slots, own, lambda slot: slot.parents)
-        keys += [own, above, _signatures(slots[::-1], own, children.__getitem__)]
-    return sorted(slots, key=lambda slot: (slot.depth, [key[slot] for key in keys]))
-
-
-def _describe(layer: Any) -> tuple[Any, ...]:
-    """Larger kernels first, so that a block's main path comes before its shortcut."""
+def describe(slot: Slot) -> tuple[Any, ...]:
+    """For `in_order`."""
+    layer = slot.layer
     with tf.init_scope():
         weights = layer.get_weights() if hasattr(layer, "get_weights") else []
     checksum = float(np.sum(weights[0], dtype=np.float64)) if weights else 0.0
     kind = "" if layer is None else kind_of(layer)
     return -sum(array.size for array in weights), kind, str(getattr(layer, "pool_size", "")), checksum
-
-
-def _signatures(slots: list[Slot], own: dict[Slot, Any], neighbours: Callable[[Slot], list[Slot]]) -> dict[Slot, str]:
-    found: dict[Slot, str] = {}
-    for slot in slots:
-        found[slot] = hashlib.sha256(repr((own[slot], sorted(found[x] for x in neighbours(slot)))).encode()).hexdigest()
-    return found

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Mapping
 
 import tensorflow as tf
 
@@ -21,6 +21,13 @@ def is_squashing(layer: Any) -> bool:
 
 def only_reshapes(layer: Any) -> bool:
     return kind_of(layer) in _RESHAPING_LAYERS or (kind_of(layer), activation_of(layer)) == ("Activation", "linear")
+
+
+def only_output(outputs: Any) -> tf.Tensor:
+    found = tf.nest.flatten(outputs["logits"] if isinstance(outputs, Mapping) and "logits" in outputs else outputs)
+    if len(found) != 1:
+        raise ValueError(f"the model has {len(found)} outputs, and a measure needs one: the logits")
+    return found[0]
 
 
 def before_squashing(output: tf.Tensor) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""What a layer is. It goes by names, since Keras 2 and Keras 3 have separate classes, and either may be in use."""
+"""What a Keras layer is. It goes by names, since Keras 2 and Keras 3 have separate classes."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ def is_keras_own(thing: Any) -> bool:
 
 def kind_of(layer: Any) -> str:
     """The name of its nearest class in Keras, or of the function that it stands for, such as "nn.softmax"."""
-    kind = next(kind.__name__ for kind in type(layer).__mro__ if is_keras_own(kind))
+    kind = next((kind.__name__ for kind in type(layer).__mro__ if is_keras_own(kind)), "")
     return layer.symbol if kind == "TFOpLambda" else kind
 
 
@@ -25,3 +25,40 @@ def activation_of(layer: Any) -> str:
 def settings_of(layer: Any) -> dict[str, Any]:
     """Empty for a layer that is not Keras's own, which need not have any."""
     return layer.get_config() if hasattr(layer, "trainable") and is_keras_own(type(layer).call) else {}
+
+
+def is_kernel(weight: Any) -> bool:
+    """Keras names them so in every linear layer. LoRA's factors and a quantized kernel's scales are parts of one."""
+    return len(weight.shape) > 1 and role_of(weight).endswith("kernel")
+
+
+def role_of(weight: Any) -> str:
+    return weight.name.split("/")[-1].split(":")[0]
+
+
+def is_linear(layer: Any) -> bool:
+    return any(map(is_kernel, getattr(layer, "weights", ())))
+
+
+def has_channels_first(layer: Any) -> bool:
+    return getattr(layer, "data_format", None) == "channels_first"
+
+
+def layers_in(layer: Any) -> list[Any]:
+    """Those that it holds itself. Neither Keras has a public list of them that serves for every layer."""
+    found, waiting = {}, list(vars(layer).values())
+    for item in waiting:
+        if hasattr(item, "trainable_weights") and hasattr(item, "call"):
+            found[id(item)] = item
+        elif isinstance(item, (list, tuple, dict)):
+            waiting.extend(item.values() if isinstance(item, dict) else item)
+    return [item for item in found.values() if item is not layer]
+
+
+def with_all_layers_in(layer: Any) -> list[Any]:
+    """Each layer comes before those that it holds."""
+    found, seen = [layer], {id(layer)}
+    for outer in found:
+        found += [inner for inner in layers_in(outer) if id(inner) not in seen]
+        seen.update(map(id, found[len(seen) :]))
+    return found

@@ -1,4 +1,4 @@
-"""Runs a Keras model in batches, and looks inside it."""
+"""Runs a Keras model in batches, and looks inside it, for measures that are written in TensorFlow."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ import tensorflow as tf
 
 from pgdl_measures.device import alone_in_float32
 from pgdl_measures.graph import steps
-from pgdl_measures.heads import as_logits, before_squashing, is_squashing
-from pgdl_measures.kinds import settings_of
+from pgdl_measures.heads import as_logits, before_squashing, is_squashing, only_output
+from pgdl_measures.kinds import is_linear
+from pgdl_measures.seam import require_linear
 from pgdl_measures.tracing import OfModel, joined, traced
 
 BATCH_SIZE = 128
@@ -45,10 +46,7 @@ def logits_of(model: tf.keras.Model, batch: tf.Tensor) -> tf.Tensor:
     """In inference mode, beneath any final softmax or sigmoid, and with two classes for a single output."""
     if tf.executing_eagerly():
         return predict_logits(model, batch)
-    outputs = tf.nest.flatten(model(batch, training=False))
-    if len(outputs) != 1:
-        raise ValueError(f"the model has {len(outputs)} outputs, and a measure needs one: the logits")
-    return as_logits(before_squashing(outputs[0]))
+    return as_logits(before_squashing(only_output(model(batch, training=False))))
 
 
 def predict_logits(model: tf.keras.Model, inputs: Any) -> tf.Tensor:
@@ -85,22 +83,13 @@ def activations(model: tf.keras.Model, inputs: tf.Tensor) -> list[tf.Tensor]:
 
 
 def linear_layers(model: tf.keras.Model) -> list[int]:
-    """The indices of the convolutions and dense layers."""
-    return [index for index, layer in enumerate(hidden_layers(model)) if {"filters", "units"} & set(settings_of(layer))]
-
-
-def next_bottleneck(model: tf.keras.Model, position: int) -> int:
-    """The first position from this one on that no branch bypasses, so that the logits are a function of it alone."""
-    for index, sources in enumerate(layer_sources(model)):
-        if min(sources) < position <= index:
-            position = index + 1
-    return position
+    """The indices of those that multiply by kernels: dense layers, convolutions, attention and recurrent layers."""
+    return [index for index, layer in enumerate(hidden_layers(model)) if is_linear(layer)]
 
 
 def first_linear_layer(model: tf.keras.Model) -> int:
     indices = linear_layers(model)
-    if not indices:
-        raise ValueError("this measure needs a model with a convolution or a dense layer")
+    require_linear(indices)
     return indices[0]
 
 
@@ -113,12 +102,6 @@ def margins(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
     is_true = tf.equal(tf.one_hot(labels, logits.shape[-1]), 1)
     true = tf.reduce_sum(tf.where(is_true, logits, tf.zeros_like(logits)), -1)
     return true - tf.reduce_max(tf.where(is_true, logits.dtype.min, logits), -1)
-
-
-def margins_of(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """`margins`, for logits that are already on the host."""
-    is_true = np.arange(logits.shape[-1]) == labels[:, None]
-    return np.where(is_true, logits, 0).sum(-1) - np.where(is_true, -np.inf, logits).max(-1)
 
 
 def normalised_margins(

@@ -5,20 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from pgdl_measures.folding import Affine, affine_maps, assign, restoring_weights
-from pgdl_measures.network import batched, logits_of
-from pgdl_measures.rows import kept, rows_of
-from pgdl_measures.sampling import draw_batches, per_task, require, stored, training_labels
+from pgdl_measures.examples import Examples
+from pgdl_measures.rows import rows_of
+from pgdl_measures.sampling import draw_batches, per_task, require, stored
+from pgdl_measures.seam import Affine, opened
 
 _SIGMAS = (1e-6, 1e2)  # the ends of the search
 _HALVINGS = 9
 
 
 def complexity(
-    model: tf.keras.Model,
-    dataset: tf.data.Dataset,
+    model: Any,
+    dataset: Any,
     drop: float = 0.1,
     draws: int = 10,
     examples: int = 256,
@@ -26,22 +25,20 @@ def complexity(
 ) -> float:
     """Each draw of noise has its own `examples`. Both stay the same for every sigma, which keeps the search steady."""
     require(0 < drop < 1 and draws >= 1 and examples >= 1, "drop must be between 0 and 1, draws and examples 1 or more")
-    maps = [affine for affine in affine_maps(model) if affine.layer is not None]
-    batches = _batches(dataset, draws, examples, seed)
-    # No shared trace: this one has to read the model's variables as they change.
-    predict = batched(lambda inputs: tf.argmax(logits_of(model, inputs), 1), batches[0][0], batch_size=32)
+    network, training = opened(model, dataset)
+    maps = [affine for affine in network.affine_maps() if affine.layer is not None]
+    batches = _batches(training, draws, examples, seed)
 
     def accuracy(sigma: float) -> float:
         rng, right = np.random.RandomState(seed), []
         for inputs, labels in batches:
-            if sigma:
-                assign([_noisy(affine, sigma, rng) for affine in maps])
-            right.append(predict(inputs).numpy() == labels)
+            noisy = [_noisy(affine, sigma, rng) for affine in maps] if sigma else maps
+            right.append(logits_with(noisy, inputs).argmax(axis=1) == labels)
         return float(np.mean(right))
 
-    target = accuracy(0) - drop
     logs, shortfalls = list(np.log(_SIGMAS)), [-drop, drop]
-    with restoring_weights(model):
+    with network.other_weights() as logits_with:
+        target = accuracy(0) - drop
         for _ in range(_HALVINGS):
             middle = np.mean(logs)
             shortfall = target - accuracy(np.exp(middle))
@@ -59,8 +56,8 @@ def _noisy(affine: Affine, sigma: float, rng: np.random.RandomState) -> Affine:
 
 
 @per_task
-def _batches(dataset: tf.data.Dataset, draws: int, size: int, seed: int) -> list[tuple[Any, np.ndarray]]:
-    chosen = draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), draws, size)
-    inputs, labels = stored(dataset, chosen.ravel())
+def _batches(training: Examples, draws: int, size: int, seed: int) -> list[tuple[Any, np.ndarray]]:
+    chosen = draw_batches(np.random.RandomState(seed), len(training.labels), draws, size)
+    inputs, labels = stored(training, chosen.ravel())
     positions = np.arange(chosen.size).reshape(chosen.shape)
-    return list(zip(kept(*(rows_of(inputs, rows) for rows in positions)), labels[positions]))
+    return list(zip(training.kept(*(rows_of(inputs, rows) for rows in positions)), labels[positions]))

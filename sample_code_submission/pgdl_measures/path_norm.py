@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
-import tensorflow as tf
 
-from pgdl_measures.folding import affine_maps, assign, restoring_weights
-from pgdl_measures.network import predict_logits
-from pgdl_measures.sampling import example_shape, require
+from pgdl_measures.embeddings import opened_for_blending
+from pgdl_measures.sampling import (
+    require,
+)
 
 
-def complexity(model: tf.keras.Model, dataset: tf.data.Dataset, seed: int = 0) -> float:
+def complexity(model: Any, dataset: Any, seed: int = 0) -> float:
     """The sum of the logits for an input of ones, once every kernel and bias is squared."""
-    maps = affine_maps(model)
-    with restoring_weights(model):
-        assign([own._replace(kernels=[k**2 for k in own.kernels], biases=[b**2 for b in own.biases]) for own in maps])
-        total = float(np.sum(predict_logits(model, np.ones((1, *example_shape(dataset)), np.float32))))
+    network, examples = opened_for_blending(model, dataset)
+    maps = network.affine_maps()
+    squared = [own._replace(kernels=[k**2 for k in own.kernels], biases=[b**2 for b in own.biases]) for own in maps]
+    with network.other_weights() as logits_with:
+        total = float(np.sum(logits_with(squared, examples.ones())))
     require(np.isfinite(total), "the path norm of this model is beyond the range of float32")
     return total

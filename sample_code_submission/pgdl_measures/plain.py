@@ -64,16 +64,22 @@ class Plain:
 
 def as_plain(model: Any, fold: bool) -> Plain | None:
     """None unless every layer is known. With `fold`, a batch norm moves into the layer that it follows."""
+    if isinstance(model, Plain):
+        return model
     try:
         calls = steps(model)
     except ValueError:  # the model may still run as it is
         return None
+    return plain_from(model, calls, fold)
+
+
+def plain_from(model: Any, calls: Sequence[Step], fold: bool) -> Plain | None:
     found = [_plain_step(step) for step in calls] if _is_unaltered(model) else []
     known = [step for step in found if step is not None]
     if not known or len(known) < len(found):
         return None
     for norm, before in foldable_norms(calls).items() if fold else ():
-        weights = folded(calls[before].layer, *known[before].weights, *known[norm].weights)
+        weights = folded(*known[before].weights, *known[norm].weights)
         known[before] = known[before]._replace(weights=weights)
         known[norm] = known[norm]._replace(operation=Operation(tf.identity), weights=[])
     return Plain(known)
@@ -85,6 +91,7 @@ def _is_unaltered(layer: Any) -> bool:
         all(is_keras_own(kind) or kind.__module__.startswith(_HARMLESS_MODULES) for kind in type(layer).__mro__)
         and is_keras_own(layer.call)
         and getattr(layer, "built", False)  # Keras 3's bare operations are not layers
+        and not getattr(layer, "quantization_mode", None)
         and getattr(layer, "compute_dtype", layer.dtype) == layer.dtype == "float32"
     )
 

@@ -10,10 +10,12 @@ import tensorflow as tf
 
 from pgdl_measures.graph import steps
 from pgdl_measures.heads import as_logits, before_squashing
+from pgdl_measures.keras_network import KerasNetwork
 from pgdl_measures.kinds import settings_of
 from pgdl_measures.network import OfModel, map_batches, predict_logits
 from pgdl_measures.rows import rows_of
 from pgdl_measures.sampling import require
+from pgdl_measures.seam import as_network
 
 _CALIBRATION_EXAMPLES = 128
 _SAFETY = 1.5  # times the largest error seen on those
@@ -25,11 +27,14 @@ _GPU_CAPABILITY = {"bfloat16": (8, 0), "float16": (7, 0)}
 def predict_labels(model: tf.keras.Model, inputs: tf.Tensor, precision: str = "float32") -> tf.Tensor:
     """Where the hardware lacks the precision, this is float32 throughout."""
     require(precision in ("float32", *_CPU_FLAGS), "precision must be float32, bfloat16 or float16")
-    if precision != "float32" and not hardware_has(precision):
-        warnings.warn(f"This hardware or TensorFlow has no {precision}, so float32 is used.", stacklevel=1)
+    network = as_network(model, lambda: inputs.shape[1:])
+    model = network.as_a_graph if isinstance(network, KerasNetwork) else None
+    if precision != "float32" and (model is None or not hardware_has(precision)):
+        what = "kind of model" if model is None else "hardware or TensorFlow"
+        warnings.warn(f"This {what} has no {precision}, so float32 is used.", stacklevel=1)
         precision = "float32"
     if precision == "float32":
-        return tf.argmax(predict_logits(model, inputs), 1)
+        return tf.argmax(network.logits(inputs), 1)
 
     rough = half_precision_logits(model, inputs, precision)
     errors = rough[:_CALIBRATION_EXAMPLES] - predict_logits(model, inputs[:_CALIBRATION_EXAMPLES])

@@ -8,7 +8,6 @@ import weakref
 from typing import Any, Callable, Sequence
 
 import numpy as np
-import tensorflow as tf
 
 KEPT_BYTES = 1_300_000_000  # holds all that `augmentation` needs of CIFAR-10
 CHUNK_BYTES = 2**27
@@ -44,18 +43,13 @@ def rows_per_chunk(row_shape: Sequence[int]) -> int:
     return max(CHUNK_BYTES // row_bytes(row_shape), 1)
 
 
-def kept(*arrays: Any) -> list[Any]:
-    """As tensors on the device, where no model needs them copied again, if they all fit within the bound."""
-    if sum(array.nbytes for array in arrays) > KEPT_BYTES:
-        return list(arrays)
-    return [tf.identity(np.asarray(array)) for array in arrays]
-
-
 def rows_of(array: Any, positions: np.ndarray) -> Any:
     """Those rows of a tensor, or a stand-in for those of anything else."""
-    if tf.is_tensor(array):
-        return tf.gather(array, positions)
-    return Rows(len(positions), array.shape[1:], lambda rows: array[positions[rows]])
+    if isinstance(array, (np.ndarray, Rows)):
+        return Rows(len(positions), array.shape[1:], lambda rows: array[positions[rows]])
+    import tensorflow as tf
+
+    return tf.gather(array, positions)
 
 
 class Spool(Rows):

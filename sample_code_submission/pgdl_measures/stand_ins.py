@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator
 
 import numpy as np
-import tensorflow as tf
 
 from pgdl_measures import disguises, rows
-from pgdl_measures.blending import are_images, overlay, patchwork
-from pgdl_measures.sampling import example_shape, gather, per_task, require, training_labels
+from pgdl_measures.blends import overlay, patchwork
+from pgdl_measures.examples import IMAGES, Examples
+from pgdl_measures.sampling import gather, per_task, require
 from pgdl_measures.symmetry import in_symmetric_class
 
 NOISY = "noisy overlay"  # the one kind that needs a backward pass
 MIRRORED = "mirrored"  # and nothing else: it only shows whether the model was trained with flips
 
-_IMAGE_KINDS: dict[str, Callable[..., tf.Tensor]] = {
+_IMAGE_KINDS: dict[str, Callable[..., np.ndarray]] = {
     "shifted": disguises.shifted,
     "overlay": overlay,
     "summed": disguises.summed,
@@ -36,43 +36,47 @@ _LEAST_PER_CLASS = 8
 class StandIns:
     """Every kind has `rounds` rounds, and each round disguises the examples at `sources`."""
 
-    def __init__(self, dataset: tf.data.Dataset, passes: int, mirror: bool, seed: int) -> None:
+    def __init__(self, examples: Examples, passes: int, mirror: bool, seed: int) -> None:
         require(passes >= 512, "passes must be 512 or more")
-        shape = example_shape(dataset)
-        images, example_bytes = are_images(np.empty((0, *shape))), rows.row_bytes(shape)
+        shape = examples.shape
+        images, example_bytes = examples.kind == IMAGES, rows.row_bytes(shape)
         per_kind = passes // (_IMAGE_SHARES if images else _VECTOR_SHARES)
         round_size = min(per_kind, max(_ROUND_BYTES // example_bytes, 2 * _LEAST_PER_CLASS))
-        chosen = _choose(np.random.RandomState(seed), training_labels(dataset), min(round_size, _MOST_EXAMPLES))
-        inputs, self.labels = gather(dataset, chosen)
-        self.inputs, self._seed = tf.identity(inputs), seed
+        chosen = _choose(np.random.RandomState(seed), examples.labels, min(round_size, _MOST_EXAMPLES))
+        inputs, self.labels = gather(examples, chosen)
+        self.inputs, self._seed = examples.on_device(inputs), seed
         self.rounds, self.sources = per_kind // round_size, np.arange(round_size) % len(chosen)
 
-        channels = inputs.reshape(-1, shape[-1] if shape else 1)
-        self._range = channels.min(axis=0), channels.max(axis=0)
-        self.deviations = channels.std(axis=0, dtype=np.float64)
+        channels = inputs.reshape(-1, shape[-1] if shape else 1).T.copy()  # NumPy is slow along a short last axis
+        self._range = [np.broadcast_to(end, shape or 1).copy() for end in (channels.min(axis=1), channels.max(axis=1))]
+        self.deviations = channels.std(axis=1, dtype=np.float64)
         self._mirrored = in_symmetric_class(inputs, self.labels) if images and mirror else None
         self.kinds = dict(_IMAGE_KINDS) if images else _vector_kinds(inputs)
         if self._mirrored is not None and self._mirrored.mean() > 1 / 2:
             self.kinds[MIRRORED] = lambda rng, examples, groups: examples
         fits = len(self.kinds) * per_kind * example_bytes <= rows.KEPT_BYTES
-        self._kept = {kind: list(self._generate(kind)) for kind in self.kinds} if fits else None
+        self._kept = (
+            {kind: list(map(examples.on_device, self._generate(kind))) for kind in self.kinds} if fits else None
+        )
 
-    def of(self, kind: str) -> Iterator[tf.Tensor]:
+    def of(self, kind: str) -> Iterator[Any]:
         return iter(self._kept[kind]) if self._kept else self._generate(kind)
 
-    def _generate(self, kind: str) -> Iterator[tf.Tensor]:
-        rng, starts = np.random.RandomState([self._seed, list(self.kinds).index(kind)]), self.inputs
-        if self._mirrored is not None:
-            starts = tf.where(self._mirrored[:, None, None, None], tf.reverse(starts, [2]), starts)
-        starts = tf.gather(starts, self.sources)
+    def _generate(self, kind: str) -> Iterator[np.ndarray]:
+        rng, starts = (
+            np.random.RandomState([self._seed, list(self.kinds).index(kind)]),
+            np.asarray(self.inputs)[self.sources],
+        )
+        for row in np.flatnonzero(self._mirrored[self.sources]) if self._mirrored is not None else ():
+            starts[row] = starts[row, :, ::-1]
         # Each repetition of the sample is mixed within itself, so that no example meets its own copy.
         repetitions = np.arange(len(self.sources)) // len(self.labels)
         groups = self.labels[self.sources] + (self.labels.max() + 1) * repetitions
         for _ in range(self.rounds):
-            yield tf.clip_by_value(self.kinds[kind](rng, starts, groups), *self._range)
+            yield np.clip(self.kinds[kind](rng, starts, groups), *self._range)
 
 
-def _vector_kinds(inputs: np.ndarray) -> dict[str, Callable[..., tf.Tensor]]:
+def _vector_kinds(inputs: np.ndarray) -> dict[str, Callable[..., np.ndarray]]:
     return {"crossed": disguises.crossed, "jittered": partial(disguises.jittered, near=disguises.neighbours(inputs))}
 
 
@@ -85,5 +89,5 @@ def _choose(rng: np.random.RandomState, labels: np.ndarray, count: int) -> np.nd
 
 
 @per_task
-def task_stand_ins(dataset: tf.data.Dataset, passes: int, mirror: bool, seed: int) -> StandIns:
-    return StandIns(dataset, passes, mirror, seed)
+def task_stand_ins(examples: Examples, passes: int, mirror: bool, seed: int) -> StandIns:
+    return StandIns(examples, passes, mirror, seed)

@@ -18,30 +18,29 @@ class OfModel(NamedTuple):
     """`function(model, *batch, *options)`, for `batched`. Each row of its results must depend on one example alone.
 
     It may look at the model only through network.py, and at nothing else that changes, since its trace is used again.
+    A model of common layers has its batch norms folded, unless it is given as a `Plain`.
     """
 
     function: Callable[..., Any]
     model: Any
     options: tuple[Any, ...] = ()
-    finish: Callable[[Any], Any] | None = None  # of a whole batch's results
-    fold: bool = True  # False where a layer's output before its batch norm matters
 
 
 def traced(work: OfModel | Callable[..., Any], rows: Sequence[tf.TensorSpec], batch_size: int) -> Callable[..., Any]:
     """A function of one batch."""
     if not isinstance(work, OfModel):
         return _trace(work, rows)
-    function, model, options, finish, fold = work
-    plain = as_plain(model, fold)
+    function, model, options = work
+    plain = as_plain(model, fold=True)
     arrays = [] if plain is None else plain.weights
 
     def per_example(*inputs: tf.Tensor) -> Any:
         own = model if plain is None else plain.with_weights(inputs[len(rows) :])
         return function(own, *inputs[: len(rows)], *options)
 
-    key = None if plain is None else (function, options, finish, plain.architecture, tuple(rows), batch_size)
+    key = None if plain is None else (function, options, plain.architecture, tuple(rows))
     found = _traces.pop(key, None) or _trace_in_pieces(
-        per_example, finish, [*rows, *(tf.TensorSpec(array.shape) for array in arrays)], batch_size
+        per_example, [*rows, *(tf.TensorSpec(array.shape) for array in arrays)]
     )
     if key is not None:
         _traces[key] = found
@@ -51,8 +50,7 @@ def traced(work: OfModel | Callable[..., Any], rows: Sequence[tf.TensorSpec], ba
 
     def in_pieces(*batch: tf.Tensor) -> Any:
         starts = range(0, len(batch[0]), piece)
-        results = joined([graph(*(x[start : start + piece] for x in batch), *weights) for start in starts])
-        return finish(results) if finish else results
+        return joined([graph(*(x[start : start + piece] for x in batch), *weights) for start in starts])
 
     return in_pieces if piece < batch_size else lambda *batch: graph(*batch, *weights)
 
@@ -65,19 +63,10 @@ def _trace(function: Callable[..., Any], signature: Sequence[tf.TensorSpec]) -> 
     return tf.function(function, autograph=False).get_concrete_function(*signature)
 
 
-def _trace_in_pieces(
-    per_example: Callable[..., Any], finish: Any, signature: Sequence[tf.TensorSpec], batch_size: int
-) -> tuple[Any, int]:
-    """The graph, and the examples that fit in one call. If a whole batch fits, `finish` is part of the graph."""
-    piece = batch_size
-
-    def measured(*inputs: tf.Tensor) -> Any:
-        nonlocal piece
-        results = per_example(*inputs)
-        piece = max(_PIECE_BYTES // _bytes_per_example(inputs[0].graph), 1)
-        return finish(results) if finish and piece >= batch_size else results
-
-    return _trace(measured, signature), piece
+def _trace_in_pieces(per_example: Callable[..., Any], signature: Sequence[tf.TensorSpec]) -> tuple[Any, int]:
+    """The graph, and the examples that fit in one call."""
+    function = _trace(per_example, signature)
+    return function, max(_PIECE_BYTES // _bytes_per_example(function.graph), 1)
 
 
 def _bytes_per_example(graph: tf.Graph) -> int:

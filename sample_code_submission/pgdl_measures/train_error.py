@@ -5,29 +5,23 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from pgdl_measures import rows
-from pgdl_measures.network import OfModel, batched, logits_of
-from pgdl_measures.sampling import chunks_at, example_shape, gather, per_task, sample_indices
+from pgdl_measures.examples import Examples
+from pgdl_measures.sampling import inputs_at, per_task, sample_indices
+from pgdl_measures.seam import opened
 
 
-def complexity(model: tf.keras.Model, dataset: tf.data.Dataset, examples: int = 100_000, seed: int = 0) -> float:
-    indices, held = _examples(dataset, examples, seed)
-    predict = batched(OfModel(_labels, model), np.empty((0, *example_shape(dataset)), np.float32))
-    chunks = held or ((np.float32(inputs), labels) for _, inputs, labels in chunks_at(dataset, indices))
-    return float(sum(np.sum(predict(inputs).numpy() != labels) for inputs, labels in chunks) / len(indices))
-
-
-def _labels(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
-    return tf.argmax(logits_of(model, inputs), 1)
+def complexity(model: Any, dataset: Any, examples: int = 100_000, seed: int = 0) -> float:
+    network, training = opened(model, dataset)
+    indices, held = _examples(training, examples, seed)
+    predicted = [network.logits(inputs).argmax(axis=1) for inputs in held or training.chunks(indices)]
+    return float(np.mean(np.concatenate(predicted) != training.labels[indices]))
 
 
 @per_task
-def _examples(dataset: tf.data.Dataset, count: int, seed: int) -> tuple[np.ndarray, list[tuple[Any, np.ndarray]]]:
-    """Their indices, and the examples themselves unless they are so many that each model must read them again."""
-    indices = sample_indices(dataset, count, seed)
-    if len(indices) * rows.row_bytes(example_shape(dataset)) > rows.KEPT_BYTES:
-        return indices, []
-    inputs, labels = gather(dataset, indices)
-    return indices, [(rows.kept(inputs)[0], labels)]
+def _examples(training: Examples, count: int, seed: int) -> tuple[np.ndarray, list[Any]]:
+    """Their indices, and the inputs themselves unless they are so many that each model must read them again."""
+    indices = np.sort(sample_indices(training, count, seed))
+    is_small = len(indices) * rows.row_bytes(training.shape) <= rows.KEPT_BYTES
+    return indices, training.kept(inputs_at(training, indices)) if is_small else []

@@ -5,26 +5,27 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 from scipy.spatial.distance import cdist
 
-from pgdl_measures.network import OfModel, activations, flatten, layer_sources, map_batches
-from pgdl_measures.rows import Rows, kept
-from pgdl_measures.sampling import per_task, require, stored, training_labels
+from pgdl_measures.embeddings import opened_for_blending
+from pgdl_measures.examples import Examples
+from pgdl_measures.rows import Rows
+from pgdl_measures.sampling import per_task, require, stored
 
 
 def complexity(
-    model: tf.keras.Model,
-    dataset: tf.data.Dataset,
+    model: Any,
+    dataset: Any,
     examples: int = 500,
     graphs: int = 1,
     mixup_alpha: float = 2.0,
     seed: int = 0,
 ) -> float:
-    work = OfModel(_last_input, model, fold=False)
+    network, training = opened_for_blending(model, dataset)
+    last_inputs = network.layers[-1].sources
     variations = [
-        label_variation(map_batches(work, inputs).numpy(), labels)
-        for inputs, labels in _mixtures(dataset, examples, graphs, mixup_alpha, seed)
+        label_variation(network.activations(inputs, last_inputs), labels)
+        for inputs, labels in _mixtures(training, examples, graphs, mixup_alpha, seed)
     ]
     return float(np.median(variations) / (4 * examples))
 
@@ -39,24 +40,17 @@ def label_variation(features: np.ndarray, labels: np.ndarray) -> float:
     return float(np.sum(labels**2) - np.sum(weighed * (links @ weighed)))
 
 
-def _last_input(model: tf.keras.Model, inputs: tf.Tensor) -> tf.Tensor:
-    values = activations(model, inputs)
-    return tf.concat([flatten(values[position]) for position in layer_sources(model)[-1]], 1)
-
-
 @per_task
-def _mixtures(
-    dataset: tf.data.Dataset, count: int, graphs: int, alpha: float, seed: int
-) -> list[tuple[Any, np.ndarray]]:
+def _mixtures(training: Examples, count: int, graphs: int, alpha: float, seed: int) -> list[tuple[Any, np.ndarray]]:
     """Per graph, mixed inputs and their mixed one-hot labels. A class with too few examples repeats them."""
     require(count >= 2 and graphs >= 1, "vpm needs 2 or more examples, and 1 or more graphs")
-    rng, classes = np.random.RandomState(seed), np.unique(training_labels(dataset), return_inverse=True)[1]
+    rng, classes = np.random.RandomState(seed), np.unique(training.labels, return_inverse=True)[1]
     members = [np.flatnonzero(classes == label) for label in range(classes.max() + 1)]
     per_class = max(count // len(members), 1)
     chosen = np.stack(
         [np.concatenate([np.resize(rng.permutation(rows), per_class) for rows in members]) for _ in range(graphs)]
     )
-    examples, _ = stored(dataset, chosen.ravel())
+    examples, _ = stored(training, chosen.ravel())
 
     def mixture(graph: int) -> tuple[Rows, np.ndarray]:
         size = chosen.shape[1]
@@ -70,4 +64,4 @@ def _mixtures(
         return inputs, mix(np.eye(len(members))[classes[chosen[graph]]], np.arange(size))
 
     inputs, labels = zip(*map(mixture, range(graphs)))
-    return list(zip(kept(*inputs), labels))
+    return list(zip(training.kept(*inputs), labels))

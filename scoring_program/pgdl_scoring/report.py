@@ -30,6 +30,7 @@ def write_report(
     reveal_gaps: bool = True,
     unscored: Sequence[tuple[str, str]] = (),
     published: Mapping[str, Sequence[Published]] | None = None,
+    cautions: Sequence[str] = (),
 ) -> None:
     """Without `reveal_gaps` the page holds nothing about any single model."""
     environment = jinja2.Environment(
@@ -43,7 +44,11 @@ def write_report(
     page = environment.get_template("report.html").render(
         comparisons=comparisons,
         standings=verdicts.standings(comparisons),
-        warnings=[f"{name} failed on {task}." for name, task in unscored] + verdicts.warnings(comparisons),
+        warnings=[
+            *(f"{name} failed on {task}." for name, task in unscored),
+            *cautions,
+            *verdicts.warnings(comparisons),
+        ],
         reveal_gaps=reveal_gaps,
         published=published or {},
         neighbours=Neighbours,

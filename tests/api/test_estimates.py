@@ -44,7 +44,7 @@ def test_the_estimate_starts_from_a_training_accuracy_below_one():
     ],
 )
 def test_the_range_worked_out_on_paper(monkeypatch, measured, expected):
-    monkeypatch.setattr("pgdl.models.measuring.accuracy_and_gap", lambda *_: measured)
+    monkeypatch.setattr("pgdl.api.estimates._accuracy_and_gap", lambda *_: (*measured, []))
     assert pgdl.estimate_accuracy(None, None) == pytest.approx(expected)
 
 

@@ -10,6 +10,7 @@ import pytest
 from pgdl.doctor import devices
 from pgdl.doctor.devices import Findings
 from pgdl.doctor.packages import installed, package_problems
+from pgdl.submissions.catalogue import MEASURES
 from tests.support import ROOT, row_of, run
 
 CUDNN = "nvidia/cudnn/lib/libcudnn.so.9"
@@ -126,17 +127,21 @@ def test_agreement_speed_and_each_way_to_fail(doctor):
 
 def test_a_gpu_that_pytorch_has(doctor, install):
     install("torch", "2.13.0")
-    found = Findings(["Some GPU"], {"logits": {"seconds": 1, "values": [1]}})
+    found = Findings(["Some GPU"], {name: {"seconds": 1, "values": [1]} for name in MEASURES})
     status, text = doctor(lambda *_: Findings(), torch=lambda *_: found)
-    assert status == 0 and "the built-in measures run on the CPU" in text and "logits 0e+00 1.0x" in text
+    assert status == 0 and "models, run on the CPU" in text and "gap_estimate 0e+00 1.0x" in text
+    assert "fractal" not in text
 
 
-@pytest.mark.parametrize(("framework", "name", "count"), [("tensorflow", "path_norm", 3), ("torch", "logits", 24_000)])
-def test_what_is_computed_on_each_device(framework, name, count):
-    if not importlib.util.find_spec(framework):
+def test_what_is_computed_on_each_device_and_that_pytorch_needs_no_tensorflow(tmp_path, monkeypatch):
+    result = devices.examine("tensorflow", ["path_norm"], hide_gpus=True).results["path_norm"]
+    assert len(set(result["values"])) == 3 and result["seconds"] > 0
+    if not importlib.util.find_spec("torch"):
         pytest.skip("needs PyTorch: make setup TORCH=1")
-    result = devices.examine(framework, [name], hide_gpus=True).results[name]
-    assert len(result["values"]) == count and len(set(result["values"])) > count / 2 and result["seconds"] > 0
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (tmp_path / "tensorflow.py").write_text("raise ImportError")
+    found = devices.examine("torch", ["path_norm"], hide_gpus=True).results["path_norm"]
+    assert found["values"] == pytest.approx(result["values"], rel=1e-3)
 
 
 @pytest.mark.parametrize("command", ["score", "try", "check", "doctor", "environment", "data check"])

@@ -5,9 +5,10 @@ from scipy import ndimage
 from scipy.stats import norm
 
 from pgdl import measure
-from pgdl_measures import blending, boundary_scaling, network, probes
+from pgdl_measures import blending, blends, boundary_scaling, probes
 from pgdl_measures.symmetry import in_symmetric_class
 from tests.networks import as_dataset, convolutional_network, dense_network, linear_network
+from tests.seam.numpy_network import Counting
 
 
 def smooth_images(count, shape=(12, 12, 2)):
@@ -82,9 +83,9 @@ def test_the_exponent_of_a_power_law():
 def test_a_blend_is_new_and_made_of_one_class(blend):
     labels = np.arange(60) % 3
     images = smooth_images(60) + np.float32(10 * labels)[:, None, None, None]
-    blends = blend(np.random.RandomState(0), tf.constant(images), labels).numpy()
-    assert np.abs(blends - 10 * labels[:, None, None, None]).max() < 2
-    assert np.abs(blends[:, None] - images).max(axis=(2, 3, 4)).min() > 0.05
+    made = blend(np.random.RandomState(0), tf.constant(images), labels).numpy()
+    assert np.abs(made - 10 * labels[:, None, None, None]).max() < 2
+    assert np.abs(made[:, None] - images).max(axis=(2, 3, 4)).min() > 0.05
 
 
 @pytest.mark.parametrize(("shape", "steps"), [((5, 7, 2), (1, 1)), ((96, 64, 1), (3, 2))])
@@ -105,7 +106,7 @@ def test_matching_histograms_keeps_the_order_and_a_flat_background():
 def test_a_patchwork_made_in_chunks_is_the_same(monkeypatch):
     images, labels = tf.constant(smooth_images(50)), np.arange(50) % 3
     whole = blending.patchwork(np.random.RandomState(0), images, labels)
-    monkeypatch.setattr(blending, "_VALUES_AT_ONCE", 7 * 12 * 12 * 2)
+    monkeypatch.setattr(blends, "_VALUES_AT_ONCE", 7 * 12 * 12 * 2)
     np.testing.assert_allclose(blending.patchwork(np.random.RandomState(0), images, labels), whole, atol=1e-5)
 
 
@@ -130,21 +131,12 @@ def test_the_value_range_does_not_matter():
 
 
 @pytest.mark.parametrize(("examples", "passes", "least"), [(20, 512, 400), (4000, 25_600, 25_216)])
-def test_stays_within_its_passes(monkeypatch, examples, passes, least):
-    spent = []
-
-    def forward(model, inputs):
-        spent.append(len(inputs))
-        return network.predict_logits(model, inputs)
-
-    def forward_and_backward(function, *like, **options):
-        return lambda *batch: spent.append(3 * len(batch[0])) or network.map_batches(function, *batch, **options)
-
-    monkeypatch.setattr(boundary_scaling, "predict_logits", forward)
-    monkeypatch.setattr(boundary_scaling, "batched", forward_and_backward)
-    dataset = as_dataset(smooth_images(examples, (4, 4, 1)), np.arange(examples) % 2)
-    boundary_scaling.complexity(convolutional_network((4, 4, 1), 2), dataset, passes)
-    assert least < sum(spent) <= passes
+def test_stays_within_its_passes(examples, passes, least):
+    network = Counting((4, 4, 1))
+    boundary_scaling.complexity(
+        network, as_dataset(smooth_images(examples, (4, 4, 1)), np.arange(examples) % 2), passes
+    )
+    assert least < network.passes <= passes
 
 
 def test_images_too_large_to_keep_are_made_anew_and_alike(monkeypatch):

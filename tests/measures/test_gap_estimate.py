@@ -4,10 +4,12 @@ import tensorflow as tf
 from scipy.spatial.distance import cdist
 
 from pgdl import measure
-from pgdl_measures import disguises, gap_estimate, network, stand_ins
+from pgdl_measures import disguises, gap_estimate, stand_ins
+from pgdl_measures.examples import as_examples
 from pgdl_measures.gap_estimate import Answers, combine, excess_error
 from tests.measures.test_boundary_scaling import smooth_images
 from tests.networks import as_dataset, convolutional_network, layers, linear_network
+from tests.seam.numpy_network import Counting
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
 
@@ -67,7 +69,7 @@ def test_every_stand_in_is_new_and_keeps_its_class(shape):
     labels = np.arange(60) % 3
     levels = np.float32(100 * labels).reshape(-1, *[1] * len(shape))
     examples = np.float32(np.random.default_rng(0).normal(size=(60, *shape))) + levels
-    made = stand_ins.StandIns(as_dataset(examples, labels), 2160, False, 0)
+    made = stand_ins.StandIns(as_examples(as_dataset(examples, labels)), 2160, False, 0)
     assert len(made.kinds) == (8 if len(shape) == 3 else 2)
     for kind in made.kinds:
         (found,) = (batch.numpy().reshape(len(batch), -1) for batch in made.of(kind))
@@ -78,14 +80,14 @@ def test_every_stand_in_is_new_and_keeps_its_class(shape):
 @pytest.mark.parametrize("disguise", [disguises.summed, disguises.subtracted])
 def test_sums_and_differences_vary_as_much_as_the_class(disguise):
     images = np.float32(np.random.default_rng(0).normal(5, 2, size=(500, 6, 6, 1)))
-    found = disguise(np.random.RandomState(0), tf.constant(images), np.zeros(500, int)).numpy()
+    found = disguise(np.random.RandomState(0), images, np.zeros(500, int))
     assert (found.mean(), found.std()) == pytest.approx((5, 2), abs=0.05)
 
 
 def test_a_relit_image_has_its_partners_brightness_and_contrast():
     images = smooth_images(2) * np.float32([1, 5]).reshape(2, 1, 1, 1)
-    found = disguises.relit(np.random.RandomState(0), tf.constant(images), np.zeros(2, int)).numpy()
-    shifted = disguises.shift(np.random.RandomState(0), tf.constant(images)).numpy()
+    found = disguises.relit(np.random.RandomState(0), images, np.zeros(2, int))
+    shifted = disguises.shift(np.random.RandomState(0), images)
     for statistic in (np.mean, np.std):
         np.testing.assert_allclose(statistic(found, (1, 2)), statistic(shifted[::-1], (1, 2)), atol=1e-5)
 
@@ -118,17 +120,13 @@ def test_a_dead_network_has_no_gap():
 
 @pytest.mark.parametrize(("shape", "round_bytes"), [((4, 4, 1), 2**28), ((4, 4, 1), 64 * 500), ((3,), 2**28)])
 def test_stays_within_its_passes(monkeypatch, shape, round_bytes):
-    spent = []
-
-    def counted(work, *like):
-        run, cost = network.batched(work, *like), 1 if work.function is network.logits_of else 3
-        return lambda *batch: spent.append(cost * len(batch[0])) or run(*batch)
-
-    monkeypatch.setattr(gap_estimate, "batched", counted)
     monkeypatch.setattr(stand_ins, "_ROUND_BYTES", round_bytes)
-    dataset = as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2)
-    gap_estimate.complexity(on_pixels(np.ones((np.prod(shape), 2))), dataset, passes=12_000)
-    assert 9000 < sum(spent) <= 12_000
+    network, dataset = (
+        Counting(shape),
+        as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2),
+    )
+    gap_estimate.complexity(network, dataset, passes=12_000)
+    assert 9000 < network.passes <= 12_000
 
 
 @pytest.mark.parametrize(

@@ -79,8 +79,8 @@ FORWARD, BACKWARD = {"Conv2D"}, {"Conv2D", "Conv2DBackpropInput", "ReluGrad"}
 # Ops that the trace must show, or it has missed a part of the measure. Three measures only read the weights.
 EXPECTED = {
     "fractal": FORWARD | {"LowerBound", "UnsortedSegmentSum", "Log"},
-    "boundary_scaling": BACKWARD | {"GatherV2", "LowerBound"},
-    "gap_estimate": BACKWARD | {"GatherV2", "LowerBound"},
+    "boundary_scaling": BACKWARD,
+    "gap_estimate": BACKWARD,
     "jacobian": BACKWARD,
     "distance_from_init": set(),
     "weight_norm": set(),

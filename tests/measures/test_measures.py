@@ -138,16 +138,3 @@ def test_a_functional_model_gives_what_the_sequential_one_gives(name):
     functional = tf.keras.Model(inputs, hidden)
     functional.set_weights(sequential.get_weights())
     assert measure(name, functional, examples) == pytest.approx(measure(name, sequential, examples), rel=1e-5)
-
-
-def test_a_subclassed_model_is_told_why_its_hidden_layers_are_out_of_reach():
-    class Subclassed(tf.keras.Model):
-        def __init__(self):
-            super().__init__()
-            self.scores = layers.Dense(2)
-
-        def call(self, inputs):
-            return self.scores(inputs)
-
-    with pytest.raises(ValueError, match="needs a sequential or functional model"):
-        measure("boundary_scaling", Subclassed(), (RNG.normal(size=(8, 3)), np.arange(8) % 2))

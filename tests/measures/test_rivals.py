@@ -9,7 +9,8 @@ import tensorflow as tf
 from scipy.special import ndtri
 
 from pgdl import measure
-from pgdl_measures import augment_margin, folding, vpm
+from pgdl_measures import augment_margin, vpm
+from pgdl_measures.keras_network import KerasNetwork
 from pgdl_measures.network import predict_logits
 from tests.networks import convolutional_network, dense_network, layers, linear_network
 
@@ -80,9 +81,11 @@ def test_folding_keeps_the_function(norm):
         *(layers.Flatten(), layers.Dense(3)),
     )
     inputs = np.float32(np.random.default_rng(0).normal(size=(4, 6, 6, 2)))
-    before, maps = predict_logits(model, inputs), folding.affine_maps(model)
-    folding.assign(maps)
-    assert len(maps) == 6 and np.allclose(predict_logits(model, inputs), before, rtol=1e-4, atol=1e-3)
+    network = KerasNetwork(model, lambda: inputs.shape[1:])
+    maps = network.affine_maps()
+    with network.other_weights() as logits_with:
+        after = logits_with(maps, inputs)
+    assert len(maps) == 6 and np.allclose(after, predict_logits(model, inputs), rtol=1e-4, atol=1e-3)
 
 
 def test_label_variation_equals_the_laplacians_trace():

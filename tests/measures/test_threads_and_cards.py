@@ -44,8 +44,8 @@ def test_a_traced_function_never_runs_twice_at_once_even_for_a_users_threads():
 def test_no_loop_in_the_baseline_overlaps_its_turns(monkeypatch):
     monkeypatch.setattr(tracing, "_traces", {})
     measure("jacobian", convolutional_network((6, 6, 3), 3), (IMAGES, LABELS))
-    ((function, _),) = tracing._traces.values()
-    assert [op.get_attr("parallel_iterations") for op in function.graph.get_operations() if "While" in op.type] == [1]
+    operations = [op for function, _ in tracing._traces.values() for op in function.graph.get_operations()]
+    assert [op.get_attr("parallel_iterations") for op in operations if "While" in op.type] == [1]
 
 
 def test_threads_that_share_a_model_and_a_dataset_get_their_own_values():

@@ -5,10 +5,12 @@ import warnings
 import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
+from scipy import sparse
 
-from pgdl import measure
+from pgdl import Examples, measure
 from pgdl.models import datasets
 from tests.networks import as_dataset, layers, linear_network
 
@@ -28,6 +30,14 @@ slices = tf.data.Dataset.from_tensor_slices
         lambda: slices((X, Y[:, None])),
         lambda: slices((X, Y)).batch(3),
         lambda: slices((X, HOT.astype(bool), np.ones(300))).batch(1),
+        lambda: slices({"image": X, "label": Y}).batch(7),
+        lambda: (pd.DataFrame(X, index=np.arange(300)[::-1]), pd.Series(Y, index=np.arange(300)[::-1])),
+        lambda: pd.DataFrame(X).assign(labels=Y),
+        lambda: Examples(pd.DataFrame(X).assign(species=Y), label="species"),
+        lambda: (sparse.coo_matrix(X), Y),
+        lambda: list(zip(X, Y, strict=True)),
+        lambda: [{"x": x, "label": y} for x, y in zip(X.tolist(), Y, strict=True)],
+        lambda: zip(X, HOT, strict=True),
     ],
 )
 def test_every_form_of_the_data_gives_one_value(data):
@@ -45,15 +55,26 @@ def test_a_dataset_without_end_serves_where_the_first_examples_are_enough():
     assert measure("jacobian", MODEL, as_dataset(X, Y).repeat()) == pytest.approx(1 / 3)
 
 
-def test_a_dataset_is_checked_once_and_then_let_go(monkeypatch):
+def test_the_work_on_a_dataset_is_done_once_and_goes_with_it(monkeypatch):
     dataset = as_dataset(X, Y)
     assert measure("train_error", MODEL, dataset) == 0
-    monkeypatch.setattr(datasets, "_read", None)
+    monkeypatch.setattr(datasets.TrainingSet, "chunks", None)
     assert measure("train_error", linear_network(2 * np.eye(3)), dataset) == 0
     kept = weakref.ref(dataset)
     del dataset
     gc.collect()
-    assert kept() is None
+    assert kept() is None and not datasets._latest
+
+
+@pytest.mark.parametrize("form", ["tf.data", "arrays"])
+def test_data_that_has_changed_gives_the_new_value(form):
+    inputs, signature = X.copy(), (tf.TensorSpec([3]), tf.TensorSpec([], tf.int64))
+    data = inputs, Y
+    if form == "tf.data":
+        data = tf.data.Dataset.from_generator(lambda: zip(inputs, Y, strict=True), output_signature=signature)
+    assert measure("train_error", MODEL, data) == 0
+    inputs[-30:] *= -1
+    assert measure("train_error", MODEL, data) == pytest.approx(0.1)
 
 
 @pytest.mark.parametrize(
@@ -71,7 +92,11 @@ def test_a_dataset_is_checked_once_and_then_let_go(monkeypatch):
         (lambda: slices((X[:, None], Y)), "the model takes"),
         (lambda: as_dataset(X, Y).repeat(), "without end"),
         (lambda: as_dataset(X, Y).take(0), "empty"),
-        (lambda: slices({"image": X, "label": Y}), "pairs of input and label"),
+        (lambda: slices(X), "pairs of input and label"),
+        (lambda: slices({"image": X, "target": Y}), r"have image, target, and no label. .*Examples\(data, label="),
+        (lambda: {"a": X, "b": X, "label": Y}, "only one input"),
+        (lambda: pd.DataFrame({"colour": ["red"] * 300, "label": Y}), "hold text"),
+        (lambda: [(X[0], 0), (X[1], 1), (X[2], 1), (X[3, :2], 1)], "examples of one shape"),
         (lambda: X, "is a ndarray"),
     ],
 )
@@ -86,7 +111,18 @@ def test_an_accuracy_near_chance_is_warned_of():
     assert caught[0].filename == __file__
 
 
-def test_token_numbers_are_not_blended():
-    model = tf.keras.Sequential([layers.Embedding(5, 2, input_length=3), layers.Flatten(), layers.Dense(3)])
+@pytest.mark.filterwarnings("ignore:The model's accuracy")
+@pytest.mark.parametrize(
+    "first",
+    [
+        lambda x: layers.Lambda(lambda x: tf.one_hot(tf.cast(x, tf.int32), 5))(x),
+        lambda x: layers.Concatenate()([layers.Embedding(5, 2)(x[:, 0]), x[:, 1:]]),
+    ],
+    ids=["one-hot", "one column of ids"],
+)
+def test_whole_numbers_behind_a_float_input_are_not_blended(first):
+    inputs, data = tf.keras.Input((3,)), (np.abs(X).round(), Y)
+    model = tf.keras.Model(inputs, layers.Dense(3)(layers.Flatten()(first(inputs))))
+    assert measure("train_error", model, data) == np.mean(np.argmax(model(data[0]), 1) != Y)
     with pytest.raises(ValueError, match="takes whole numbers"):
-        measure("fractal", model, (np.abs(X).round(), Y))
+        measure("fractal", model, data)

@@ -11,25 +11,14 @@ import tf_keras as keras2
 from pgdl import measure
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_measures import precision
-from pgdl_measures.boundary_scaling import noisy_positions
-from pgdl_measures.network import activations, layer_sources, next_bottleneck, predict_logits
+from pgdl_measures.keras_network import KerasNetwork
+from pgdl_measures.layers import next_bottleneck, noisy_positions
+from pgdl_measures.network import activations, layer_sources, predict_logits
 from tests.models.forms import FORMS, INPUTS, SHAPE, labelled_by, residual
 from tests.networks import tried_once
 from tests.support import QUICK_SETTINGS
 
 QUICK = {**QUICK_SETTINGS, "boundary_scaling": {"passes": 512}, "jacobian": {"batches": 1}}
-LOOK_INSIDE = (
-    "boundary_scaling",
-    "jacobian",
-    "dbi_mixup",
-    "mixup_margin",
-    "kv_margin",
-    "augment_margin",
-    "vpm",
-    "path_norm",
-    "spectral_margin",
-    "pac_bayes_flatness",
-)
 KERAS = {"keras2": keras2, "keras3": keras3}
 layers = keras2.layers
 
@@ -81,8 +70,9 @@ def branching():
 
 def test_a_branch_against_values_worked_out_on_paper():
     model = branching()
-    assert layer_sources(model) == [(0,), (1,), (1, 2)] and noisy_positions(model) == [0, 1]
-    assert [next_bottleneck(model, position) for position in range(4)] == [0, 1, 3, 3]
+    graph = KerasNetwork(model, lambda: (2,)).layers
+    assert layer_sources(model) == [(0,), (1,), (1, 2)] and noisy_positions(graph) == [0, 1]
+    assert [next_bottleneck(graph, position) for position in range(4)] == [0, 1, 3, 3]
     # The Jacobians at x, h and 3h are 8, 4 and 1 times the identity.
     assert measure("jacobian", model, (np.eye(2), [0, 1])) == pytest.approx((64 + 16 + 1) / 2 / 3)
 
@@ -105,21 +95,16 @@ class Subclassed(keras2.Model):
         return tf.nn.softmax(self.inner(inputs))
 
 
-def test_a_subclassed_model_works_where_outputs_are_enough():
-    model, data = residual(keras2), labelled_by(residual(keras2))
-    batched = tf.data.Dataset.from_tensor_slices(data).batch(8)
-    names = ("gap_estimate", "fractal", "augmentation", "train_error", "weight_norm")
-    assert values_of(Subclassed(model), batched, names) == pytest.approx(values_of(model, data, names), rel=1e-4)
-    for name in LOOK_INSIDE:
-        with pytest.raises(ValueError, match="needs a sequential or functional model"):
-            measure(name, Subclassed(model), batched)
+def test_a_subclassed_model_around_a_graph_has_the_graphs_values():
+    (data, expected), model = flat(), Subclassed(residual(keras2))
+    model.initial_weights = model.inner.initial_weights
+    assert values_of(model, data.batch(8)) == pytest.approx(expected, rel=1e-3)
 
 
 @pytest.mark.filterwarnings("ignore:The model's accuracy")
 @pytest.mark.parametrize(
     ("ending", "words"),
     [
-        (lambda x: Subclassed(layers.Dense(3))(layers.Flatten()(x)), "cannot see into"),
         (lambda x: layers.Lambda(tf.nn.softmax)(layers.GlobalAvgPool2D()(x)), "hides a softmax"),
         (lambda x: layers.GlobalAvgPool2D()(layers.Softmax()(x)), "averages or alters its softmax"),
         (

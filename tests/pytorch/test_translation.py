@@ -1,4 +1,4 @@
-"""Our measures on PyTorch models."""
+"""PyTorch models, translated for `data import`."""
 
 import functools
 import itertools
@@ -126,6 +126,15 @@ def test_there_and_back(name):
         assert np.abs(found - expected).max() < 1e-4 * np.abs(expected).max()
 
 
+@pytest.mark.parametrize("name", FORWARDS)
+def test_a_module_has_the_values_of_its_translation(name):
+    torch.manual_seed(0)
+    net, inputs = FORWARDS[name]().eval(), X.movedim(1, -1).numpy()
+    model, names = translate(net, inputs[:4], channels_first=True).description.build(), ["mixup_margin"]
+    names += ["weight_norm"] * (name != "constants")  # a translation holds a parameter once for each use
+    assert values_of(net, (X, Y), names) == pytest.approx(values_of(model, (inputs, Y.numpy()), names), rel=1e-3)
+
+
 def twins(ending=(), classes=3):
     torch.manual_seed(0)
     net = nn.Sequential(
@@ -200,7 +209,7 @@ def test_every_form_of_the_data_gives_one_value_and_the_model_is_left_alone():
 )
 def test_what_cannot_be_translated_is_named(function, parts, words):
     with pytest.raises(ValueError, match=words):
-        measure("train_error", Forward(function, *parts), (X, Y))
+        translate(Forward(function, *parts), X[:4].movedim(1, -1).numpy(), channels_first=True)
 
 
 @pytest.mark.parametrize("kind", [nets.ResNet18, nets.MobileNetV2, nets.DenseNet])
@@ -280,7 +289,8 @@ def test_a_pickled_model_or_other_weights_are_refused(pgdl):
     flags = (*IMPORT, "--model", f"{nets.__file__}:build")
     assert "0.pt: is damaged, or holds more than tensors and could run code" in pgdl(*flags).text
     torch.save(nets.OneBlock(5).state_dict(), "0.pt")
-    assert "0.pt: does not fit the model that was built for its row" in pgdl(*flags).text
+    text = pgdl(*flags).text
+    assert "0.pt: does not fit the model that was built for its row" in text and "--load study.py:load" in text
 
 
 def test_a_module_that_is_called_twice_counts_once():
@@ -309,3 +319,13 @@ def test_the_newer_switches_for_tf32_are_set_aside_and_then_put_back(switch, val
         assert Precision.current() == before and value in before.newer
     finally:
         usual.apply()
+
+
+def test_an_edit_to_a_module_that_the_models_file_imports_is_noticed(pgdl):
+    save_study(["OneBlock", "OneUnit"], lambda net, number: torch.save(net.state_dict(), f"{number}.pt"))
+    Path("models.py").write_text("def build(row):\n    import parts\n    return parts.build(row)")
+    Path("parts.py").write_text(Path(nets.__file__).read_text())
+    flags = (*IMPORT, "--model", "models.py:build")
+    assert pgdl(*flags).status == pgdl(*flags).status == 0
+    Path("parts.py").write_text(Path(nets.__file__).read_text().replace("ReLU6", "ReLU"))
+    assert "already has a task runs, from other files" in pgdl(*flags).text

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from pgdl.submissions import checking
+from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.outcome import Outcome, Status
 from tests.support import with_numpy_workers, with_warm_workers, write_submission
 
@@ -14,9 +15,9 @@ PLAIN = "def complexity(model, dataset): return 1"
 
 def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
     pgdl("pack", "jacobian", "-o", "jacobian.zip")
-    names = "__init__ device folding graph heads kinds network plain rows sampling tracing"
-    helpers = {f"pgdl_measures/{name}.py" for name in names.split()}
-    assert set(zipfile.ZipFile("jacobian.zip").namelist()) == {"complexity.py", "metadata", *helpers}
+    names = set(zipfile.ZipFile("jacobian.zip").namelist())
+    assert {"complexity.py", "metadata", "pgdl_measures/__init__.py", "pgdl_measures/keras_network.py"} <= names
+    assert not {f"pgdl_measures/{name}.py" for name in (*MEASURES, "blends", "correlation", "embeddings")} & names
 
     entry = write_submission(tmp_path / "entry", PLAIN)
     (entry / "metadata").unlink()

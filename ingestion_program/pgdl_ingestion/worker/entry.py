@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from ..files import InputError
-from ..frameworks import TENSORFLOW, framework_named
+from ..frameworks import LOADER, TENSORFLOW, framework_named
 
 MAX_VARIANTS = 1000
 _NOT_ON_THE_PLATFORM = ("pgdl", "pgdl_measures", "pgdl_scoring")
@@ -34,9 +34,11 @@ class _OwnCopiesOnly:
 
 
 def load_complexity(folder: Path, settings: dict[str, Any], framework: str = TENSORFLOW) -> Callable[[Any, Any], Any]:
-    # An editable install puts the project's folders on the path, with the sample's complexity.py among them.
-    sys.path[:] = [str(folder), *(entry for entry in sys.path if not _is_project_folder(Path(entry)))]
-    sys.meta_path.insert(0, _OwnCopiesOnly(folder))
+    if framework != LOADER:  # which never meets the platform, and may use pgdl
+        # An editable install puts the project's folders on the path, with the sample's complexity.py among them.
+        sys.path[:] = [entry for entry in sys.path if not _is_project_folder(Path(entry))]
+        sys.meta_path.insert(0, _OwnCopiesOnly(folder))
+    sys.path.insert(0, str(folder))
     if framework == TENSORFLOW and not (folder / "model_utils.py").exists():
         from . import kit_api
 
@@ -46,7 +48,7 @@ def load_complexity(folder: Path, settings: dict[str, Any], framework: str = TEN
     assert spec is not None and spec.loader is not None
     module = sys.modules["complexity"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    if framework_named(getattr(module, "FRAMEWORK", None)) != framework:
+    if framework not in (LOADER, framework_named(getattr(module, "FRAMEWORK", None))):
         raise InputError('complexity.py must say FRAMEWORK = "torch" in just those words, and not indented.')
     complexity = getattr(module, "complexity", None)
     if not callable(complexity):

@@ -1,4 +1,4 @@
-"""Answers the parent's requests, one line of JSON each: start, import, task, model."""
+"""Answers the parent's requests, one line of JSON each: start and import; then task and model, or a loader's."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ..files import InputError
 from ..frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
 from .backend import load_backend
 from .entry import as_value, load_complexity
+from .loader_backend import as_pair, import_function, local_modules
 from .old_entries import advice
 
 _MAX_CAUSE = 300
@@ -27,7 +28,7 @@ class Server:
 
     def __init__(self, submission: Path) -> None:
         self._submission = submission
-        self._complexity: Callable[[Any, Any], Any]
+        self._complexity: Callable[..., Any]
         self._dataset: Any = None
         self.has_finished = False
 
@@ -39,10 +40,10 @@ class Server:
             try:
                 reply = self.answer(name, **request)
             except BaseException as error:  # sys.exit() in a submission costs one model too
-                reply = describe_failure(error, "cannot be imported: " if name == "import" else "")
+                reply = describe_failure(error, "cannot be imported: " if name in ("import", "loader") else "")
             if os.getpid() != own_process:  # a child that the submission forked must not answer
                 os._exit(0)
-            if name == "model":
+            if name in ("model", "unload"):
                 reply["memory"] = self._backend.release_memory()
             print(json.dumps(reply), file=replies, flush=True)
         self.has_finished = True
@@ -50,6 +51,7 @@ class Server:
     def answer(self, name: str, **request: Any) -> dict[str, Any]:
         steps: dict[str, Callable[..., dict[str, Any]]]
         steps = {"start": self._start, "import": self._import, "task": self._task, "model": self._model}
+        steps.update(loader=self._loader, load=self._load, call=self._call, unload=self._unload)
         return steps[name](**request)
 
     def _start(self, keras: int, framework: str = TENSORFLOW) -> dict[str, Any]:
@@ -79,10 +81,34 @@ class Server:
     def _model(self, folder: str) -> dict[str, Any]:
         print(f"--- {folder}")
         model, warning = self._backend.load_model(Path(folder))
+        return self._value(model, self._dataset, {}, warning)
+
+    def _value(self, model: Any, dataset: Any, arguments: dict[str, Any], warning: str = "") -> dict[str, Any]:
         self._globals.apply()
         with _own_warnings(self._submission) as own:
-            value = as_value(self._complexity(model, self._dataset))
+            value = as_value(self._complexity(model, dataset, **arguments))
         return {"value": value, "warning": " ".join(filter(None, [warning, *own]))}
+
+    def _loader(self, directory: str, file: str, function: str) -> dict[str, Any]:
+        os.chdir(directory)
+        self._load_run, self._own_folders = import_function(Path(file), function), (Path(directory), Path(file).parent)
+        return {}
+
+    def _load(self, row: dict[str, Any]) -> dict[str, Any]:
+        print(f"--- {row}")
+        self._loaded: tuple[Any, ...] = (*as_pair(self._load_run(row)), {})
+        return {}
+
+    def _call(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Calls with arguments are the built-in measures', which get a place for what they share."""
+        model, dataset, shared = self._loaded
+        reply = self._value(model, dataset, {**arguments, "shared": shared} if arguments else {})
+        modules = local_modules(*self._own_folders)
+        return {**reply, "modules": [file for file in modules if not file.startswith(str(self._submission))]}
+
+    def _unload(self) -> dict[str, Any]:
+        self._loaded = ()
+        return {}
 
 
 @contextlib.contextmanager
@@ -103,8 +129,9 @@ def _own_warnings(submission: Path) -> Iterator[list[str]]:
 
 
 def describe_failure(error: BaseException, prefix: str) -> dict[str, Any]:
-    if isinstance(error, InputError):
-        return {"error": str(error), "traceback": ""}
+    # By name, since the measures' classes are the submission's own.
+    if isinstance(error, InputError) or type(error).__name__ == "Unsupported":
+        return {"error": str(error), "traceback": "", "kind": type(error).__name__}
     frames = error.__traceback__
     while frames is not None and frames.tb_frame.f_code.co_filename.startswith((str(Path(__file__).parent), "<frozen")):
         frames = frames.tb_next

@@ -1,1 +1,1 @@
-"""PyTorch models, translated into the tasks' layers. Only these modules of pgdl import PyTorch."""
+"""PyTorch models: measured as they are, or translated for `data import`. Only these modules of pgdl import PyTorch."""

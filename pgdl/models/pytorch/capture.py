@@ -5,51 +5,19 @@ import io
 import itertools
 import operator
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
-import torch.utils._pytree as pytree
 
 from pgdl.models.description import INPUT, Description
 from pgdl.models.pytorch.operations import ACTIVATIONS, DROPOUTS, IDLE, OPERATIONS, sliced
 from pgdl.models.pytorch.tensors import Axes, Constant, Tensor, Untranslatable, Writer
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.worker.torch_backend.precision import Precision
 
 _SPLITS = ("chunk", "split", "split_with_sizes")
 _SQUASHING = ("softmax", "log_softmax", "sigmoid")
-
-
-def unwrapped(module: torch.nn.Module) -> torch.nn.Module:
-    """Without the wrappers for several GPUs and for torch.compile."""
-    if isinstance(module, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
-        return unwrapped(module.module)
-    return unwrapped(module._orig_mod) if hasattr(module, "_orig_mod") else module
-
-
-@contextlib.contextmanager
-def evaluating(module: torch.nn.Module) -> Iterator[None]:
-    """Afterwards each of its parts has its own mode again."""
-    modes = {part: part.training for part in module.modules()}
-    precision = Precision.current()
-    try:
-        Precision().apply()
-        with contextlib.suppress(NotImplementedError):  # an exported program's mode is fixed
-            module.eval()
-        with torch.no_grad(), torch.random.fork_rng([]):
-            yield
-    finally:
-        precision.apply()
-        for part, mode in modes.items():
-            part.training = mode
-
-
-def like_its_weights(module: torch.nn.Module, array: np.ndarray) -> torch.Tensor:
-    weight = next((tensor for tensor in module.state_dict().values() if tensor.is_floating_point()), torch.zeros(()))
-    return torch.tensor(np.ascontiguousarray(array)).to(weight)
 
 
 def capture(module: torch.nn.Module, batch: torch.Tensor) -> torch.fx.GraphModule:
@@ -62,7 +30,9 @@ def capture(module: torch.nn.Module, batch: torch.Tensor) -> torch.fx.GraphModul
 
 
 def only_output(outputs: Any) -> Any:
-    leaves = pytree.tree_leaves(outputs)
+    """Of a tensor or a graph's node, however it is nested."""
+    leaves: list[Any] = []
+    torch.fx.node.map_aggregate(dict(outputs) if isinstance(outputs, Mapping) else outputs, leaves.append)
     if len(leaves := [leaf for leaf in leaves if leaf is not None]) != 1:
         raise InputError(f"the model has {len(leaves)} outputs, and a measure needs one: the logits")
     return leaves[0]

@@ -2,8 +2,6 @@
 
 import inspect
 import pickle
-import runpy
-import sys
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -17,6 +15,7 @@ from pgdl.models.description import Checkpoint
 from pgdl.models.pytorch.translation import is_channels_first, translate
 from pgdl.tables.names import plain
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.worker.loader_backend import import_function
 from pgdl_ingestion.worker.weights import MAX_WEIGHT_BYTES
 
 _STATE_KEYS = ("state_dict", "model_state_dict", "model", "model_state", "net")
@@ -112,13 +111,12 @@ def _load_function(where: str) -> tuple[Callable[..., Any], bytes]:
     path = Path(file).expanduser()
     if not (name.isidentifier() and path.is_file()):
         raise InputError(f"--model {where}: give a file that exists and a function in it, as in models.py:build.")
-    sys.path.insert(0, str(path.resolve().parent))  # it may import its neighbours
     try:
-        function = runpy.run_path(str(path), run_name=path.stem).get(name)
+        function = import_function(path, name)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     except Exception as error:
         raise InputError(f"{path}: cannot be imported ({type(error).__name__}: {error}).") from None
-    if not callable(function):
-        raise InputError(f"{path}: has no function {name}. Define {name}(hyperparameters), returning the module.")
     return function, name.encode() + path.read_bytes()
 
 

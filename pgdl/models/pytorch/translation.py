@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from pgdl.models.description import Checkpoint, require_same_logits
-from pgdl.models.pytorch.capture import Translator, capture, evaluating, like_its_weights, only_output, unwrapped
+from pgdl.models.pytorch.calling import evaluating, first_weight, with_wrappers
+from pgdl.models.pytorch.capture import Translator, capture, only_output
 from pgdl.models.pytorch.tensors import channels_last, in_order
 from pgdl_ingestion.files import InputError
 
@@ -27,12 +28,12 @@ def translate(
     """`model` is a module or an exported program, and is left as it was. `inputs` have their channels last."""
     inputs = np.moveaxis(inputs, -1, 1) if channels_first else inputs
     is_exported = isinstance(model, torch.export.ExportedProgram)
-    module = model.module() if is_exported else unwrapped(model)
+    module = model.module() if is_exported else with_wrappers(model)[-1]
     size = (is_exported and _fixed_batch_size(model)) or max(len(inputs), 2)
     padded = np.resize(inputs, (-(-len(inputs) // size) * size, *inputs.shape[1:]))
     axes = (channels_last if channels_first else in_order)(inputs.ndim)
-    with evaluating(module):
-        batches = like_its_weights(module, padded).split(size)
+    with evaluating(module), torch.no_grad():
+        batches = torch.tensor(np.ascontiguousarray(padded)).to(first_weight(module)).split(size)
         outputs = _run(module, batches[0])
         graph = module if is_exported else capture(module, batches[0])
         translator = Translator(graph, axes)

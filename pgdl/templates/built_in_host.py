@@ -1,0 +1,21 @@
+"""What `pgdl compare --load` runs as a submission: any built-in measure, with one opening of each model for all."""
+
+from __future__ import annotations
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from pgdl.models.measuring import Subject
+from pgdl.submissions.catalogue import measure_module
+from pgdl_ingestion.worker.entry import bind_settings
+
+
+def complexity(model: Any, dataset: Any, name: str = "", settings: Any = None, shared: Any = None) -> float:
+    bind_settings(measure_module(name).complexity, settings, Path())  # it names a wrong one
+    subject = shared.setdefault("subject", Subject(model, dataset))
+    subject.cautions.clear()
+    value = subject.value(name, settings)
+    for caution in subject.cautions:
+        warnings.warn(caution, stacklevel=1)
+    return value

@@ -1,0 +1,98 @@
+"""The seam's answers in plain NumPy, for a stack of dense layers with tanh between them. It needs no framework."""
+
+import contextlib
+
+import numpy as np
+
+from pgdl_measures.examples import Examples, kind_of_shape
+from pgdl_measures.layers import Layer
+from pgdl_measures.seam import MOMENTS, VALUES, Affine, Gradients, Network
+
+
+class ArrayExamples(Examples):
+    def __init__(self, inputs, labels):
+        self._inputs, self.labels, self.work = np.float32(inputs), np.int64(labels), {}
+        self.shape = self._inputs.shape[1:]
+        self.kind = kind_of_shape(self.shape)
+
+    def chunks(self, indices):
+        yield self._inputs[indices]
+
+
+class NumpyNetwork(Network):
+    """Its layers are a flatten, then dense, tanh, dense and so on. `pairs` has each dense layer's kernel and bias."""
+
+    def __init__(self, pairs, initial=None):
+        self._pairs, self._initial = pairs, initial
+
+    @property
+    def layers(self):
+        return [Layer((index,), index % 2 == 1) for index in range(2 * len(self._pairs))]
+
+    def _values(self, inputs, pairs=None):
+        values = [np.float64(inputs[:])]
+        for index, (kernel, bias) in enumerate(pairs or self._pairs):
+            values.append(np.tanh(values[-1]) if index else values[0].reshape(len(values[0]), -1))
+            values.append(values[-1] @ kernel + bias)
+        return values
+
+    def _backward(self, values, of_logits):
+        found = [of_logits]
+        for index in reversed(range(len(self._pairs))):
+            found.append(found[-1] @ self._pairs[index][0].T)
+            found.append(found[-1] * (1 - values[2 * index + 1] ** 2) if index else found[-1].reshape(values[0].shape))
+        return found[::-1]
+
+    def logits(self, inputs):
+        return self._values(inputs)[-1]
+
+    def activations(self, inputs, positions, pool=1):
+        return np.hstack([self._values(inputs)[position] for position in positions])
+
+    def gradients(self, inputs, labels, positions, batch_size, keep=""):
+        for start in range(0, len(labels), batch_size):
+            values, own = self._values(inputs[start : start + batch_size]), labels[start : start + batch_size]
+            true = np.eye(values[-1].shape[1])[own]
+            rival = np.eye(true.shape[1])[np.where(true, -np.inf, values[-1]).argmax(1)]
+            gradients, chosen = (
+                [arrays[position].reshape(len(own), -1, arrays[position].shape[-1]) for position in positions]
+                for arrays in (self._backward(values, true - rival), values)
+            )
+            kept = {
+                MOMENTS: {"means": [x.mean(1) for x in chosen], "variances": [x.var(1) for x in chosen]},
+                VALUES: {"values": [x.reshape(len(x), -1) for x in chosen]},
+            }.get(keep, {})
+            energies = np.hstack([(gradient**2).sum(1) for gradient in gradients])
+            yield Gradients(values[-1], energies, **{name: np.hstack(parts) for name, parts in kept.items()})
+
+    def jacobian_squares(self, inputs, batch_size):
+        values = self._values(inputs)
+        rows = [self._backward(values, np.tile(row, (len(values[0]), 1)))[:-1] for row in np.eye(values[-1].shape[1])]
+        return len(values[0]) * np.mean([[np.mean(gradient**2) for gradient in row] for row in rows])
+
+    def weights(self, trainable_only=False, initial=False):
+        return [array for pair in (self._initial if initial else self._pairs) for array in pair]
+
+    def affine_maps(self):
+        return [Affine(index, None, [kernel], [bias]) for index, (kernel, bias) in enumerate(self._pairs)]
+
+    def other_weights(self):
+        return contextlib.nullcontext(
+            lambda maps, inputs: self._values(inputs, [(own.kernels[0], own.biases[0]) for own in maps])[-1]
+        )
+
+
+class Counting(NumpyNetwork):
+    """Counts its passes. One with a gradient counts as three."""
+
+    def __init__(self, shape):
+        super().__init__([(np.random.default_rng(0).normal(size=(np.prod(shape), 2)), np.zeros(2))])
+        self.passes = 0
+
+    def logits(self, inputs):
+        self.passes += len(inputs)
+        return super().logits(inputs)
+
+    def gradients(self, inputs, *arguments):
+        self.passes += 3 * len(inputs)
+        return super().gradients(inputs, *arguments)
