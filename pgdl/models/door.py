@@ -36,8 +36,8 @@ class Opened(NamedTuple):
 def framework_of(model: Any) -> str:
     if is_a(model, "torch", "Module"):
         return TORCH
-    if hasattr(model, "get_weights") and hasattr(model, "trainable_weights"):
-        return FUNCTION if is_a(model, "keras", "JaxLayer") else KERAS
+    if hasattr(model, "get_weights") and hasattr(type(model), "trainable_weights"):
+        return FUNCTION if is_a(model, "keras", "JAXTrainer") else KERAS
     if is_estimator(model) or (callable(model) and not isinstance(model, type)):
         return FUNCTION
     raise InputError(

@@ -48,7 +48,7 @@ def layers_in(layer: Any) -> list[Any]:
     """Those that it holds itself. Neither Keras has a public list of them that serves for every layer."""
     found, waiting = {}, list(vars(layer).values())
     for item in waiting:
-        if hasattr(item, "trainable_weights") and hasattr(item, "call"):
+        if hasattr(type(item), "trainable_weights") and hasattr(item, "call"):
             found[id(item)] = item
         elif isinstance(item, (list, tuple, dict)):
             waiting.extend(item.values() if isinstance(item, dict) else item)

@@ -12,6 +12,7 @@ import pytest
 import tf_keras
 
 from pgdl import measure
+from pgdl.models.description import require_same_logits
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.worker.config import checked_layers
 from pgdl_measures.network import predict_logits
@@ -208,8 +209,10 @@ def test_every_form_of_the_data_gives_one_value_and_the_model_is_left_alone():
     ],
 )
 def test_what_cannot_be_translated_is_named(function, parts, words):
+    inputs = X[:4].movedim(1, -1).numpy()
     with pytest.raises(ValueError, match=words):
-        translate(Forward(function, *parts), X[:4].movedim(1, -1).numpy(), channels_first=True)
+        checkpoint = translate(Forward(function, *parts), inputs, channels_first=True)
+        require_same_logits(predict_logits(checkpoint.description.build(), inputs).numpy(), checkpoint.logits)
 
 
 @pytest.mark.parametrize("kind", [nets.ResNet18, nets.MobileNetV2, nets.DenseNet])
@@ -322,7 +325,7 @@ def test_the_newer_switches_for_tf32_are_set_aside_and_then_put_back(switch, val
 
 
 def test_an_edit_to_a_module_that_the_models_file_imports_is_noticed(pgdl):
-    save_study(["OneBlock", "OneUnit"], lambda net, number: torch.save(net.state_dict(), f"{number}.pt"))
+    save_study(["OneUnit", "OneUnit", "OneBlock"], lambda net, number: torch.save(net.state_dict(), f"{number}.pt"))
     Path("models.py").write_text("def build(row):\n    import parts\n    return parts.build(row)")
     Path("parts.py").write_text(Path(nets.__file__).read_text())
     flags = (*IMPORT, "--model", "models.py:build")
