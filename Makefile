@@ -56,9 +56,9 @@ $(VENV)/.ready-gpu: $(VENV)/.ready
 	$(VENV)/bin/pip install --quiet -c requirements.txt -e '.[gpu]'
 	@touch $@
 
-# The version that pgdl is tested with.
+# The versions that pgdl is tested with. Only tests and benchmarks use transformers.
 $(VENV)/.ready-torch: $(VENV)/.ready
-	$(VENV)/bin/pip install --quiet -c requirements.txt torch==2.13.0$(if $(TENSORFLOW_HAS_CUDA),$(CPU_TORCH))
+	$(VENV)/bin/pip install --quiet -c requirements.txt transformers==5.27.1 torch==2.13.0$(if $(TENSORFLOW_HAS_CUDA),$(CPU_TORCH))
 	@touch $@
 
 data: $(READY) ## fetch the competition's Tasks 1 and 2, 8.8 GB [TASK=...] [FROM=url or zip]

@@ -76,7 +76,9 @@ def _one_pass(source: Source, class_names: np.ndarray | None) -> Scan:
     for batch in source.batches():
         first = first or batch.rows(slice(4))
         labels.append(read_labels(batch.labels if class_names is None else _numbered(batch.labels, class_names)))
-        checksum = zlib.crc32(labels[-1].classes, zlib.crc32(np.ascontiguousarray(batch.inputs), checksum))
+        checksum = zlib.crc32(
+            labels[-1].classes.tobytes(), zlib.crc32(np.ascontiguousarray(batch.inputs).data, checksum)
+        )
         digests += [] if source.has_order else map(digest, batch.inputs, labels[-1].classes)
         shapes.add(batch.shape)
         fields |= dict.fromkeys(batch.fields + (MASK,) * (bool(batch.fields) and len(shapes) > 1))

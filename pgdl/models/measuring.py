@@ -63,7 +63,10 @@ class Subject:
 
     @cached_property
     def _weights(self) -> Network:
-        return self.opened.network if "opened" in vars(self) else door.open_weights(self._model, self._data)
+        # A look at a generator's first examples would take them away from the other measures.
+        if "opened" in vars(self) or isinstance(getattr(self._data, "data", self._data), Iterator):
+            return self.opened.network
+        return door.open_weights(self._model, self._data)
 
     def _checked_for(self, name: str) -> tuple[Network, Any]:
         network, examples, doubt, caution = self.opened

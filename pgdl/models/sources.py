@@ -211,7 +211,7 @@ class _Stream(Source):
                 return
 
     def _all(self) -> Iterator[Batch]:
-        records = (split(record, self._label) for record in self._records())
+        records: Iterator[tuple[Columns, Any]] = (split(record, self._label) for record in self._records())
         first = list(itertools.islice(records, 8))
         records = itertools.chain(first, records)
         if first and are_batches(first, self._input_rank):

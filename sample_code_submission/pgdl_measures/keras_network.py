@@ -113,7 +113,7 @@ class KerasNetwork(Network):
         kinds = [kind_of(step.layer).lower().replace("_", "") or "lambda" for step in calls[:index]]
         own = None if any(word in kind for kind in kinds for word in _REARRANGING) else at
         shape = self._traced().shapes[source] if source else tuple(self._input_shape())
-        return Reading(len(shape) - 1, shape and shape[0 if at == FIRST else -1], hasattr(layer, "kernel_size"), own)
+        return Reading(len(shape) - 1, (shape or (1,))[0 if at == FIRST else -1], hasattr(layer, "kernel_size"), own)
 
     def activations(self, inputs: Any, positions: Sequence[int], pool: int = 1) -> np.ndarray:
         inputs = self.layout.rows_for_model(inputs)

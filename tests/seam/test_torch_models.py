@@ -103,6 +103,13 @@ def test_half_precision_stays_and_gives_nearly_the_same():
     assert half[0].weight.dtype == torch.bfloat16
 
 
+def unrolled(x, cell, fc):
+    states = x.new_zeros(len(x), 4, 5)
+    for step in range(1, 4):
+        states[:, step] = cell(x[:, :, step].flatten(1), states[:, step - 1].clone())
+    return fc(states.mean(1))
+
+
 def transformer(batch_first=True):
     return nn.TransformerEncoder(
         nn.TransformerEncoderLayer(8, 2, 16, batch_first=batch_first), 1, enable_nested_tensor=batch_first
@@ -120,8 +127,9 @@ def transformer(batch_first=True):
             lambda x, up, norm, fc: fc(F.normalize(norm(F.interpolate(up(x), size=4)).flatten(1))),
             *(nn.ConvTranspose2d(3, 2, 2), nn.RMSNorm(4), nn.Linear(32, 3)),
         ),
+        lambda: Net(unrolled, nn.GRUCell(24, 5), nn.Linear(5, 3)),
     ],
-    ids=["transformer", "LSTM", "normalize, RMSNorm, interpolate"],
+    ids=["transformer", "LSTM", "normalize, RMSNorm, interpolate", "a loop"],
 )
 def test_every_measure_runs_on_what_no_translation_covers(make):
     net = make()
@@ -163,7 +171,7 @@ class Packed(Masked):
 
 def hugging_face(kind, **settings):
     transformers = pytest.importorskip("transformers", reason="needs transformers: make setup TORCH=1")
-    task = "Sequence" if kind == "DistilBert" else "Image"
+    task = "Sequence" if kind in ("DistilBert", "GPT2") else "Image"
     return getattr(transformers, f"{kind}For{task}Classification")(
         getattr(transformers, f"{kind}Config")(num_labels=3, **settings)
     )
@@ -183,14 +191,16 @@ def distilbert(**settings):
         lambda: nn.Sequential(nn.EmbeddingBag(20, 8, padding_idx=0), nn.Linear(8, 8), nn.Tanh(), nn.Linear(8, 3)),
         distilbert,
         lambda: distilbert(attn_implementation="eager"),
+        lambda: hugging_face("GPT2", vocab_size=21, n_embd=8, n_layer=1, n_head=2, pad_token_id=20),
     ],
-    ids=["transformer", "packed GRU", "bag", "DistilBERT", "DistilBERT, eager"],
+    ids=["transformer", "packed GRU", "bag", "DistilBERT", "DistilBERT, eager", "GPT-2"],
 )
 def test_tokens_give_one_value_padded_or_not(make):
     net = make()
     values, reasons = answers(net, TEXTS, WITHOUT_A_START)
     assert set(reasons) == NOT_ON_TOKENS and all("tokens" in reason for reason in reasons.values())
-    padded = loading.TensorDataset(IDS, (IDS > 0).long(), Y)
+    padding = net.config.pad_token_id if hasattr(net, "config") else 0
+    padded = loading.TensorDataset(IDS.masked_fill(IDS == 0, padding), (IDS > 0).long(), Y)
     assert answers(net, padded, WITHOUT_A_START)[0] == close_to(values) and np.isfinite(list(values.values())).all()
 
 
@@ -400,3 +410,8 @@ values = pgdl.measure(sorted(names), net, data, passes=600, draws=1)
 pgdl.estimate_accuracy(net, data, passes=600)
 print("values", len(values), "tensorflow" in sys.modules)"""
     assert f"values {len(MEASURES) - 3} False" in run(sys.executable, "-c", script).text
+
+
+def test_a_generator_is_read_whole_even_after_a_measure_of_weights():
+    net, names = small(), ["weight_norm", "train_error"]
+    assert pgdl.measure(names, net, zip(X, Y, strict=True)) == pgdl.measure(names, net, (X, Y))

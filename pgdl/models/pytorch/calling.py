@@ -77,6 +77,8 @@ class Caller:
         weight = first_weight(module)
         self.device, self.dtype = weight.device, weight.dtype
         self.takes_a_dict = False
+        if getattr(module.forward, "__qualname__", "") in ("_forward_unimplemented", "LightningModule.forward"):
+            raise InputError(f"this {type(module).__name__} has no forward. Give the network that it holds")
         try:
             self._parameters = dict(inspect.signature(module.forward).parameters)
         except ValueError:  # as for TorchScript

@@ -13,6 +13,7 @@ from pgdl_measures.layouts import FIRST, LAST
 from pgdl_measures.seam import Reading, Unsupported
 
 _PERMUTING = ("permute", "transpose", "t", "T", "mT", "movedim", "moveaxis", "swapaxes", "swapdims")
+_IDLE_ON_ONE_SHAPE = (*RESHAPING, "expand", "cat", "concat", "concatenate")
 _KINDS = {"linear": "Dense", "conv1d": "Conv1D", "conv2d": "Conv2D", "batch_norm": "BatchNormalization", "add": "Add"}
 
 
@@ -50,12 +51,7 @@ class Graph:
         """The watchers have seen three examples and the first two of them, and `logits` are the three's."""
         if three.names != two.names:
             raise other_steps()
-        has_lost_track = any(
-            own.tensor.grad_fn is not None and not own.origins
-            for call in three.calls.values()
-            for own in call.constants
-        )
-        if logits not in three.numbers or has_lost_track:
+        if logits not in three.numbers or three.has_lost_track:
             raise _hidden()
         self.names, self._reach, with_gradient = three.names, list[_Reach](), _with_gradient(three, logits)
         for number, name in enumerate(three.names):
@@ -89,7 +85,7 @@ class Graph:
                     own.index(pair) if pair in own else 0 for pair in zip(value.shape, value.stride(), strict=True)
                 ]
                 return _Reach(node.parents, node.calls, axes and [axes[axis] for axis in moved])
-            if call.name in IDLE or (call.name in (*RESHAPING, "getitem", "expand") and given.shape == value.shape):
+            if call.name in IDLE or (call.name in _IDLE_ON_ONE_SHAPE and given.shape == value.shape):
                 return _Reach(node.parents, node.calls, axes)
             is_pooled = len(node.parents) == 1 and any(word in node.parents[0].name for word in ("pool", "mean"))
             if batch_axis is None or (call.name in RESHAPING and is_pooled and given.shape[:2] == value.shape):

@@ -73,8 +73,8 @@ def affine_maps(uses: Sequence[Use]) -> list[Affine]:
             found[key] = Affine(linear, None, matrices, [_array(bias.tensor) for bias in biases], _groups(call))
         elif follows in keys and _can_take_a_norm(follows) and counts[key] == counts[keys[follows]] == 1:
             before, (scale, shift) = found[keys[follows]], _scale_and_shift(call)
-            folded = {"kernels": [before.kernels[0] * scale], "biases": [sum(before.biases) * scale + shift]}
-            found[keys[follows]] = before._replace(norm=[call], **folded)
+            kernel, bias = before.kernels[0] * scale, sum(before.biases) * scale + shift
+            found[keys[follows]] = before._replace(norm=[call], kernels=[kernel], biases=[bias])
         else:
             scale, shift = _scale_and_shift(call)
             found[key] = Affine(None, [call], [scale], [shift])
@@ -93,7 +93,7 @@ def replacements(maps: Sequence[Affine]) -> dict[tuple[int, str], Replacement]:
                 own = _biases_of(call)
                 given = [*arrays, *([np.zeros(bias.tensor.shape) for bias in own] if norm else biases)]
                 pairs = zip([*kernels_of(call), *own], given, strict=True)
-                tensors = {constant.index: torch.as_tensor(array).to(constant.tensor) for constant, array in pairs}
+                tensors = {constant.place: torch.as_tensor(array).to(constant.tensor) for constant, array in pairs}
                 found[call.number, call.name] = partial(_with_other_tensors, tensors)
         for call in norm or ():
             found[call.number, call.name] = partial(_scaled, kernels[0] if linear is None else np.ones(1), biases[0])

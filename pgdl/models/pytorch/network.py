@@ -58,7 +58,8 @@ class TorchNetwork(Network):
         """`first` has a few examples as the data gives them. Only the weights can be read without it."""
         self._wrappers, self._first = with_wrappers(module), first
         self._call = Caller(self._wrappers[-1], first.fields if first else (), first.keyword if first else "")
-        self._input_dtype, self._lookup, self._is_squashed = self._call.dtype, None, False
+        self._input_dtype, self._is_squashed = self._call.dtype, False
+        self._lookup: Lookup | None = None
         if first is not None:
             self._call.require_mask_is_taken()
             with self.in_use(), torch.no_grad():
@@ -82,14 +83,19 @@ class TorchNetwork(Network):
                 continue
             self._lookup = found.watcher.lookup if found.watcher.names else None
             if self._lookup or has_tokens:
-                self.layout = Tokens(first.fields, self._lookup.padding if self._lookup else None)
+                self.layout = Tokens(first.fields, self._padding_id())
             else:
                 self.layout, self.takes_whole_numbers = Network.layout, dtype is torch.int64
             self._is_squashed = self._pass(self._few(3)).is_squashed
             return
-        error = errors[len(dtypes) - 1]
-        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
-        raise InputError(f"the model does not run on inputs of the shape {first.shape} ({cause})") from error
+        fault = errors[len(dtypes) - 1]
+        cause = f"{type(fault).__name__}: {' '.join(str(fault).split())[:200]}"
+        raise InputError(f"the model does not run on inputs of the shape {first.shape} ({cause})") from fault
+
+    def _padding_id(self) -> int | None:
+        """As a Hugging Face config declares it, or else the embedding."""
+        ids = [getattr(getattr(part, "config", None), "pad_token_id", None) for part in self._wrappers[-1].modules()]
+        return next((own for own in (*ids, self._lookup and self._lookup.padding) if isinstance(own, int)), None)
 
     def in_use(self) -> contextlib.AbstractContextManager[None]:
         return evaluating(self._wrappers[0])

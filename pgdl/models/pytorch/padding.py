@@ -32,7 +32,10 @@ def split_padding(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, An
     counts = (sides + 2 * before - window) // stride + 1
     after = np.maximum((counts - 1) * stride + window - sides - before, 0)
     pairs = list(zip(before.tolist(), after.tolist(), strict=True))
-    is_same = pairs == same_padding(sides, window, stride) and (counts == -(-np.array(sides) // stride)).all()
+    is_same = (
+        pairs == same_padding(sides, window.tolist(), stride.tolist())
+        and (counts == -(-np.array(sides) // stride)).all()
+    )
     if is_same or given.get("ceil_mode") or (kind == "max_pool" and dilation.max() > 1):
         return None
     # In a max pool, the edge's own value can win no window that it would not win anyway.

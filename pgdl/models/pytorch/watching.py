@@ -27,7 +27,7 @@ class Kept(NamedTuple):
 
 
 class Constant(NamedTuple):
-    index: int  # among the call's tensors
+    place: int  # among the call's tensors
     tensor: torch.Tensor
     origins: frozenset[str]  # the names of the weights that it was made from
 
@@ -101,6 +101,7 @@ class Watcher(TorchFunctionMode):
         self.names: list[str] = []  # by number
         self.calls: dict[int, Call] = {}  # by the number of each output
         self.kept: dict[int, Kept] = {}
+        self.has_lost_track = False  # of something that was computed from the input, where no call showed
 
     def start(self, inputs: torch.Tensor) -> torch.Tensor:
         return self._numbered("input", inputs.detach().requires_grad_(self._needs_gradients), copy=True)
@@ -178,6 +179,7 @@ class Watcher(TorchFunctionMode):
             for index, tensor in enumerate(tensors)
             if tensor not in self.numbers
         ]
+        self.has_lost_track |= any(own.tensor.grad_fn is not None and not own.origins for own in constants)
         return Call(name, function, args, kwargs, inputs, constants, len(self.names))
 
     def _origins_of(self, tensors: list[torch.Tensor]) -> frozenset[str]:
