@@ -128,14 +128,14 @@ class TrainingSet(Examples):
         self.kind, self.labels, self.work = kind, found.labels.classes, {}
         self.shape = self._arranged(found.first).shape[1:]
 
-    def share_work(self, data: Any) -> None:
-        """With earlier calls on the same examples, for as long as the user keeps `data`."""
+    def share_work(self, holder: Any) -> None:
+        """With earlier calls on the same examples, for as long as `holder` lives."""
         found, layout = self._found, self._layout
         key = found.checksum, len(self.labels), self.shape, self.kind, layout.channels, self._for_tensorflow
         with contextlib.suppress(TypeError):  # a list cannot be watched, and its work is not kept
             if key not in _latest:
                 _latest.clear()
-                weakref.finalize(data[0] if isinstance(data, tuple) else data, _latest.pop, key, None)
+                weakref.finalize(holder[0] if isinstance(holder, tuple) else holder, _latest.pop, key, None)
             self.work = _latest.setdefault(key, self.work)
 
     def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:

@@ -1,6 +1,7 @@
 """Opens a user's model and data as the seam's network and examples, and checks them against each other, once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,8 +72,8 @@ def open_weights(model: Any, data: Any) -> Network:
     return KerasNetwork(model, shape, weights_only=True)
 
 
-def open_both(model: Any, data: Any, most: int | None = None) -> Opened:
-    """`most` is all that is read of a dataset without end."""
+def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None) -> Opened:
+    """`most` is all that is read of a dataset without end. The work on the data lasts as long as `holder`, or it."""
     declared, framework = data if isinstance(data, Declared) else Declared(data), framework_of(model)
     source = _source(model, declared, most)
     found = scan(source, class_names_of(model) if framework == FUNCTION else None)
@@ -94,7 +95,7 @@ def open_both(model: Any, data: Any, most: int | None = None) -> Opened:
         examples = TrainingSet(
             found, settled.kind, layout, width[0], framework == KERAS and network.layout.changes_nothing
         )
-        examples.share_work(declared.data)
+        examples.share_work(declared.data if holder is None else holder)
         return Opened(network, examples, settled.doubt, _try(network, examples, found))
 
 
@@ -114,8 +115,10 @@ def _network(
         return FunctionNetwork(model, first, declared.kind, source.columns if source else None)
     from pgdl_measures.keras_network import KerasNetwork
 
-    network = KerasNetwork(model, shape, first.fields if first else ())
-    if first and first.fields and not isinstance(network.layout, Tokens):
+    assert first is not None
+    with _blaming_the_shape(lambda: first.shape):
+        network = KerasNetwork(model, shape, first.fields)
+    if first.fields and not isinstance(network.layout, Tokens):
         raise InputError("the examples are tokens, and no Embedding layer of the model gets their input_ids")
     return network
 
@@ -123,6 +126,8 @@ def _network(
 def _width(network: Network, found: Scan) -> int:
     """The fewest tokens per example that leave the logits as they are, so that padding changes no value."""
     tokens = _sample(TrainingSet(found, TOKENS, Layout(), found.widest))[0]
+    if not network.has_gradients:  # a function's first call settles what it returns
+        _logits(network, tokens)
     rows = tokens[np.argsort(tokens[..., 2].sum(axis=1))[[0, -1]]]
     as_given = np.concatenate([_logits(network, row[None, row[:, 0] != ADDED_PADDING]) for row in rows])
     for width in dict.fromkeys([found.longest, found.widest]):
@@ -146,21 +151,32 @@ def _sample(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _logits(network: Network, inputs: np.ndarray) -> np.ndarray:
-    try:
+    end = 2 if isinstance(network.layout, Tokens) else None
+    with _blaming_the_shape(lambda: network.layout.for_model(inputs[:1]).shape[1:end]):
         return network.logits(inputs)
+
+
+@contextmanager
+def _blaming_the_shape(shape: Callable[[], tuple[int, ...]]) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except Exception as error:  # the user's own code may raise any kind
         cause = " ".join(str(error).split())[:200]
-        is_ours = isinstance(error, ValueError) and cause.startswith("the model")
-        shape = network.layout.for_model(inputs[:1]).shape[1 : 2 if isinstance(network.layout, Tokens) else None]
-        raise InputError(
-            cause if is_ours else f"the model does not run on inputs of the shape {shape} ({cause})"
-        ) from error
+        if not (isinstance(error, ValueError) and cause.startswith("the model")):  # as our own messages do
+            cause = f"the model does not run on inputs of the shape {shape()} ({cause})"
+        raise InputError(cause) from error
 
 
 def _are_close(found: np.ndarray, expected: np.ndarray, share: float) -> bool:
     return np.allclose(found, expected, rtol=0, atol=share * np.abs(expected).max(), equal_nan=True)
+
+
+def _is_a_probability(logits: np.ndarray, labels: np.ndarray) -> bool:
+    """A single output between 0 and 1, which tells the classes apart at a half."""
+    is_single = logits.shape[1] == 2 and not logits[:, 0].any() and 0 <= logits.min() <= logits.max() <= 1
+    return is_single and np.ptp(labels) > 0 and not is_near_chance(logits[:, 1] > 0.5, labels)
 
 
 def _try(network: Network, examples: Examples, found: Scan) -> str:
@@ -169,6 +185,8 @@ def _try(network: Network, examples: Examples, found: Scan) -> str:
     logits, few = _logits(network, inputs), inputs[: max(min(len(inputs) // 2, 8), 1)]
     require_logits(logits)
     found.labels.require_within(logits.shape[1])
+    if _is_a_probability(logits, labels):
+        raise InputError("the model returns a probability, with no sigmoid to look beneath. Make it return the logit")
     alone = network.logits(few)
     if not _are_close(network.logits(few), alone, 1e-3):
         raise InputError("the model's outputs are random even with training=False. Switch its dropout or noise off")

@@ -12,6 +12,7 @@ from pgdl_measures.seam import Network
 
 _BATCH_SIZE = 256
 _BATCH_BYTES = 2**25
+_TIES = 0.02  # the share of examples on which an SVM's votes may be tied
 _LEAST_PROBABILITY = 1e-12  # a forest says 0, which has no logarithm
 
 
@@ -39,6 +40,7 @@ class FunctionNetwork(Network):
         self._names = getattr(estimator, "feature_names_in_", None) if is_estimator(estimator) else None
         self._columns, self._keyword = columns, first.keyword if first else ""
         self._gives_probabilities: bool | None = None
+        self._estimator: Any = None
         if first is None:
             return
         if first.fields or kind == "tokens":
@@ -46,32 +48,44 @@ class FunctionNetwork(Network):
         elif first.has_integer_dtype and len(first.shape) == 1 and not (kind or is_estimator(estimator)):
             self.takes_whole_numbers = True
         if is_estimator(model):
-            self._function = self._method_of(model, first.inputs)
-
-    def _method_of(self, estimator: Any, inputs: np.ndarray) -> Callable[[Any], Any]:
-        """Its decision function comes first, since an SVM's probabilities can name another class than its `predict`."""
-        if getattr(estimator, "decision_function_shape", "") == "ovo" and len(estimator.classes_) > 2:
-            raise InputError('the classifier scores pairs of classes. Set its decision_function_shape to "ovr"')
-        for name in ("decision_function", "predict_proba"):
-            if hasattr(estimator, name):
-                self._gives_probabilities = name == "predict_proba"
-                return getattr(estimator, name)
-        raise InputError(f"this {type(estimator).__name__} has neither decision_function nor predict_proba")
+            # The first, if it has both: an SVM's probabilities can name another class than its `predict`.
+            methods = [name for name in ("decision_function", "predict_proba") if hasattr(model, name)]
+            if not methods:
+                raise InputError(f"this {type(model).__name__} has neither decision_function nor predict_proba")
+            self._function, self._estimator = getattr(model, methods[0]), model
 
     def logits(self, inputs: Any) -> np.ndarray:
         size = min(max(_BATCH_BYTES // (4 * int(np.prod(inputs.shape[1:]))), 1), _BATCH_SIZE)
         outputs = np.concatenate([self._outputs(inputs[start : start + size]) for start in range(0, len(inputs), size)])
         are_probabilities = _are_probabilities(outputs)
         if self._gives_probabilities is None:  # the first call is the check at the door, on examples of all classes
-            if outputs.shape[1] == 1 and (outputs % 1 == 0).all():
-                raise InputError("the function returns classes. Return logits or probabilities")
-            self._gives_probabilities = are_probabilities
+            self._gives_probabilities = self._settle(outputs, are_probabilities)
+            self._require_own_predictions(inputs)
         elif self._gives_probabilities and not are_probabilities and np.isfinite(outputs).all():
             raise InputError("the function returns probabilities for some examples, and not for others")
         if not self._gives_probabilities:
             return outputs if outputs.shape[1] > 1 else np.hstack([0 * outputs, outputs])
         both = outputs if outputs.shape[1] > 1 else np.hstack([1 - outputs, outputs])
         return np.log(np.maximum(both, _LEAST_PROBABILITY))
+
+    def _settle(self, outputs: np.ndarray, are_probabilities: bool) -> bool:
+        if self._estimator is not None:
+            return not hasattr(self._estimator, "decision_function")
+        if outputs.shape[1] == 1 and (outputs % 1 == 0).all():
+            raise InputError("the function returns classes. Return logits or probabilities")
+        return are_probabilities
+
+    def _require_own_predictions(self, inputs: np.ndarray) -> None:
+        if self._estimator is not None:
+            highest = np.asarray(self._estimator.classes_)[self.logits(inputs).argmax(axis=1)]
+            if (
+                np.mean(highest != np.ravel(self._estimator.predict(self._as_given(self.layout.for_model(inputs)))))
+                > _TIES
+            ):
+                raise InputError(
+                    "the classifier does not predict the class with its highest score, as with a tuned threshold or "
+                    'decision_function_shape="ovo". Give a function that returns scores by which it does'
+                )
 
     def _outputs(self, inputs: np.ndarray) -> np.ndarray:
         outputs = self._function(self._as_given(self.layout.for_model(np.asarray(inputs))))

@@ -29,8 +29,8 @@ Request = tuple[str, Mapping[str, Any]]  # a built-in measure's name, and its se
 class Subject:
     """A model and its training data, which are opened once for all measures. `cautions` gathers what to warn of."""
 
-    def __init__(self, model: Any, data: Any, requests: Iterable[Request] = ()) -> None:
-        self._model, self._data, self._requests = model, data, list(requests)
+    def __init__(self, model: Any, data: Any, requests: Iterable[Request] = (), holder: Any = None) -> None:
+        self._model, self._data, self._requests, self._holder = model, data, list(requests), holder
         self.cautions: dict[str, None] = {}
 
     def value(self, name: str, settings: Mapping[str, Any]) -> float:
@@ -59,7 +59,7 @@ class Subject:
     @cached_property
     def opened(self) -> door.Opened:
         counts = [_examples_read(*request) for request in self._requests if MEASURES[request[0]].reads_examples]
-        return door.open_both(self._model, self._data, max(counts) if counts and all(counts) else None)
+        return door.open_both(self._model, self._data, max(counts) if counts and all(counts) else None, self._holder)
 
     @cached_property
     def _weights(self) -> Network:

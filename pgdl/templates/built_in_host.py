@@ -13,7 +13,8 @@ from pgdl_ingestion.worker.entry import bind_settings
 
 def complexity(model: Any, dataset: Any, name: str = "", settings: Any = None, shared: Any = None) -> float:
     bind_settings(measure_module(name).complexity, settings, Path())  # it names a wrong one
-    subject = shared.setdefault("subject", Subject(model, dataset))
+    # The work on the data outlives the row, for the next one that loads the same examples.
+    subject = shared.setdefault("subject", Subject(model, dataset, holder=complexity))
     subject.cautions.clear()
     value = subject.value(name, settings)
     for caution in subject.cautions:

@@ -32,4 +32,4 @@ def patch_shares(rng: np.random.RandomState, count: int, height: int, width: int
 
 
 def match_histograms(images: tf.Tensor, palettes: tf.Tensor) -> tf.Tensor:
-    return tf.constant(blends.match_histograms(np.asarray(images), np.asarray(palettes)))
+    return tf.ensure_shape(tf.numpy_function(blends.match_histograms, [images, palettes], tf.float32), images.shape)

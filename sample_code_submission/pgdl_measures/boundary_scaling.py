@@ -12,8 +12,8 @@ import numpy as np
 from scipy.special import ndtr
 
 from pgdl_measures.embeddings import opened_for_blending
-from pgdl_measures.examples import as_tensor
 from pgdl_measures.layers import noisy_positions
+from pgdl_measures.layouts import LAST
 from pgdl_measures.probes import BATCH_SIZE, task_probes
 from pgdl_measures.sampling import (
     require,
@@ -21,7 +21,6 @@ from pgdl_measures.sampling import (
 from pgdl_measures.seam import (
     MOMENTS,
     Gradients,
-    as_network,
     margins_of,
 )
 
@@ -92,7 +91,13 @@ def spreads_in(batch: Gradients) -> np.ndarray:
 
 
 def logits_and_spreads(model: Any, inputs: Any, labels: Any) -> tuple[Any, Any]:
-    """Of one batch, as tensors, as version 0.1 offered them to submissions."""
-    network = as_network(model, lambda: inputs.shape[1:])
-    (batch,) = network.gradients(inputs, np.asarray(labels), noisy_positions(network.layers), len(labels), MOMENTS)
-    return as_tensor(batch.logits), as_tensor(spreads_in(batch))
+    """Of one batch and in TensorFlow's ops, as version 0.1 offered them to submissions."""
+    import tensorflow as tf
+
+    from pgdl_measures.keras_answers import gradients
+    from pgdl_measures.keras_network import KerasNetwork
+
+    noisy = noisy_positions(KerasNetwork(model, lambda: inputs.shape[1:], weights_only=True).layers)
+    logits, energies, means, variances = gradients(model, inputs, labels, [(at, LAST) for at in noisy], MOMENTS)
+    in_the_batch = tf.reduce_mean(variances, 0) + tf.math.reduce_variance(means, 0)
+    return logits, tf.sqrt(tf.reduce_sum(energies * in_the_batch, 1))

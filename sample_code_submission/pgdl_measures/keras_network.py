@@ -12,16 +12,16 @@ import tensorflow as tf
 from pgdl_measures import keras_answers, keras_weights
 from pgdl_measures.device import alone_in_float32
 from pgdl_measures.graph import Step, steps
+from pgdl_measures.keras_tokens import intake_of
 from pgdl_measures.kinds import has_channels_first, is_keras_own, is_kernel, kind_of
 from pgdl_measures.layers import Layer
-from pgdl_measures.layouts import FIRST, IDS, LAST, TOKEN_FIELDS, Tokens
+from pgdl_measures.layouts import FIRST, LAST, Tokens
 from pgdl_measures.network import BATCH_SIZE, batched, examples_per_call, logits_of
 from pgdl_measures.plain import Plain, plain_from
-from pgdl_measures.recording import Recorder, calling, leaves_of, token_embedding
+from pgdl_measures.recording import Recorder, calling, leaves_of
 from pgdl_measures.seam import MOMENTS, VALUES, Affine, Gradients, Network, Reading, Unsupported, require_smooth
 from pgdl_measures.tracing import OfModel
 
-_OF_WHOLE_NUMBERS = ("Embedding", "CategoryEncoding", "IntegerLookup", "Hashing")
 _REARRANGING = ("permute", "transpose", "reshape", "lambda", "moveaxis", "swapaxes", "expanddims")
 
 
@@ -56,26 +56,10 @@ class KerasNetwork(Network):
             self._graph = None
         self._recorder = None if self._graph is not None else Recorder(model)
         if not weights_only and self._plain(fold=False) is None:
-            self._look_for_tokens(tuple(fields))
-
-    def _look_for_tokens(self, fields: tuple[str, ...]) -> None:
-        inputs = getattr(self.model, "inputs", None) or []
-        kinds = {kind_of(layer) for layer in leaves_of(self.model)}
-        embedding, names = None, _input_names(self.model, fields)
-        if "Embedding" in kinds:
-            shape = tuple(self._input_shape())
-            # Ids of 0 and 1, in an order that no positions have.
-            ids = (np.arange(np.prod(shape[:-1] if fields else shape)) % 3 != 1).astype(np.int32)
-            ids = ids.reshape(1, *(shape[:-1] if fields else shape))
-            example = {name: ids if name == IDS else ids * 0 + (name == TOKEN_FIELDS[2]) for name in names} or ids
-            embedding = token_embedding(self.model, example)
-        if embedding is not None:
-            self._graph, self._recorder = None, Recorder(self.model, names, embedding)
-            self.layout = Tokens(fields, 0 if embedding.mask_zero else None)
-        else:
-            first = [kind_of(step.layer) for step in self._graph or ()]
-            is_integer = any("int" in str(tensor.dtype) for tensor in inputs)
-            self.takes_whole_numbers = is_integer or bool(set(first) & set(_OF_WHOLE_NUMBERS))
+            embedding, names, self.takes_whole_numbers = intake_of(model, input_shape, tuple(fields))
+            if embedding is not None:
+                self._graph, self._recorder = None, Recorder(model, names, embedding)
+                self.layout = Tokens(tuple(fields), 0 if embedding.mask_zero else None)
 
     @property
     def as_a_graph(self) -> Any:
@@ -291,21 +275,3 @@ class KerasNetwork(Network):
 
 def _in_floats(layer: Any, kernel: tf.Variable) -> Callable[..., tf.Tensor]:
     return lambda _, inputs, **__: keras_weights.call_in_floats(layer, kernel, inputs)
-
-
-def _input_names(model: Any, fields: tuple[str, ...]) -> tuple[str, ...]:
-    """The fields to give it, as a dict. None if it takes the ids alone."""
-    inputs = getattr(model, "inputs", None) or []
-    if len(inputs) == 1 and not isinstance(getattr(model, "input", None), dict):
-        return ()
-    names = (
-        tuple(model.input if isinstance(getattr(model, "input", None), dict) else (x.name for x in inputs))
-        if inputs
-        else fields
-    )
-    if inputs and not (IDS in names and set(names) <= set(TOKEN_FIELDS)):
-        raise ValueError(
-            f"the model has {len(inputs)} inputs, and a measure can give it only one, or those of tokens: "
-            + ", ".join(TOKEN_FIELDS)
-        )
-    return names

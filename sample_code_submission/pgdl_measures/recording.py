@@ -157,19 +157,3 @@ def _is_multiplied(tensor: tf.Tensor) -> bool:
         re.search("MatMul|Conv|Einsum", op.type) or (op.type in _REARRANGING and _is_multiplied(op.outputs[0]))
         for op in tensor.consumers()
     )
-
-
-def token_embedding(model: Any, example: Any) -> Any:
-    """The first embedding that gets the model's input as it is, or None. `example` has the ids, by name or alone."""
-    embeddings, found = [layer for layer in leaves_of(model) if kind_of(layer) == "Embedding"], []
-    ids = example[TOKEN_FIELDS[0]] if isinstance(example, dict) else example
-
-    def noted(layer: Any, call: Callable[..., Any], inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        if tf.executing_eagerly() and inputs.shape == ids.shape and (inputs.numpy() == ids).all():
-            found.append(layer)
-        return call(inputs, *args, **kwargs)
-
-    if embeddings:
-        with calling([(layer, functools.partial(noted, layer)) for layer in embeddings]):
-            model(tf.nest.map_structure(tf.constant, example), training=False)
-    return found[0] if found else None

@@ -18,7 +18,7 @@ def training_labels(dataset: Any) -> np.ndarray:
 def gather(dataset: Any, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and labels at `indices`, which may have any shape. One pass, holding only what is asked for."""
     examples = as_examples(dataset)
-    return inputs_at(examples, indices), examples.labels[indices]
+    return inputs_at(examples, indices), examples.first(indices.max() + 1).labels[indices]
 
 
 def inputs_at(dataset: Any, indices: np.ndarray) -> np.ndarray:
@@ -53,7 +53,8 @@ def draw_batches(rng: np.random.RandomState, examples: int, batches: int, batch_
 @per_task
 def sample(dataset: Any, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and labels of `count` distinct examples from the whole training set, or of all if it has fewer."""
-    return gather(dataset, sample_indices(dataset, count, seed))
+    indices = sample_indices(dataset, count, seed)
+    return inputs_at(dataset, indices), training_labels(dataset)[indices]
 
 
 def sample_indices(dataset: Any, count: int, seed: int) -> np.ndarray:

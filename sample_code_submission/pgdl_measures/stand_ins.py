@@ -10,7 +10,7 @@ import numpy as np
 from pgdl_measures import disguises, rows
 from pgdl_measures.blends import overlay, patchwork
 from pgdl_measures.examples import IMAGES, Examples
-from pgdl_measures.sampling import gather, per_task, require
+from pgdl_measures.sampling import inputs_at, per_task, require
 from pgdl_measures.symmetry import in_symmetric_class
 
 NOISY = "noisy overlay"  # the one kind that needs a backward pass
@@ -43,7 +43,7 @@ class StandIns:
         per_kind = passes // (_IMAGE_SHARES if images else _VECTOR_SHARES)
         round_size = min(per_kind, max(_ROUND_BYTES // example_bytes, 2 * _LEAST_PER_CLASS))
         chosen = _choose(np.random.RandomState(seed), examples.labels, min(round_size, _MOST_EXAMPLES))
-        inputs, self.labels = gather(examples, chosen)
+        inputs, self.labels = inputs_at(examples, chosen), examples.labels[chosen]
         self.inputs, self._seed = examples.on_device(inputs), seed
         self.rounds, self.sources = per_kind // round_size, np.arange(round_size) % len(chosen)
 

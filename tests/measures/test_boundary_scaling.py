@@ -6,6 +6,8 @@ from scipy.stats import norm
 
 from pgdl import measure
 from pgdl_measures import blending, blends, boundary_scaling, probes
+from pgdl_measures.network import map_batches
+from pgdl_measures.seam import MOMENTS, as_network
 from pgdl_measures.symmetry import in_symmetric_class
 from tests.networks import as_dataset, convolutional_network, dense_network, linear_network
 from tests.seam.numpy_network import Counting
@@ -36,8 +38,11 @@ def test_the_spread_is_what_real_noise_in_every_layer_does_to_the_margin():
 
     logits = shaken(np.tanh(shaken(inputs, inputs) @ first), hidden) @ second
     model = dense_network((first, np.zeros(6)), (second, np.zeros(2)), activation="tanh")
-    _, spreads = boundary_scaling.logits_and_spreads(model, tf.constant(inputs, tf.float32), np.arange(10) % 2)
-    np.testing.assert_allclose(spreads, (logits[..., 0] - logits[..., 1]).std(axis=0) / 1e-4, rtol=0.02)
+    batch, expected = (np.float32(inputs), np.arange(10) % 2), (logits[..., 0] - logits[..., 1]).std(axis=0) / 1e-4
+    (found,) = as_network(model, lambda: (4,)).gradients(*batch, [0, 1], 10, MOMENTS)
+    np.testing.assert_allclose(boundary_scaling.spreads_in(found), expected, rtol=0.02)
+    _, as_released = map_batches(lambda *batch: boundary_scaling.logits_and_spreads(model, *batch), *batch)
+    np.testing.assert_allclose(as_released, expected, rtol=0.02)
 
 
 def test_rescaling_a_networks_units_changes_nothing():

@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -59,6 +60,7 @@ def test_whole_numbers_reach_a_function_as_they_are_until_they_are_declared_as_v
         (LogisticRegression(), "not a fitted classifier"),
         (LinearRegression().fit(X, IS_OAK), "not a fitted classifier"),
         (LogisticRegression().fit(X, SPECIES), "the label True is not among the model's classes"),
+        (FixedThresholdClassifier(LogisticRegression(), threshold=0.9).fit(X, IS_OAK), "does not predict the class"),
         (lambda x: x.argmax(1), "returns classes"),
         (lambda x: x[:1], "not one number per class"),
         ("model.pt", "the model is a str"),

@@ -171,3 +171,18 @@ def test_only_trainable_weights_and_initial_weights_that_are_the_models_own():
     vars(model)["initial_weights"] = model.weights
     with pytest.raises(ValueError, match="the model's own variables"):
         measure("distance_from_init", model, None)
+
+
+def test_an_embedding_of_positions_makes_no_tokens_and_one_of_a_column_is_not_blended():
+    class Embedding(keras3.Model):
+        def __init__(self, ids_of):
+            super().__init__()
+            self.ids_of, self.table, self.head = ids_of, keras3.layers.Embedding(9, 6), keras3.layers.Dense(3)
+
+        def call(self, x):
+            return self.head(x + self.table(self.ids_of(x)))
+
+    data = np.abs(VECTORS), LABELS
+    assert np.isfinite(measure("mixup_margin", Embedding(lambda x: tf.range(1)), data))
+    with pytest.raises(ValueError, match="takes whole numbers"):
+        measure("mixup_margin", Embedding(lambda x: x[:, 0]), data)

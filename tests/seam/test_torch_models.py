@@ -350,6 +350,15 @@ def with_initial_weights_of_its_own():
     return net
 
 
+def through_numpy():
+    return Net(lambda x, net: net(torch.from_numpy(np.tanh(x.numpy()))).softmax(1), small())
+
+
+def test_a_model_that_leaves_pytorch_on_the_way_serves_where_outputs_are_enough():
+    net = through_numpy().eval()
+    assert pgdl.measure("train_error", net, (X, Y)) == (net(X).argmax(1) != Y).double().mean()
+
+
 class OtherMask(Masked):
     def forward(self, ids, mask=None):
         return super().forward(ids, torch.ones_like(ids) if mask is None else mask)
@@ -368,6 +377,14 @@ class OtherMask(Masked):
         ("train_error", small, loading.DataLoader(loading.TensorDataset(X, Y), sampler=[1, 1, 2]), "repeats examples"),
         ("gap_estimate", lambda: Net(lambda x, net: net(x.detach()), small()), (X, Y), "stops them on the way"),
         ("vpm", lambda: torch.jit.script(small()), (X, Y), "as in TorchScript"),
+        ("train_error", lambda: torch.jit.script(nn.Sigmoid()), (X[:, 0, 0, :1], X[:, 0, 0, 0] > 0), "a probability"),
+        ("gap_estimate", through_numpy, (X, Y), "does not run with them"),
+        (
+            "fractal",
+            lambda: Net(lambda x, table: table(x[:, 0].long()) + x[:, 1:], nn.Embedding(9, 3)),
+            (X[:, 0, 0, :4].abs(), Y),
+            "whole numbers",
+        ),
         (
             "vpm",
             lambda: Net(lambda x, f, net: net(x + f(x)), torch.jit.script(nn.Conv2d(3, 3, 1)), small()),

@@ -9,4 +9,4 @@ def complexity(model: torch.nn.Module, dataset: list[dict[str, Any]]) -> float:
     """It gets the very objects that `load` returned."""
     ids = torch.nn.utils.rnn.pad_sequence([torch.tensor(example["input_ids"]) for example in dataset], batch_first=True)
     with torch.no_grad():
-        return model.eval()(ids, ids > 0).softmax(1).amax(1).mean().item()
+        return model(ids, ids > 0).softmax(1).amax(1).mean().item()

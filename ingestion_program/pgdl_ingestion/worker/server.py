@@ -102,6 +102,9 @@ class Server:
     def _call(self, arguments: dict[str, Any]) -> dict[str, Any]:
         """Calls with arguments are the built-in measures', which get a place for what they share."""
         model, dataset, shared = self._loaded
+        if not arguments and hasattr(model, "named_modules"):  # PyTorch's, in the mode that a task's models have
+            with contextlib.suppress(NotImplementedError):  # an exported program's is fixed
+                model.eval()
         reply = self._value(model, dataset, {**arguments, "shared": shared} if arguments else {})
         modules = local_modules(*self._own_folders)
         return {**reply, "modules": [file for file in modules if not file.startswith(str(self._submission))]}

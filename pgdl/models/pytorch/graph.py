@@ -183,5 +183,5 @@ def _flattened(node: Node) -> tuple[int, ...]:
 
 def _describe(node: Node) -> tuple[Any, ...]:
     weights = [own.tensor for call in node.calls for own in call.constants if own.origins]
-    checksum = weights[0].double().sum().item() if weights else 0.0
+    checksum = weights[0].detach().cpu().double().sum().item() if weights else 0.0
     return -sum(tensor.numel() for tensor in weights), _KINDS.get(node.name, node.name), "", checksum

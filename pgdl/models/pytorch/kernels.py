@@ -120,7 +120,7 @@ def _biases_of(call: Call) -> list[Constant]:
 def _identity(call: Call) -> Any:
     """Equal for two calls with the same weights, even if those are computed anew for each."""
     weights = call.constants if is_batch_norm(call) else kernels_of(call)
-    return tuple((own.origins, own.tensor.shape, own.tensor.double().sum().item()) for own in weights)
+    return tuple((own.origins, own.tensor.shape, _array(own.tensor).sum()) for own in weights)
 
 
 def _can_take_a_norm(call: Call) -> bool:

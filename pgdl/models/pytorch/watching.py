@@ -16,6 +16,7 @@ from pgdl.models.pytorch.padding import split_padding
 RESHAPING = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as")
 IDLE = ("contiguous", "clone", "detach", "alias", "to", "type", "type_as", "float", "double", "half", "bfloat16", "cpu")
 _SQUASHING = ("softmax", "log_softmax", "sigmoid")
+_CASTS = ("long", "int", "short", "to", "type", "type_as")
 _IN_PLACE = ("__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__", "__ipow__")
 
 Replacement = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]  # of a function and its arguments
@@ -101,6 +102,7 @@ class Watcher(TorchFunctionMode):
         self.names: list[str] = []  # by number
         self.calls: dict[int, Call] = {}  # by the number of each output
         self.kept: dict[int, Kept] = {}
+        self.casts_to_integers = False  # as a model does that takes some of its columns as ids
         self.has_lost_track = False  # of something that was computed from the input, where no call showed
 
     def start(self, inputs: torch.Tensor) -> torch.Tensor:
@@ -124,6 +126,9 @@ class Watcher(TorchFunctionMode):
             tensors = tensors[:1]
         if not any(tensor in self.numbers for tensor in tensors):
             result = function(*args, **kwargs)
+            if name in (*_SQUASHING, *RESHAPING) and tensors and isinstance(result, torch.Tensor):
+                beneath = self._beneath.get(tensors[0], tensors[0] if name in _SQUASHING else None)
+                self._beneath.update({} if beneath is None or result is tensors[0] else {result: beneath})
             origins = self._origins_of(tensors) if self._notes_calls else None
             self.origins.update(dict.fromkeys(tensors_in(result), origins) if origins else {})
             return result
@@ -148,6 +153,7 @@ class Watcher(TorchFunctionMode):
 
         def numbered(output: torch.Tensor) -> torch.Tensor:
             if not output.is_floating_point():
+                self.casts_to_integers |= name in _CASTS and output.dtype is not torch.bool
                 return output
             output = self._numbered(name, output, copy=not in_place)
             self._beneath.pop(output, None)
