@@ -52,8 +52,11 @@ def evaluate_loaded(
 ) -> Evaluation:
     """`table` names the study, and cells may name files beside it. `columns` are the measures that it has."""
     measures = _lined_up(contenders, columns, baseline)
-    parts, rows = split_by_task(sheet, table.stem, choices), _rows(sheet, table)
+    parts = split_by_task(sheet, table.stem, choices)
     places = [finished_runs(part, task, columns, choices) for task, part in parts]
+    rows = _rows(
+        sheet, table, {part.lines[n] for (_, part), own in zip(parts, places, strict=True) for n in own.values()}
+    )
     studies = [
         Study(task, {name: rows[part.lines[place]] for name, place in own.items()})
         for (task, part), own in zip(parts, places, strict=True)
@@ -108,8 +111,9 @@ def _lined_up(
     return measures
 
 
-def _rows(sheet: Sheet, table: Path) -> dict[int, Row]:
-    """By their lines."""
+def _rows(sheet: Sheet, table: Path, lines: set[int]) -> dict[int, Row]:
+    """Only those at these lines, so that a word such as "Mean" in another does not turn a column into text."""
+    sheet = sheet.only([run for run, line in enumerate(sheet.lines) if line in lines])
     cells, folders = zip(*sheet.columns.values(), strict=True), [Path.cwd(), table.absolute().parent]
     return {
         line: Row(values, named_paths(own, folders))

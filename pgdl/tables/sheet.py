@@ -29,6 +29,10 @@ class Sheet:
     def fault(self, cause: str, run: int | None = None) -> InputError:
         return InputError(f"{self.source}{'' if run is None else f', row {self.lines[run]}'}: {cause}.")
 
+    def only(self, runs: Sequence[int]) -> "Sheet":
+        columns = {name: [cells[run] for run in runs] for name, cells in self.columns.items()}
+        return Sheet(self.source, columns, [self.lines[run] for run in runs])
+
 
 def read_sheet(path: Path, known_cells: Callable[[Row], int]) -> Sheet:
     """The header is the row near the top in which `known_cells` finds the most column names."""

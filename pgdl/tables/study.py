@@ -51,10 +51,9 @@ def split_by_task(sheet: Sheet, name: str, choices: Choices) -> list[tuple[str, 
         return [(name, sheet)]
     parts = []
     for task in dict.fromkeys(sheet.columns[column]):
-        rows = [run for run, cell in enumerate(sheet.columns[column]) if cell == task]
-        columns = {key: [cells[run] for run in rows] for key, cells in sheet.columns.items() if key != column}
-        part = Sheet(f"{sheet.source}, task {task or '(empty)'}", columns, [sheet.lines[run] for run in rows])
-        parts.append((task or name, part))
+        part = sheet.only([run for run, cell in enumerate(sheet.columns[column]) if cell == task])
+        del part.columns[column]
+        parts.append((task or name, replace(part, source=f"{sheet.source}, task {task or '(empty)'}")))
     return parts
 
 

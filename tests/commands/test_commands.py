@@ -90,3 +90,11 @@ def test_the_result_opens_with_a_sentence_per_task_and_fits_100_columns(data, pg
     text = pgdl("compare", name, "flat", "--data", "gaps", "--baseline", "flat").text
     assert " ".join(text.split()).startswith(f"On {task}, {name} is better than the baseline, and is ")
     assert max(map(len, text.splitlines())) <= 100 and "vs baseline" in text
+
+
+@with_warm_workers
+def test_compare_skips_a_measure_that_is_not_defined_for_a_task(pgdl, data, tmp_path):
+    result = pgdl("compare", "augmentation", "weight_norm", "--data", data, "--no-baseline")
+    reason = "Skipped augmentation on tiny: augmentation needs images, and the inputs are vectors."
+    assert result.status == 0 and reason in result.text and "Traceback" not in result.text
+    assert reason in (tmp_path / "results/report.html").read_text()

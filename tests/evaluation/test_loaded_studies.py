@@ -209,3 +209,14 @@ def test_the_tutorial_goes_from_twelve_text_classifiers_to_a_report(pgdl, tmp_pa
     found, table = pd.read_csv("results/values.csv").set_index("model"), pd.read_csv("runs.csv").set_index("checkpoint")
     assert len(found) == 12 and (1 - found.train_error).to_dict() == pytest.approx(table.train_acc.to_dict())
     assert "confidence" in Path("results/report.html").read_text()
+
+
+def test_each_task_of_a_table_is_a_study_and_rows_that_do_not_count_are_not_loaded(pgdl, study):
+    frame = pd.read_csv("runs.csv")
+    failed = frame[:1].assign(test_acc=None, number="lost", task="a")
+    pd.concat([frame.assign(task="a"), failed, frame[::-1].assign(task="b")]).to_csv("runs.csv", index=False)
+    Path("study.py").write_text(
+        textwrap.dedent(LOADER).replace("wrong = ", "wrong = run['number'] * (run['task'] == 'b') + ")
+    )
+    assert pgdl(*COMPARE, "train_error").status == 0 and len(study()) == 16
+    assert values().groupby("task").train_error.apply(list).to_dict() == {"a": ERRORS, "b": [2 * e for e in ERRORS]}
