@@ -1,5 +1,6 @@
 """Finds the input and the label in whatever a dataset gives, and makes arrays of them."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -97,8 +98,10 @@ def batch_of(columns: Columns, labels: Any, as_tokens: bool = False) -> Batch:
 
 
 def _stacked(values: Any) -> np.ndarray:
-    if not isinstance(values, list):
+    if not (isinstance(values, list) and values):
         return to_array(values)
+    if all(hasattr(value, "requires_grad") and value.shape == values[0].shape for value in values):
+        return to_array(sys.modules["torch"].stack(values))  # far faster than one by one
     arrays = [to_array(value) for value in values]
     if len({array.shape for array in arrays}) > 1:
         raise unlike_shapes(arrays[0].ndim == 1 and arrays[0].dtype.kind in "iu")

@@ -48,13 +48,10 @@ def _patched(rng: np.random.RandomState, images: np.ndarray, labels: np.ndarray)
 def shift(rng: np.random.RandomState, images: np.ndarray) -> np.ndarray:
     """One step in one of the eight directions, with the borders reflected."""
     chosen, shifted = rng.randint(len(_DIRECTIONS), size=len(images)), np.empty_like(images)
-    for number, direction in enumerate(_DIRECTIONS):
-        moved = images[chosen == number]
-        for axis in np.flatnonzero(direction) + 1:
-            last = images.shape[axis] - 1
-            positions = np.arange(last + 1) + max(round(_SHIFT * last), 1) * direction[axis - 1]
-            moved = moved.take(last - abs(last - abs(positions)), axis)
-        shifted[chosen == number] = moved
+    down, across = (max(round(_SHIFT * (side - 1)), 1) for side in images.shape[1:3])
+    for number, (row, column) in enumerate((_DIRECTIONS + 1) * [down, across]):
+        padded = np.pad(images[chosen == number], [(0, 0), (down, down), (across, across), (0, 0)], "reflect")
+        shifted[chosen == number] = padded[:, row : row + images.shape[1], column : column + images.shape[2]]
     return shifted
 
 
