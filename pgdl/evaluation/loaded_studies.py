@@ -2,7 +2,7 @@
 
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from pgdl.tables.sheet import Sheet
 from pgdl.tables.study import finished_runs, read_study, split_by_task
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.outcome import Status
+from pgdl_ingestion.runner import TaskRun
 from pgdl_ingestion.submission import Loader, Submission, mark_output
 from pgdl_ingestion.summary import describe_run
 from pgdl_ingestion.worker.loader_backend import forgetting_imports, import_function
@@ -66,33 +67,34 @@ def evaluate_loaded(
 
     scored, unscored, skipped = [], [], {}
     for (task, part), own, study in zip(parts, places, studies, strict=True):
-        notes, computed = _describe(study, sheet), {}
+        notes, computed, seconds = _describe(study, sheet), {}, {}
         for name in (measure.name for measure in measures):
             run = study.runs.get(name)
-            found = {key: run.predictions(key) for key in run.variants or [None]} if run else {}  # type: ignore[list-item]
             if run and run.skipped:
                 skipped[name, task] = run.skipped
-            elif not found or not all(
-                isinstance(values.get(row), float) or row in study.left_out for values in found.values() for row in own
-            ):
-                unscored.append((name, task))
+            elif run and study.is_finished_by(run):
+                for key, values in _columns(run, study, own, len(part.lines)).items():
+                    computed[variant_name(name, key)], seconds[variant_name(name, key)] = values, run.seconds
             else:
-                for key, values in found.items():
-                    column = computed[variant_name(name, key)] = np.full(len(part.lines), np.nan)
-                    column[list(own.values())] = [np.nan if row in study.left_out else values[row] for row in own]
+                unscored.append((name, task))
         if computed or columns:
             reference, entries = read_study(part, task, columns, choices, computed)
-            seconds = {
-                variant_name(name, key): run.seconds
-                for name, run in study.runs.items()
-                for key in [None, *run.variants]
-            }
             entries = [replace(entry, seconds=seconds.get(entry.submission)) for entry in entries]
             scored.append((replace(reference, notes=(*reference.notes, *notes)), entries))
     is_lost = any(name == baseline for name, _ in (*unscored, *skipped))
     evaluation = evaluate_studies(scored, None if is_lost else baseline, shuffles, record)
     left_out = sum(len(study.left_out) for study in studies)
     return replace(evaluation, contenders=list(measures), unscored=unscored, skipped=skipped, runs_left_out=left_out)
+
+
+def _columns(run: TaskRun, study: Study, places: Mapping[str, int], length: int) -> dict[str | None, np.ndarray]:
+    """By variant, with NaN for the rows that do not count."""
+    keys: Sequence[str | None] = run.variants or [None]
+    columns = {key: np.full(length, np.nan) for key in keys}
+    for key, column in columns.items():
+        for name, value in run.predictions(key).items():
+            column[places[name]] = np.nan if name in study.left_out else value
+    return columns
 
 
 def _lined_up(

@@ -40,6 +40,10 @@ class Study:
         self.runs[measure] = TaskRun(Task(self.name, Path(), (), tuple(self.rows)), budget * len(self.rows))
         return self.runs[measure]
 
+    def is_finished_by(self, run: TaskRun) -> bool:
+        done = {name for name, outcome in run.outcomes.items() if outcome.status is Status.DONE}
+        return set(self.rows) <= done | set(self.left_out)
+
 
 def built_in_name(measure: Submission) -> str | None:
     return (

@@ -94,10 +94,15 @@ def is_near_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
     return len(classes) > 1 and bool(accuracy < 1 / len(classes) + _NEAR_CHANCE * (1 - 1 / len(classes)))
 
 
-def require_logits(logits: np.ndarray) -> None:
-    """Catches probabilities that were made in a way that hides the softmax."""
+def finite(logits: np.ndarray) -> np.ndarray:
     if not np.isfinite(logits).all():
         raise Diverged("the model's outputs are NaN or infinite. Its training may have diverged")
+    return logits
+
+
+def require_logits(logits: np.ndarray) -> None:
+    """Catches probabilities that were made in a way that hides the softmax."""
+    finite(logits)
     if (
         len(np.unique(logits.round(3), axis=0)) > logits.shape[1]
         and logits.min() >= 0

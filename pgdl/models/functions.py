@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from pgdl.models.examples import finite
 from pgdl.models.records import Batch, to_array
 from pgdl_ingestion.files import InputError
 from pgdl_measures.layouts import TOKEN_FIELDS, Tokens
@@ -61,7 +62,7 @@ class FunctionNetwork(Network):
         if self._gives_probabilities is None:  # the first call is the check at the door, on examples of all classes
             self._gives_probabilities = self._settle(outputs, are_probabilities)
             self._require_own_predictions(inputs)
-        elif self._gives_probabilities and not are_probabilities and np.isfinite(outputs).all():
+        elif self._gives_probabilities and not are_probabilities:
             raise InputError("the function returns probabilities for some examples, and not for others")
         if not self._gives_probabilities:
             return outputs if outputs.shape[1] > 1 else np.hstack([0 * outputs, outputs])
@@ -99,7 +100,7 @@ class FunctionNetwork(Network):
             raise InputError(
                 f"for {len(inputs)} examples the model returns the shape {array.shape}, and not one number per class"
             )
-        return array.reshape(len(inputs), -1).astype(np.float64)
+        return finite(array.reshape(len(inputs), -1).astype(np.float64))
 
     def _as_given(self, batch: np.ndarray) -> Any:
         if isinstance(self.layout, Tokens):

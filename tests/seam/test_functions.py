@@ -84,3 +84,9 @@ def test_a_list_gives_a_dict_and_opens_the_model_once(monkeypatch):
     assert pgdl.measure(mine, model, data) == 1
     with pytest.raises(ValueError, match="None of the measures has a setting 'batchs'"):
         pgdl.measure(["fractal", mine], model, data, batchs=2)
+
+
+def test_outputs_that_overflow_on_one_example_in_many_are_not_taken_for_a_class():
+    inputs = np.linspace(0, 1, 5000)[:, None]
+    with pytest.raises(ValueError, match="NaN or infinite"):
+        pgdl.measure("train_error", lambda x: np.where(x == 1, np.nan, 9 * x - 4.5), (inputs, inputs > 0.5))

@@ -82,13 +82,25 @@ def test_a_residual_network_has_the_values_of_its_keras_twin():
         lambda net: Net(lambda x, net: {"loss": x.sum(), "logits": net(x)}, net),
         lambda net: Net(lambda x, net: SimpleNamespace(logits=net(x).softmax(1).squeeze()), net),
         lambda net: Net(lambda x, net: net[4:](torch.no_grad()(net[:4])(x)), net),
+        lambda net: Net(lambda x, net: net[5](net[:4](x).view(len(x), -1)), net),
         lambda net: net.requires_grad_(False),
         nn.DataParallel,
         torch.compile,
         lambda net: Net(lambda x, net: net(x), torch.compile(net)),
         lambda net: torch.export.export(net, (X[:5],), dynamic_shapes=[{0: torch.export.Dim("batch")}]).module(),
     ],
-    ids=["tuple", "dict", "softmax", "no_grad", "frozen", "parallel", "compiled", "compiled inside", "exported"],
+    ids=[
+        "tuple",
+        "dict",
+        "softmax",
+        "no_grad",
+        "view",
+        "frozen",
+        "parallel",
+        "compiled",
+        "compiled inside",
+        "exported",
+    ],
 )
 def test_a_wrapping_changes_no_value(wrap):
     net = small()

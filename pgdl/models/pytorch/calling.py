@@ -84,9 +84,9 @@ class Caller:
         except ValueError:  # as for TorchScript
             self._parameters = {}
 
-    def tensor(self, array: np.ndarray, dtype: torch.dtype | None = None) -> torch.Tensor:
+    def tensor(self, array: np.ndarray, dtype: torch.dtype | None = None, order: Any = torch.contiguous_format) -> Any:
         """A copy, since a model may work in place."""
-        return torch.from_numpy(np.array(array, order="C")).to(self.device, dtype or self.dtype)
+        return torch.from_numpy(np.array(array)).to(self.device, dtype or self.dtype).contiguous(memory_format=order)
 
     def __call__(self, inputs: torch.Tensor, tokens: np.ndarray | None = None) -> torch.Tensor:
         """`tokens` has all their fields, and `inputs` then their ids."""

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from pgdl.models.examples import finite
 from pgdl.models.pytorch import kernels
 from pgdl.models.pytorch.calling import evaluating, to_array, with_wrappers
 from pgdl.models.pytorch.graph import Graph, Node, other_steps
@@ -50,8 +51,7 @@ class TorchNetwork(Network):
 
     @torch.no_grad()
     def logits(self, inputs: Any) -> np.ndarray:
-        watch = self._passes.is_squashed or isinstance(self.layout, Tokens)
-        return np.concatenate([to_array(self._passes.run(x, watch=watch).logits)[:n] for x, n in self._pieces(inputs)])
+        return finite(np.concatenate([to_array(self._passes.logits(x))[:count] for x, count in self._pieces(inputs)]))
 
     @property
     def layers(self) -> Sequence[Layer]:

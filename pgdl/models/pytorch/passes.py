@@ -42,7 +42,7 @@ class Passes:
     def __init__(self, module: torch.nn.Module, first: Batch, has_tokens: bool) -> None:
         self._module, self._first, self.call = module, first, Caller(module, first.fields, first.keyword)
         self.call.require_mask_is_taken()
-        self._dtype = self.call.dtype
+        self._dtype, self._order = self.call.dtype, torch.contiguous_format
         self.tokens = Tokens(first.fields, None) if first.is_whole else None  # until no embedding turns out to get them
         found = self._first_pass()
         lookup = found.watcher.lookup if self.tokens and found.watcher.names else None
@@ -51,6 +51,9 @@ class Passes:
         found = self.run(self.few(3))
         self.is_squashed = found.is_squashed
         self.takes_whole_numbers = not self.tokens and (self._dtype is torch.int64 or found.watcher.casts_to_integers)
+        has_convolutions = any(isinstance(part, torch.nn.Conv2d) for part in module.modules())
+        if has_convolutions and len(first.shape) == 3 and not self.tokens and self.call.device.type == "cpu":
+            self._try_channels_last(found.logits)
 
     def _first_pass(self) -> Pass:
         """Floats are tried before whole numbers, and arguments before a dict."""
@@ -77,22 +80,39 @@ class Passes:
         batch: np.ndarray,
         wanted: Container[int] = (),
         replacements: Mapping[tuple[int, str], Replacement] | None = None,
-        watch: bool = True,
         weights: Mapping[str, torch.Tensor] | None = None,
     ) -> Pass:
         """`batch` is in the model's layout."""
-        lookup, mask, inputs = None, None, self.call.tensor(batch[..., 0] if self.tokens else batch, self._dtype)
+        lookup, mask, inputs = (
+            None,
+            None,
+            self.call.tensor(batch[..., 0] if self.tokens else batch, self._dtype, self._order),
+        )
         if self.tokens:
             embeddings = batch[..., len(TOKEN_FIELDS) :]
             lookup = Lookup(inputs.clone(), self.call.tensor(embeddings) if embeddings.size else None)
             mask = self.call.tensor(batch[..., 2].reshape(len(batch), -1, 1), torch.float32)
         watcher = Watcher(wanted, lookup, replacements, weights)
-        if watch and not self.tokens and inputs.is_floating_point():
+        if not self.tokens and inputs.is_floating_point():
             inputs = watcher.start(inputs)
-        with watcher if watch else contextlib.nullcontext():
+        with watcher:
             returned = self.call(inputs, batch if self.tokens else None)
         output = watcher.beneath_squashing(returned)
         return Pass(as_logits(output, len(batch)), watcher, output, output is not returned, mask)
+
+    def logits(self, batch: np.ndarray) -> torch.Tensor:
+        """Unwatched where that is possible, which is faster."""
+        if self.is_squashed or self.tokens:
+            return self.run(batch).logits
+        return as_logits(self.call(self.call.tensor(batch, self._dtype, self._order)), len(batch))
+
+    def _try_channels_last(self, expected: torch.Tensor) -> None:
+        """A CPU convolves faster with that order in memory. A module that calls `view` on an image cannot have it."""
+        self._order = torch.channels_last
+        with contextlib.suppress(RuntimeError):
+            if torch.allclose(self.run(self.few(3)).logits, expected, 0, 1e-5 * float(expected.abs().max())):
+                return
+        self._order = torch.contiguous_format
 
     def few(self, count: int) -> np.ndarray:
         inputs = self._first.inputs[np.arange(count) % min(len(self._first.inputs), 3)]
