@@ -77,7 +77,9 @@ def test_no_import_runs_upward_or_sideways_inside_pgdl():
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    files = {name.removesuffix(".py").replace("/", "."): (name, text) for name, text in modules_of_pgdl().items()}
+    measures = {name.partition("/")[2]: text for name, text in sources("sample_code_submission").items()}
+    modules = modules_of_pgdl() | measures
+    files = {name.removesuffix(".py").replace("/", "."): (name, text) for name, text in modules.items()}
     graph = {
         module: {part for used in imported_modules(*file) for part in (used, used.rpartition(".")[0])} & set(files)
         for module, file in files.items()

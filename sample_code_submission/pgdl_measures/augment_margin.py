@@ -9,9 +9,10 @@ import tensorflow as tf
 
 from pgdl_measures.examples import Examples
 from pgdl_measures.first_layer import first_layer_margin
+from pgdl_measures.opening import opened
 from pgdl_measures.rows import Rows
 from pgdl_measures.sampling import per_task, sample_indices, stored
-from pgdl_measures.seam import opened, require_images
+from pgdl_measures.seam import require_images
 
 # The range of each draw, in the order of `augmented`'s arguments.
 _RANGES = ((0, 1), (-0.05, 0.05), (0.6, 1.2), (-0.05, 0.05), (0.7, 1), (0, 1), (0.85, 0.99))

@@ -13,9 +13,10 @@ from scipy.special import softmax
 
 from pgdl_measures.device import alone_in_float32
 from pgdl_measures.examples import IMAGES, Examples, as_examples
+from pgdl_measures.opening import opened
 from pgdl_measures.rows import Rows
 from pgdl_measures.sampling import per_task, require, stored
-from pgdl_measures.seam import opened, require_images
+from pgdl_measures.seam import require_images
 
 _SATURATION_BATCH = 64  # the entry draws one factor per batch
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from pgdl_measures.examples import TOKENS, Examples
 from pgdl_measures.layouts import Tokens
+from pgdl_measures.opening import opened
 from pgdl_measures.sampling import inputs_at
-from pgdl_measures.seam import Network, Unsupported, opened, require_smooth
+from pgdl_measures.seam import Network, Unsupported, require_smooth
 
 _TRIED = 8
 _EMBEDDED_AT_ONCE = 64

@@ -13,12 +13,8 @@ from scipy.special import softmax
 
 from pgdl_measures.examples import IMAGES, as_examples
 from pgdl_measures.layouts import Tokens
-from pgdl_measures.seam import (
-    Unsupported,
-    margins_of,
-    opened,
-    require_smooth,
-)
+from pgdl_measures.opening import opened
+from pgdl_measures.seam import Unsupported, margins_of, require_smooth
 from pgdl_measures.stand_ins import MIRRORED, NOISY, task_stand_ins
 
 SOFTNESS = 0.15

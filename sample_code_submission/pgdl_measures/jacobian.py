@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from pgdl_measures.examples import Examples
+from pgdl_measures.opening import opened
 from pgdl_measures.rows import rows_of
 from pgdl_measures.sampling import inputs_at, per_task, require
-from pgdl_measures.seam import opened
 
 
 def complexity(model: Any, dataset: Any, batches: int = 33, batch_size: int = 16, seed: int = 0) -> float:

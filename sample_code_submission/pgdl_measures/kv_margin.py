@@ -10,9 +10,10 @@ from scipy.spatial.distance import cdist
 
 from pgdl_measures.examples import Examples
 from pgdl_measures.layers import Layer, next_bottleneck
+from pgdl_measures.opening import opened
 from pgdl_measures.rows import rows_of
 from pgdl_measures.sampling import per_task, require, sample_indices, stored
-from pgdl_measures.seam import VALUES, normalised_margins_of, opened
+from pgdl_measures.seam import VALUES, normalised_margins_of
 
 _EIGHTH_LAYER = (8, 9, 6, 7, 5, 4, 3, 2)
 _FIRST_LAYER = (2, 3, 4, 5)

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from pgdl_measures.examples import Examples
+from pgdl_measures.opening import opened
 from pgdl_measures.rows import rows_of
 from pgdl_measures.sampling import draw_batches, per_task, require, stored
-from pgdl_measures.seam import Affine, opened
+from pgdl_measures.seam import Affine
 
 _SIGMAS = (1e-6, 1e2)  # the ends of the search
 _HALVINGS = 9

@@ -13,9 +13,9 @@ from pgdl_measures.heads import as_logits, before_squashing
 from pgdl_measures.keras_network import KerasNetwork
 from pgdl_measures.kinds import settings_of
 from pgdl_measures.network import OfModel, map_batches, predict_logits
+from pgdl_measures.opening import as_network
 from pgdl_measures.rows import rows_of
 from pgdl_measures.sampling import require
-from pgdl_measures.seam import as_network
 
 _CALIBRATION_EXAMPLES = 128
 _SAFETY = 1.5  # times the largest error seen on those

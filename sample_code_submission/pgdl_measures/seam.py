@@ -7,7 +7,7 @@ from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from pgdl_measures.examples import IMAGES, Examples, as_examples
+from pgdl_measures.examples import IMAGES, Examples
 from pgdl_measures.layers import Layer, next_bottleneck
 from pgdl_measures.layouts import Layout, Tokens
 
@@ -111,20 +111,6 @@ class Network:
 
     def lacking(self, what: str) -> Unsupported:
         return Unsupported(f"this measure needs the model's {what}, which {self.description} does not show")
-
-
-def opened(model: Any, dataset: Any) -> tuple[Network, Examples]:
-    """From what `complexity` is given: a Keras model and a tf.data.Dataset, or a network and examples already."""
-    examples = as_examples(dataset)
-    return as_network(model, lambda: examples.shape), examples
-
-
-def as_network(model: Any, input_shape: Callable[[], Sequence[int]]) -> Network:
-    if isinstance(model, Network):
-        return model
-    from pgdl_measures.keras_network import KerasNetwork
-
-    return KerasNetwork(model, input_shape)
 
 
 def require_smooth(network: Network) -> None:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from pgdl_measures.examples import Examples
+from pgdl_measures.opening import opened
 from pgdl_measures.sampling import per_task, require, sample_indices, stored
-from pgdl_measures.seam import Affine, margins_of, opened
+from pgdl_measures.seam import Affine, margins_of
 
 _TINY = 1e-30  # for a dead layer
 

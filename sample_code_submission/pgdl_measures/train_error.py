@@ -8,8 +8,8 @@ import numpy as np
 
 from pgdl_measures import rows
 from pgdl_measures.examples import Examples
+from pgdl_measures.opening import opened
 from pgdl_measures.sampling import inputs_at, per_task, sample_indices
-from pgdl_measures.seam import opened
 
 
 def complexity(model: Any, dataset: Any, examples: int = 100_000, seed: int = 0) -> float:

@@ -3,10 +3,8 @@
 import math
 from typing import Any
 
-from pgdl_measures.seam import (
-    opened,
-    require_linear,
-)
+from pgdl_measures.opening import opened
+from pgdl_measures.seam import require_linear
 
 
 def complexity(model: Any, dataset: Any, image_side: int = 32, seed: int = 0) -> float:

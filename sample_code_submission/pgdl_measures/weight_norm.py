@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from pgdl_measures.opening import opened
 from pgdl_measures.sampling import (
     require,
-)
-from pgdl_measures.seam import (
-    opened,
 )
 
 

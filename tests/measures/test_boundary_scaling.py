@@ -7,7 +7,8 @@ from scipy.stats import norm
 from pgdl import measure
 from pgdl_measures import blending, blends, boundary_scaling, probes
 from pgdl_measures.network import map_batches
-from pgdl_measures.seam import MOMENTS, as_network
+from pgdl_measures.opening import as_network
+from pgdl_measures.seam import MOMENTS
 from pgdl_measures.symmetry import in_symmetric_class
 from tests.networks import as_dataset, convolutional_network, dense_network, linear_network
 from tests.seam.numpy_network import Counting
