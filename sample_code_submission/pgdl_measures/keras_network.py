@@ -141,6 +141,8 @@ class KerasNetwork(Network):
 
     def kernel_sizes(self) -> list[int]:
         """Without a trace where the names suffice, so that no data is needed."""
+        if any("int" in str(weight.dtype) for weight in self.model.weights):  # a kernel may be packed
+            return super().kernel_sizes()
         own = self._own_kernels()
         return [int(np.prod(weight.shape)) for weight in self.model.weights if is_kernel(weight) or id(weight) in own]
 

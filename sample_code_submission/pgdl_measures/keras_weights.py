@@ -12,6 +12,8 @@ from pgdl_measures.graph import Step
 from pgdl_measures.kinds import is_kernel, kind_of, role_of, with_all_layers_in
 from pgdl_measures.seam import Affine, Unsupported, require_linear
 
+_OF_QUANTIZATION = ("kernel_scale", "embeddings_scale", "inputs_scale", "outputs_grad_scale", "amax_history")
+
 
 class Kernel(NamedTuple):
     owner: Any  # the innermost layer that holds it
@@ -170,8 +172,9 @@ def weights_of(model: Any, trainable_only: bool, initial: bool) -> list[np.ndarr
                 if initial:
                     raise Unsupported("distance_from_init compares weights, and this model's are quantized")
                 arrays[index] = dequantized(owners[id(variable)])
-            elif role_of(variable) in ("kernel_scale", "embeddings_scale"):
-                arrays[index] = np.zeros(0)
+    arrays = [
+        np.zeros(0) if role_of(own).endswith(_OF_QUANTIZATION) else array for own, array in zip(variables, arrays)
+    ]
     trainable = {id(variable) for variable in model.trainable_weights} if trainable_only else None
     return [array for variable, array in zip(variables, arrays) if trainable is None or id(variable) in trainable]
 

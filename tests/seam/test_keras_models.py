@@ -186,3 +186,14 @@ def test_an_embedding_of_positions_makes_no_tokens_and_one_of_a_column_is_not_bl
     assert np.isfinite(measure("mixup_margin", Embedding(lambda x: tf.range(1)), data))
     with pytest.raises(ValueError, match="takes whole numbers"):
         measure("mixup_margin", Embedding(lambda x: x[:, 0]), data)
+
+
+def test_other_quantizations_are_read_rightly_or_refused():
+    float8, int4, names = dense(), dense(), ("weight_norm", "vc_dimension")
+    expected, data = answers(dense(), None, names)[0], labelled(int4, VECTORS)
+    float8.quantize("float8")
+    int4.quantize("int4")
+    assert answers(float8, None, names)[0] == close_to(expected)
+    values, reasons = answers(int4, data, (*names, "train_error"))
+    assert all("in int4" in reasons[name] for name in names)
+    assert values["train_error"] == np.mean(np.argmax(int4(VECTORS), 1) != data[1])
