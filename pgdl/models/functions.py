@@ -9,6 +9,7 @@ from pgdl.models.examples import finite
 from pgdl.models.records import Batch, to_array
 from pgdl_ingestion.files import InputError
 from pgdl_measures.layouts import TOKEN_FIELDS, Tokens
+from pgdl_measures.rows import row_bytes
 from pgdl_measures.seam import Network
 
 _BATCH_SIZE = 256
@@ -56,7 +57,7 @@ class FunctionNetwork(Network):
             self._function, self._estimator = getattr(model, methods[0]), model
 
     def logits(self, inputs: Any) -> np.ndarray:
-        size = min(max(_BATCH_BYTES // (4 * int(np.prod(inputs.shape[1:]))), 1), _BATCH_SIZE)
+        size = min(max(_BATCH_BYTES // row_bytes(inputs.shape[1:]), 1), _BATCH_SIZE)
         outputs = np.concatenate([self._outputs(inputs[start : start + size]) for start in range(0, len(inputs), size)])
         are_probabilities = _are_probabilities(outputs)
         if self._gives_probabilities is None:  # the first call is the check at the door, on examples of all classes

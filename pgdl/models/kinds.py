@@ -8,7 +8,7 @@ from pgdl_measures.examples import IMAGES, SEQUENCES, TOKENS, VECTORS, kind_of_s
 from pgdl_measures.layouts import FIRST, LAST, NONE, Tokens
 from pgdl_measures.seam import Network, Reading, Unsupported
 
-_COLOUR_CHANNELS = (1, 3, 4)
+COLOUR_CHANNELS = (1, 3, 4)
 
 
 class Settled(NamedTuple):
@@ -59,7 +59,7 @@ def _by_the_model(network: Network, shape: tuple[int, ...]) -> Settled | None:
 def _by_the_shape(shape: tuple[int, ...]) -> Settled | None:
     """Beyond doubt only for a grey or colour image whose sides are too long to be channels."""
     for channels, (own, *sides) in ((FIRST, shape), (LAST, shape[::-1])):
-        if len(shape) == 3 and own in _COLOUR_CHANNELS and min(sides) > max(_COLOUR_CHANNELS):
+        if len(shape) == 3 and own in COLOUR_CHANNELS and min(sides) > max(COLOUR_CHANNELS):
             return Settled(IMAGES, channels)
     return None
 

@@ -82,10 +82,10 @@ class Subject:
 
 def _examples_read(name: str, settings: Mapping[str, Any]) -> int:
     """0 for all."""
+    if name not in _FIRST_EXAMPLES:
+        return 0
     parameters = inspect.signature(measure_module(name).complexity).parameters
-    return math.prod(settings.get(key, parameters[key].default) for key in _FIRST_EXAMPLES.get(name, ())) * (
-        name in _FIRST_EXAMPLES
-    )
+    return math.prod(settings.get(key, parameters[key].default) for key in _FIRST_EXAMPLES[name])
 
 
 @contextlib.contextmanager

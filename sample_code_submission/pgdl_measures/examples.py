@@ -12,7 +12,7 @@ from pgdl_measures import rows
 
 Result = TypeVar("Result")
 
-IMAGES, VECTORS, SEQUENCES, TOKENS = KINDS = ("images", "vectors", "sequences", "tokens")
+IMAGES, VECTORS, SEQUENCES, TOKENS = ("images", "vectors", "sequences", "tokens")
 
 _READ_BATCH = 512
 _work_by_dataset: weakref.WeakKeyDictionary[Any, dict[Any, Any]] = weakref.WeakKeyDictionary()

@@ -13,7 +13,7 @@ from pgdl_measures import keras_answers, keras_weights
 from pgdl_measures.device import alone_in_float32
 from pgdl_measures.graph import Step, steps
 from pgdl_measures.keras_tokens import intake_of
-from pgdl_measures.kinds import has_channels_first, is_keras_own, is_kernel, kind_of
+from pgdl_measures.kinds import has_channels_first, is_keras_own, is_linear, kernels_of, kind_of
 from pgdl_measures.layers import Layer
 from pgdl_measures.layouts import FIRST, LAST, Tokens
 from pgdl_measures.network import BATCH_SIZE, batched, examples_per_call, logits_of
@@ -80,7 +80,7 @@ class KerasNetwork(Network):
         return [
             Layer(
                 step.sources,
-                any(is_kernel(weight) or id(weight) in own for weight in getattr(step.layer, "weights", ())),
+                is_linear(step.layer, own),
                 hasattr(step.layer, "strides"),
             )
             for step in self._steps()
@@ -143,8 +143,7 @@ class KerasNetwork(Network):
         """Without a trace where the names suffice, so that no data is needed."""
         if any("int" in str(weight.dtype) for weight in self.model.weights):  # a kernel may be packed
             return super().kernel_sizes()
-        own = self._own_kernels()
-        return [int(np.prod(weight.shape)) for weight in self.model.weights if is_kernel(weight) or id(weight) in own]
+        return [int(np.prod(weight.shape)) for weight in kernels_of(self.model, self._own_kernels())]
 
     @contextlib.contextmanager
     def other_weights(self) -> Iterator[Callable[[Sequence[Affine], Any], np.ndarray]]:

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from pgdl_measures.folding import foldable_norms, folded, scale_and_shift
 from pgdl_measures.graph import Step
-from pgdl_measures.kinds import is_kernel, kind_of, role_of, with_all_layers_in
+from pgdl_measures.kinds import is_linear, kernels_of, kind_of, role_of, with_all_layers_in
 from pgdl_measures.seam import Affine, Unsupported, require_linear
 
 _OF_QUANTIZATION = ("kernel_scale", "embeddings_scale", "inputs_scale", "outputs_grad_scale", "amax_history")
@@ -103,7 +103,7 @@ def affine_maps(
         elif kind_of(layer) == "BatchNormalization":
             scale, shift = scale_and_shift(layer)
             found[id(layer)] = Affine(None, layer, [scale], [shift])
-        elif any(is_kernel(weight) or id(weight) in own_kernels for weight in getattr(layer, "weights", ())):
+        elif is_linear(layer, own_kernels):
             found[id(layer)] = _affine(layer, own_kernels, flattened(sources[0]) if kind_of(layer) == "Dense" else ())
     require_linear([affine for affine in found.values() if affine.layer is not None])
     return list(found.values())
@@ -113,9 +113,7 @@ def _affine(layer: Any, own_kernels: Collection[int], channels_first: tuple[int,
     weights = layer.weights
     owners = {} if kind_of(layer) in ("Dense", "Conv2D") else owners_in(layer)
     kernels = [
-        Kernel(owners.get(id(weight), layer), weight, channels_first)
-        for weight in weights
-        if is_kernel(weight) or id(weight) in own_kernels
+        Kernel(owners.get(id(weight), layer), weight, channels_first) for weight in kernels_of(layer, own_kernels)
     ]
     is_custom = id(kernels[0].variable) in own_kernels
     biases = [weight for weight in weights if "bias" in role_of(weight) or (is_custom and len(weight.shape) == 1)]

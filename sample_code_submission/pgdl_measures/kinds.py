@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
 _KERAS_PACKAGES = ("keras", "tf_keras", "tensorflow")
@@ -36,8 +37,13 @@ def role_of(weight: Any) -> str:
     return weight.name.split("/")[-1].split(":")[0]
 
 
-def is_linear(layer: Any) -> bool:
-    return any(map(is_kernel, getattr(layer, "weights", ())))
+def kernels_of(holder: Any, own_kernels: Collection[int] = ()) -> list[Any]:
+    """Of a layer or a model. `own_kernels` holds the ids of those that no name gives away."""
+    return [weight for weight in getattr(holder, "weights", ()) if is_kernel(weight) or id(weight) in own_kernels]
+
+
+def is_linear(layer: Any, own_kernels: Collection[int] = ()) -> bool:
+    return bool(kernels_of(layer, own_kernels))
 
 
 def has_channels_first(layer: Any) -> bool:

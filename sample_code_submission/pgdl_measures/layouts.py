@@ -8,7 +8,7 @@ import numpy as np
 
 from pgdl_measures.rows import Rows
 
-FIRST, LAST, NONE = CHANNELS = ("first", "last", "none")
+FIRST, LAST, NONE = ("first", "last", "none")
 
 # A model of tokens gets [examples, tokens, these], and after them any embeddings that stand in for the ids' own.
 IDS, TYPES, MASK = TOKEN_FIELDS = ("input_ids", "token_type_ids", "attention_mask")

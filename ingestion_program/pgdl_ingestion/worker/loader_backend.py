@@ -65,18 +65,19 @@ def as_pair(loaded: Any) -> tuple[Any, Any]:
 
 def local_modules(*folders: Path) -> list[str]:
     """The files of all that is imported and not installed, but for what libraries generate outside `folders`."""
-    installed = (
+    libraries = (
         *map(sysconfig.get_path, ("stdlib", "platstdlib")),
         *site.getsitepackages(),
         site.getusersitepackages(),
     )
+    installed = tuple(os.path.join(folder, "") for folder in libraries)
     own, found = tuple(os.path.join(folder, "") for folder in folders), set()
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(file, str) or name.split(".")[0] in _OURS or name.startswith("__autograph"):
             continue
         file = os.path.abspath(file)
-        is_installed = file.startswith(tuple(os.path.join(folder, "") for folder in installed)) or "-packages/" in file
+        is_installed = file.startswith(installed) or "-packages/" in file
         if not is_installed and os.path.isfile(file) and (file.startswith(own) or os.path.getctime(file) < _STARTED):
             found.add(file)
     return sorted(found)

@@ -14,10 +14,10 @@ import torch
 from pgdl.models.description import INPUT, Description
 from pgdl.models.pytorch.operations import ACTIVATIONS, DROPOUTS, IDLE, OPERATIONS, sliced
 from pgdl.models.pytorch.tensors import Axes, Constant, Tensor, Untranslatable, Writer
+from pgdl.models.pytorch.watching import SQUASHING
 from pgdl_ingestion.files import InputError
 
 _SPLITS = ("chunk", "split", "split_with_sizes")
-_SQUASHING = ("softmax", "log_softmax", "sigmoid")
 
 
 def capture(module: torch.nn.Module, batch: torch.Tensor) -> torch.fx.GraphModule:
@@ -56,10 +56,9 @@ class Translator(torch.fx.Interpreter):
         self.result = self.run(batch.clone(), enable_io_processing=False)
         node = last = only_output(self.graph.find_nodes(op="output")[0].args)
         while (
-            _name(node) in (*_SQUASHING, *IDLE, "squeeze", "view", "reshape", "flatten")
-            or _name(node)[1:] in _SQUASHING
+            _name(node) in (*SQUASHING, *IDLE, "squeeze", "view", "reshape", "flatten") or _name(node)[1:] in SQUASHING
         ):
-            last = node.args[0] if _name(node).lstrip("_") in _SQUASHING else last
+            last = node.args[0] if _name(node).lstrip("_") in SQUASHING else last
             node = node.args[0]
         if not isinstance(logits := self._tensors.get(last), Tensor):
             raise InputError("the model's output does not depend on its input")

@@ -15,7 +15,7 @@ _ARGUMENTS = {
 }
 
 
-def split_padding(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]] | None:
+def split_padding(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]] | None:
     """The further arguments of F.pad, and the call's own further arguments without the padding. None for most calls."""
     kind = name[:-2]
     if kind not in _ARGUMENTS or not args or args[0].ndim != int(name[-2]) + 2:
@@ -40,4 +40,4 @@ def split_padding(name: str, args: Any, kwargs: dict[str, Any]) -> tuple[Any, An
         return None
     # In a max pool, the edge's own value can win no window that it would not win anyway.
     padding = [side for pair in reversed(pairs) for side in pair], "constant" if kind == "conv" else "replicate"
-    return padding, (), given | {"padding": 0}
+    return padding, given | {"padding": 0}

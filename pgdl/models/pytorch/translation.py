@@ -7,19 +7,16 @@ import numpy as np
 import torch
 
 from pgdl.models.description import Checkpoint, require_same_logits
+from pgdl.models.kinds import COLOUR_CHANNELS
 from pgdl.models.pytorch.calling import evaluating, first_weight, with_wrappers
 from pgdl.models.pytorch.capture import Translator, capture, only_output
 from pgdl.models.pytorch.tensors import channels_last, in_order
 from pgdl_ingestion.files import InputError
 
-_COLOUR_CHANNELS = (1, 3, 4)
-
 
 def is_channels_first(shape: tuple[int, ...]) -> bool:
     """Of one example, as a PyTorch model takes it. A few take images as Keras does, and move the channels inside."""
-    return len(shape) > 1 and not (
-        len(shape) == 3 and shape[-1] in _COLOUR_CHANNELS and shape[0] > max(_COLOUR_CHANNELS)
-    )
+    return len(shape) > 1 and not (len(shape) == 3 and shape[-1] in COLOUR_CHANNELS and shape[0] > max(COLOUR_CHANNELS))
 
 
 def translate(

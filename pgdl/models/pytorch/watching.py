@@ -15,7 +15,7 @@ from pgdl.models.pytorch.padding import split_padding
 
 RESHAPING = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as")
 IDLE = ("contiguous", "clone", "detach", "alias", "to", "type", "type_as", "float", "double", "half", "bfloat16", "cpu")
-_SQUASHING = ("softmax", "log_softmax", "sigmoid")
+SQUASHING = ("softmax", "log_softmax", "sigmoid")
 _CASTS = ("long", "int", "short", "to", "type", "type_as")
 _IN_PLACE = ("__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__", "__ipow__")
 
@@ -126,15 +126,15 @@ class Watcher(TorchFunctionMode):
             tensors = tensors[:1]
         if not any(tensor in self.numbers for tensor in tensors):
             result = function(*args, **kwargs)
-            if name in (*_SQUASHING, *RESHAPING) and tensors and isinstance(result, torch.Tensor):
-                beneath = self._beneath.get(tensors[0], tensors[0] if name in _SQUASHING else None)
+            if name in (*SQUASHING, *RESHAPING) and tensors and isinstance(result, torch.Tensor):
+                beneath = self._beneath.get(tensors[0], tensors[0] if name in SQUASHING else None)
                 self._beneath.update({} if beneath is None or result is tensors[0] else {result: beneath})
             origins = self._origins_of(tensors) if self._notes_calls else None
             self.origins.update(dict.fromkeys(tensors_in(result), origins) if origins else {})
             return result
         if split := split_padding(name, args, kwargs):
-            padding, rest, kwargs = split
-            args = (self._call(F.pad, "pad", (args[0], *padding), {}), *rest)
+            padding, kwargs = split
+            args = (self._call(F.pad, "pad", (args[0], *padding), {}),)
             tensors = list(tensors_in((args, kwargs)))
         # A backbone that is frozen with no_grad has gradients all the same.
         with torch.enable_grad() if self._needs_gradients else contextlib.nullcontext():
@@ -143,8 +143,8 @@ class Watcher(TorchFunctionMode):
     def _follow(self, function: Any, name: str, args: Any, kwargs: Any, tensors: list[torch.Tensor]) -> Any:
         own, first = getattr(function, "__name__", "").split(".")[0], tensors[0]
         in_place = own in _IN_PLACE or (own.endswith("_") and not own.endswith("__")) or kwargs.get("inplace", False)
-        beneath = self._beneath.get(first) if name in (*_SQUASHING, *RESHAPING, *IDLE) else None
-        if beneath is None and name in _SQUASHING:
+        beneath = self._beneath.get(first) if name in (*SQUASHING, *RESHAPING, *IDLE) else None
+        if beneath is None and name in SQUASHING:
             beneath = first.clone() if in_place else first
             self.numbers[beneath] = self.numbers[first]
         call = self._noted(function, name, args, kwargs, tensors) if self._notes_calls else None
