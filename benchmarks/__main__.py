@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import scoring
+from benchmarks import blind_measures, scoring
 from pgdl.commands.arguments import add_data
 from pgdl.in_process import start_tensorflow
 from pgdl.tasks.selection import input_tasks, scored_tasks
@@ -33,7 +33,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data(parser)
     add_task_option(parser)
-    parser.add_argument("--only", nargs="+", choices=(*PARTS, "levels"), default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=(*PARTS, "levels", "blind"), default=PARTS)
     parser.add_argument("--measures", nargs="+", default=(), help="for large-images; default: all")
     options = parser.parse_args()
     start_tensorflow()
@@ -54,6 +54,8 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
     per_model = (measures.fractal_against_forward_passes, measures.jacobian_against_the_kit)
     if part == "score":
         yield part, scoring.score_against_loops()
+    elif part == "blind":
+        yield part, blind_measures.table()
     elif part == "large-tasks":
         yield part, large_tasks.comparisons(scratch)
     elif part == "large-images":

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from pgdl_scoring.assessment import judge_luck
+from pgdl_scoring.blind import BlindMeasures
 from pgdl_scoring.intervals import Scores, difference_interval, mutual_scores, score_interval
-from pgdl_scoring.luck import SIGNIFICANCE, Luck, best_of, blind_measures, p_value
+from pgdl_scoring.luck import SIGNIFICANCE, Luck, best_of, p_value
 from pgdl_scoring.reference import Reference
 
 _LOOKS = 20
@@ -27,7 +28,10 @@ def best_of_20_rates(reference: Reference, studies: int = 1000) -> dict[str, flo
     """How often the best of 20 tries clears both levels or has a significant corrected p, by the kind of try."""
     rng, gaps = np.random.default_rng(3), reference.gaps
     luck, shape = Luck(reference, looks=_LOOKS), (studies * _LOOKS, len(gaps))
-    tries = {"noise": rng.normal(size=shape), "grid": blind_measures(rng, reference.codes, shape[0])}
+    tries = {
+        "noise": rng.normal(size=shape),
+        "grid": BlindMeasures(rng, reference.codes, reference.codes).draw(shape[0]),
+    }
     for kind, noise in (("one strong", 0.1), ("one fair", 0.3)):
         tries[kind] = tries["grid"].copy()
         tries[kind][::_LOOKS] = gaps + noise * gaps.std() * rng.normal(size=(studies, len(gaps)))

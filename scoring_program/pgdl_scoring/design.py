@@ -21,7 +21,7 @@ _LEAST_RUNS_PER_GROUP = 4  # with fewer, a hyperparameter has too many values to
 class Design:
     hyperparameters: dict[str, list[str]]  # each one's values, or bins
     codes: np.ndarray  # [runs, hyperparameters]: the index of each run's value
-    positions: np.ndarray  # the same, plus how far through its bin the run lies
+    positions: np.ndarray  # the same, but a continuous hyperparameter has its values, on a plain or a log scale
     binned: list[str]
 
     @property
@@ -57,7 +57,7 @@ def arrange(columns: Mapping[str, Sequence[Any]], runs: int, bins: Mapping[str, 
     usual = bins.get(ALL_COLUMNS, min(max(math.isqrt(runs // _RUNS_PER_GROUP), 2), 4))
     is_grid = is_mostly_a_grid(list(labels.values()))
     hyperparameters, binned = {}, []
-    positions = np.zeros((runs, len(labels)))
+    codes, positions = np.zeros((runs, len(labels)), int), np.zeros((runs, len(labels)))
     for index, (name, own) in enumerate(labels.items()):
         numbers, distinct = list(map(_number, own)), set(own)
         is_continuous = not is_grid and len(distinct) > math.sqrt(runs / _LEAST_RUNS_PER_GROUP)
@@ -69,7 +69,10 @@ def arrange(columns: Mapping[str, Sequence[Any]], runs: int, bins: Mapping[str, 
             ordered = in_natural_order(distinct) if None in numbers else sorted(distinct, key=float)
             hyperparameters[name], place = ordered, {value: code for code, value in enumerate(ordered)}
             positions[:, index] = [place[value] for value in own]
-    return Design(hyperparameters, positions.astype(int), positions, binned)
+        codes[:, index] = positions[:, index]
+        if (is_continuous or name in binned) and None not in numbers and len(distinct) > 1:
+            positions[:, index] = _evenly_spread(np.array(numbers))
+    return Design(hyperparameters, codes, positions, binned)
 
 
 def is_mostly_a_grid(columns: Sequence[Sequence[Any]]) -> bool:
@@ -94,6 +97,13 @@ def _cut(labels: Sequence[str], numbers: Sequence[float | None], count: int) -> 
         positions[np.equal(labels, text)] = len(names)
         names.append(text)
     return names, positions
+
+
+def _evenly_spread(values: np.ndarray) -> np.ndarray:
+    """The values or their logarithms: whichever a random search would have drawn them uniformly in."""
+    ranks = np.searchsorted(np.sort(values), values)
+    scales = [values / np.abs(values).max(), *([np.log(values)] if values.min() > 0 else [])]
+    return max(scales, key=lambda scale: np.corrcoef(scale, ranks)[0, 1])
 
 
 def _number(text: str) -> float | None:

@@ -11,16 +11,16 @@ from functools import cached_property, partial
 import numpy as np
 
 from .accuracy import standard_error
+from .blind import KINDS, BlindMeasures, luckiest
 from .mutual_information import Grid
 from .pair_bits import LARGE_TASK
 from .reference import Reference
 
 SHUFFLES = 5000
 SHUFFLES_PER_LOOK = 200  # keeps the smallest corrected p-value at 0.005 or less
-GRID_DRAWS = 20_000
+GRID_DRAWS = 20_000  # shared among the kinds of blind measure
 NOISE_DRAWS = 500
 SIGNIFICANCE = 0.05
-_GRID_NOISE = 0.1
 _ENTRIES_AT_ONCE = 2**20  # many looks need many draws, which must not all be in memory
 _THREADS = min(os.cpu_count() or 1, 8)
 _PILOT_DRAWS = 500
@@ -48,7 +48,9 @@ class Luck:
     ) -> None:
         self._reference, self._looks, self._seed, self._simulator = reference, looks, seed, simulator
         self.shuffles = max(shuffles, SHUFFLES_PER_LOOK * looks)
-        self.grid_draws = max(shuffles * GRID_DRAWS // SHUFFLES, SHUFFLES_PER_LOOK * looks)
+        self.grid_draws = max(
+            shuffles * GRID_DRAWS // SHUFFLES // len(KINDS), SHUFFLES_PER_LOOK * looks
+        )  # of each kind
         self._by_ties: dict[bytes, np.ndarray] = {}
 
     def shuffled_scores(self, values: np.ndarray) -> np.ndarray:
@@ -64,27 +66,29 @@ class Luck:
     @cached_property
     def grid_scores(self) -> np.ndarray:
         """The scores of measures that move with the hyperparameters at random and know nothing of the gaps."""
-        if len(self._first_grid_scores) == self.grid_draws:
-            return self._first_grid_scores
-        return np.concatenate([self._first_grid_scores, self._grid_scores(self.grid_draws - self.shuffles, stream=3)])
+        scores = self._first_blind_scores
+        if further := self.grid_draws - len(scores) // len(KINDS):
+            scores = np.concatenate([scores, self._blind_scores(further, stream=3)])
+        return luckiest(scores)
 
     def grid_scores_for(self, scores: Sequence[float]) -> np.ndarray:
         """On a large task, only as many draws as shuffles, if those leave no doubt whether each score clears them."""
-        first = self._first_grid_scores
+        first = luckiest(self._first_blind_scores)
         for score, threshold in itertools.product(scores, (SIGNIFICANCE, _per_look(self._looks))):
             if abs(p_value(score, first) - threshold) < _PLAIN * standard_error(threshold, len(first)):
                 return self.grid_scores
         return first
 
     @cached_property
-    def _first_grid_scores(self) -> np.ndarray:
+    def _first_blind_scores(self) -> np.ndarray:
         is_large = len(self._reference.gaps) > LARGE_TASK
-        return self._grid_scores(min(self.shuffles, self.grid_draws) if is_large else self.grid_draws, stream=1)
+        return self._blind_scores(math.ceil(self.shuffles / len(KINDS)) if is_large else self.grid_draws, stream=1)
 
-    def _grid_scores(self, draws: int, stream: int) -> np.ndarray:
-        rng, reference = self._rng(stream), self._reference
-        places = reference.codes if reference.positions is None else reference.positions
-        return self._scores(places, draws, lambda count: blind_measures(rng, places, count), stream)
+    def _blind_scores(self, of_each: int, stream: int) -> np.ndarray:
+        codes, positions = self._reference.codes, self._reference.positions
+        places = codes if positions is None else positions
+        draw = BlindMeasures(self._rng(stream), codes, places).draw
+        return self._scores(places, min(of_each, self.grid_draws) * len(KINDS), draw, stream, len(KINDS))
 
     @cached_property
     def perturbed_gaps(self) -> np.ndarray | None:
@@ -110,59 +114,50 @@ class Luck:
         assert gaps is not None
         return _in_threads(score, gaps) if gaps.shape[1] > LARGE_TASK else score(gaps)
 
-    def _scores(self, source: np.ndarray, draws: int, draw: Callable[[int], np.ndarray], stream: int) -> np.ndarray:
+    def _scores(
+        self, source: np.ndarray, draws: int, draw: Callable[[int], np.ndarray], stream: int, kinds: int = 1
+    ) -> np.ndarray:
         """`source` and `stream` are what `draw` makes its values from."""
         reference = self._reference
         arrays = (np.ascontiguousarray(array, float) for array in (reference.gaps, reference.codes, source))
         name = hashlib.sha256(
             repr((reference.statistic, self._seed, stream, draws, source.shape)).encode() + b"".join(map(bytes, arrays))
         )
-        return self._simulator(name.hexdigest(), draws, _null_scores(reference, draws, draw))
+        return self._simulator(name.hexdigest(), draws, _null_scores(reference, draws, draw, kinds))
 
     def _rng(self, stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, stream])
 
 
-def _null_scores(reference: Reference, draws: int, draw: Callable[[int], np.ndarray]) -> Iterator[np.ndarray]:
+def _null_scores(
+    reference: Reference, draws: int, draw: Callable[[int], np.ndarray], kinds: int
+) -> Iterator[np.ndarray]:
+    """`draw` takes its kinds of measure in turn."""
     gaps, scorer = reference.gaps, reference.scorer
+    step = kinds * (2 * _ENTRIES_AT_ONCE // len(gaps) // kinds)
     if len(gaps) <= LARGE_TASK:
-        step = 4 * _ENTRIES_AT_ONCE // len(gaps)
         yield from (scorer.scores(gaps, draw(min(step, draws - start))) for start in range(0, draws, step))
         return
 
     # Far from the top, an exact score changes no answer. There the first draws' scores stand in for the later ones'.
-    score, done, low = partial(scorer.scores, gaps), 0, itertools.cycle([0.0])
+    score, done, stand_ins = partial(scorer.scores, gaps), 0, []
     if isinstance(scorer, Grid):
-        done = min(_PILOT_DRAWS, draws)
+        done = min(_PILOT_DRAWS // kinds * kinds, draws)
         by_choice = _in_threads(partial(scorer.scores_by_choice, gaps), draw(done))
         yield (pilot := by_choice.min(axis=1))
         floor = np.quantile(pilot, 1 - _EXACT_SHARE, method="lower")
         score = partial(scorer.scores_above, gaps, floor=floor, order=scorer.quickest_order(by_choice < floor))
-        low = itertools.cycle(pilot[pilot < floor].tolist() or [0.0])
-    step = 2 * _ENTRIES_AT_ONCE // len(gaps)
+        stand_ins = [itertools.cycle(own[own < floor].tolist() or [0.0]) for own in pilot.reshape(-1, kinds).T]
     for start in range(done, draws, step):
         scores = _in_threads(score, draw(min(step, draws - start)))
-        scores[np.isnan(scores)] = list(itertools.islice(low, np.isnan(scores).sum()))
+        for own, low in zip(scores.reshape(-1, kinds).T, stand_ins, strict=False):
+            own[np.isnan(own)] = list(itertools.islice(low, np.isnan(own).sum()))
         yield scores
 
 
 def _in_threads(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
     with ThreadPoolExecutor(_THREADS) as threads:
         return np.concatenate(list(threads.map(function, np.array_split(rows, min(_THREADS, len(rows))))))
-
-
-def blind_measures(rng: np.random.Generator, places: np.ndarray, draws: int) -> np.ndarray:
-    """[draws, models]: a standard normal effect for each value of each hyperparameter, summed, plus a little noise.
-
-    `places` is [models, hyperparameters]. A binned one, whose places are not whole, gets a standard normal slope.
-    """
-    values = _GRID_NOISE * rng.standard_normal((draws, len(places)))
-    for column in places.T:
-        if (column % 1).any():
-            values += rng.standard_normal((draws, 1)) * (column - column.mean()) / column.std()
-        else:
-            values += rng.standard_normal((draws, int(column.max()) + 1))[:, column.astype(int)]
-    return values
 
 
 def level(null_scores: np.ndarray) -> float:

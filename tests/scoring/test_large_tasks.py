@@ -10,6 +10,7 @@ import pgdl as api
 from pgdl.evaluation import attempts
 from pgdl.evaluation.simulating import simulate_once
 from pgdl_scoring import luck
+from pgdl_scoring.blind import luckiest
 from pgdl_scoring.kendall import Kendall
 from pgdl_scoring.luck import Luck, level, p_value
 from pgdl_scoring.mutual_information import Grid
@@ -70,9 +71,9 @@ def test_the_level_and_small_p_values_are_those_of_all_the_draws(reference, monk
 def test_a_simulation_is_cached_by_all_that_it_depends_on(reference, tmp_path, pgdl):
     first = Luck(reference, 200, simulator=simulate_once).grid_scores
     path, further = sorted(tmp_path.glob("cache/luck/*/*"), key=lambda path: path.stat().st_size)
-    np.save(path, first[:200] + 1)
-    np.save(further, first[200:] + 1)
-    assert len(first) == 800 and (Luck(reference, 200, simulator=simulate_once).grid_scores == first + 1).all()
+    for part in (path, further):
+        np.save(part, np.load(part) + 1)
+    assert len(first) == 200 and (Luck(reference, 200, simulator=simulate_once).grid_scores == first + 1).all()
     assert Luck(reference, 200, seed=1, simulator=simulate_once).grid_scores.max() < 1
     path.write_bytes(b"damaged")
     further.write_bytes(b"")
@@ -89,7 +90,7 @@ def test_scoring_values_reads_no_other_look(data, monkeypatch):
 
 
 def test_grid_draws_stop_early_only_where_every_verdict_is_plain(reference):
-    simulation = Luck(reference, 1000)
+    simulation = Luck(reference, 5000)
     few = simulation.grid_scores_for([0.0, 0.99])
     assert len(few) == 1000 and len(simulation.grid_scores_for([0.0, level(few)])) == 4000
 
@@ -98,11 +99,18 @@ def test_further_grid_draws_add_to_the_first_and_repeat_none(reference):
     runs = []
 
     def counting(name, draws, scores):
-        runs.append(draws)
-        return np.concatenate(list(scores))
+        runs.append(np.concatenate(list(scores)))
+        return runs[-1]
 
-    simulation = Luck(reference, 1000, simulator=counting)
-    few = simulation.grid_scores_for([0.0])
-    more = simulation.grid_scores_for([level(few)])
-    assert runs == [1000, 3000]
-    assert np.array_equal(more[:1000], few) and not np.array_equal(more[1000:1500], few[:500])
+    simulation = Luck(reference, 2500, simulator=counting)
+    more = simulation.grid_scores_for([level(simulation.grid_scores_for([0.0]))])
+    assert list(map(len, runs)) == [2500, 7500] and not np.array_equal(runs[1][:500], runs[0][:500])
+    assert np.array_equal(more, luckiest(np.concatenate(runs)))
+
+
+def test_the_top_of_the_luckiest_kind_is_exact_too(reference, monkeypatch):
+    monkeypatch.setattr(luck, "_ENTRIES_AT_ONCE", 250 * len(reference.gaps))  # so that both ways draw alike
+    quick = Luck(reference, 2000, looks=2)._blind_scores(400, stream=1)
+    monkeypatch.setattr(luck, "LARGE_TASK", 10**6)
+    exact = Luck(reference, 2000, looks=2)._blind_scores(400, stream=1)
+    assert luckiest(quick)[-20:].tolist() == luckiest(exact)[-20:].tolist()

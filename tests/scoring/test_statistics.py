@@ -11,6 +11,7 @@ from benchmarks.calibration import interval_coverage, rejection_rates
 from pgdl_scoring import ranks
 from pgdl_scoring.accuracy import clt_radius, hoeffding_radius, share_of_tied_pairs
 from pgdl_scoring.assessment import Entry, assess
+from pgdl_scoring.blind import KINDS, BlindMeasures
 from pgdl_scoring.luck import Luck, level
 from pgdl_scoring.reference import find_references, read_reference
 from tests.support import grid_configs, write_reference
@@ -25,15 +26,19 @@ def reference(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("task", "mean", "chance", "grid", "ceiling"),
-    [("task1_v4", 0.24, 0.84, 3.5, 68), ("task2_v1", 2.09, 3.79, 7.2, 81)],
+    ("task", "mean", "chance", "additive", "grid", "ceiling"),
+    [("task1_v4", 0.24, 0.84, 3.5, 4.3, 68), ("task2_v1", 2.09, 3.79, 7.2, 15, 81)],
 )
-def test_levels_on_the_real_gaps(shared, task, mean, chance, grid, ceiling):
+def test_levels_on_the_real_gaps(shared, task, mean, chance, additive, grid, ceiling):
     real = read_reference(find_references(shared / "golden/real_gaps")[task])
     luck = Luck(real)
     shuffled = 100 * luck.shuffled_scores(real.gaps)
     assert shuffled.mean() == pytest.approx(mean, rel=0.06)
     assert level(shuffled) == pytest.approx(chance, rel=0.08)
+    sums = BlindMeasures(np.random.default_rng(0), real.codes, real.codes).draw(20_000)[
+        KINDS.index("additive") :: len(KINDS)
+    ]
+    assert 100 * level(real.grid.scores(real.gaps, sums)) == pytest.approx(additive, rel=0.1)
     assert 100 * level(luck.grid_scores) == pytest.approx(grid, rel=0.1)
     assert 100 * luck.noise_ceiling == pytest.approx(ceiling, abs=2)
 
