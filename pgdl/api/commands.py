@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import MISSING, asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -97,7 +97,9 @@ def _cells(cells: Sequence[sweeping.Cell], tasks: Sequence[str]) -> pd.DataFrame
 
 def attempts() -> pd.DataFrame:
     """The record that `pgdl history` lists, oldest first."""
-    return _frame(map(asdict, recorded_attempts()), [field.name for field in fields(Attempt)])
+    return _frame(
+        map(asdict, recorded_attempts()), [field.name for field in fields(Attempt) if field.default is MISSING]
+    )
 
 
 def list_measures() -> pd.DataFrame:

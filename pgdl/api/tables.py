@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 import tempfile
 import warnings
@@ -19,18 +20,18 @@ from pgdl.evaluation.result import Evaluation
 from pgdl.evaluation.running import RunOptions
 from pgdl.reporting.writing import write_comparison
 from pgdl.submissions.catalogue import MEASURES
+from pgdl.tables.choices import Choices
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, Limits
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.design import ALL_COLUMNS
 from pgdl_scoring.reference import Reference
+from pgdl_scoring.verdicts import doubts
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-    from pgdl.tables.runs import Choices
 
 
 def compare_table(
@@ -51,12 +52,14 @@ def compare_table(
     scheduler: str | None = None,
     budget: float | None = KIT_BUDGET,
     timeout: float | None = None,
+    where: str | Sequence[str] = (),
 ) -> pd.DataFrame:
     """The rows of comparison.csv, for a table with one row per run: a DataFrame, or the path of a file.
 
     A frame from `values` needs no `measures`. The keyword arguments name columns where the usual names do not serve.
     With `out`, all files of `pgdl compare` are written there. What each column was taken as is printed, and kept in
-    the result's `attrs["notes"]`.
+    the result's `attrs["notes"]`; a guess at the hyperparameters is also a warning. `measures` and `hyperparameters`
+    may hold patterns such as "complexity.*", and `where` comparisons such as "train_acc>0.99".
 
     `load` gives a row's model and training data. Any of `measures` that is not a column is then computed: a built-in
     measure, a submission or a function. With `load="study.py:load"` that runs in workers, with a cache and limits.
@@ -64,7 +67,7 @@ def compare_table(
     """
     from pgdl_scoring.tables import comparison_frame
 
-    choices = _choices(hyperparameters, bins, test_size, train_acc=train_acc, test_acc=test_acc, gap=gap)
+    choices = _choices(hyperparameters, bins, test_size, where, train_acc=train_acc, test_acc=test_acc, gap=gap)
     if load is None:
         evaluation = _evaluate(frame, measures, choices, baseline, record)
     else:
@@ -98,9 +101,9 @@ def plot(
     return dict(draw_figures(_evaluate(frame, measures, _choices(**options), baseline, record).comparisons))
 
 
-def _choices(hyperparameters: Any = None, bins: Any = None, test_size: int | None = None, **columns: Any) -> Choices:
-    from pgdl.tables.runs import Choices
-
+def _choices(
+    hyperparameters: Any = None, bins: Any = None, test_size: int | None = None, where: Any = (), **columns: Any
+) -> Choices:
     if unknown := set(columns) - {"train_acc", "test_acc", "gap"}:
         raise TypeError(f"There is no argument {min(unknown)!r}.")
     if test_size is not None and test_size < 1:
@@ -110,6 +113,7 @@ def _choices(hyperparameters: Any = None, bins: Any = None, test_size: int | Non
         None if hyperparameters is None else several(hyperparameters),
         {ALL_COLUMNS: bins} if isinstance(bins, int) else bins or {},
         test_size,
+        [where] if isinstance(where, str) else list(where or ()),
     )
 
 
@@ -121,7 +125,6 @@ def _evaluate(
     record: bool,
 ) -> Evaluation:
     from pgdl.tables.runs import open_table
-    from pgdl.tables.sheet import sheet_of
     from pgdl.tables.study import read_studies
 
     names = several(measures or [])
@@ -130,11 +133,9 @@ def _evaluate(
     elif origin := frame.attrs.get(ORIGIN):
         studies = _from_values(frame, origin, names, choices)
     else:
-        studies = read_studies(sheet_of(frame, "The table"), "table", names, choices)
+        studies = read_studies(open_table(frame, choices), "table", names, choices)
     evaluation = evaluate_studies(studies, baseline, record=record)
-    for note in _notes(evaluation):
-        print(note, file=sys.stderr)
-    return evaluation
+    return _told(evaluation)
 
 
 def _evaluate_loaded(
@@ -148,14 +149,13 @@ def _evaluate_loaded(
     record: bool,
 ) -> Evaluation:
     from pgdl.evaluation.loaded_studies import evaluate_loaded, find_loader
-    from pgdl.tables.columns import matching
+    from pgdl.tables.columns import fitting
     from pgdl.tables.runs import open_table
-    from pgdl.tables.sheet import sheet_of
 
     is_file = isinstance(frame, str | Path)
     table = Path(frame).expanduser() if is_file else Path("table")
-    sheet = open_table(table, choices) if is_file else sheet_of(frame, "The table")
-    columns = [own for own in measures if isinstance(own, str) and matching(sheet.columns, "", own)]
+    sheet = open_table(table if is_file else frame, choices)
+    columns = [own for own in measures if isinstance(own, str) and fitting(sheet.columns, own)]
     if unclear := [name for name in columns if name in MEASURES]:
         raise sheet.fault(f"has a column {unclear[0]}, which is also a built-in measure. Rename the column")
     contenders = contenders_of([own for own in measures if own not in columns], None)
@@ -164,23 +164,29 @@ def _evaluate_loaded(
         evaluation = evaluate_loaded(
             contenders, load if callable(load) else find_loader(load), *given, baseline, record=record
         )
-    for note in _notes(evaluation):
-        print(note, file=sys.stderr)
-    return evaluation
+    return _told(evaluation)
 
 
 def _from_values(
     frame: pd.DataFrame, origin: Mapping[str, Any], names: list[str], choices: Choices
 ) -> list[tuple[Reference, list[Entry]]]:
     """While the frame is still its tasks' whole table, it is scored on those tasks, and counts among their looks."""
-    from pgdl.tables.sheet import sheet_of
+    from pgdl.tables.columns import fitting
+    from pgdl.tables.runs import open_table
     from pgdl.tables.study import read_studies
     from pgdl_scoring.tables import models_frame
 
     settings = [name for name in origin["hyperparameters"] if name in frame]
-    names = names or [name for name in frame if name not in ("task", "train_acc", "test_acc", "gap", *settings)]
+    others = [name for name in frame if name not in ("task", "train_acc", "test_acc", "gap", *settings)]
+    names = (
+        list(dict.fromkeys(name for own in names for name in fitting(list(map(str, others)), own) or [own])) or others
+    )
     studies = []
-    if not (choices.columns or choices.bins) and choices.hyperparameters is None and set(names) <= set(frame):
+    if (
+        not (choices.columns or choices.bins or choices.where)
+        and choices.hyperparameters is None
+        and set(names) <= set(frame)
+    ):
         for task in scored_tasks(optional_path(origin["data"]), origin["tasks"], choices.test_size):
             own, table = frame[frame["task"] == task.name] if "task" in frame else frame, models_frame(task.reference)
             is_whole = sorted(own.index) == sorted(table.index) and set(table) <= set(own)
@@ -192,7 +198,16 @@ def _from_values(
         return studies
     chosen = settings if choices.hyperparameters is None else choices.hyperparameters
     choices = replace(choices, hyperparameters=chosen, test_size=choices.test_size or origin["test_size"])
-    return read_studies(sheet_of(frame, "The table"), origin["tasks"][0], names, choices)
+    return read_studies(open_table(frame, choices), origin["tasks"][0], names, choices)
+
+
+def _told(evaluation: Evaluation) -> Evaluation:
+    for note in _notes(evaluation):
+        print(note, file=sys.stderr)
+    for text, line in doubts(evaluation.comparisons):
+        names = shlex.split(line)[1].split(",")
+        warnings.warn(f"{text} {line}, or in Python hyperparameters={list(filter(None, names))}", stacklevel=4)
+    return evaluation
 
 
 def _notes(evaluation: Evaluation) -> list[str]:

@@ -28,7 +28,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--shuffles", type=count, default=SHUFFLES, metavar="N", help=f"at least (default: {SHUFFLES})")
     table = parser.add_argument_group("a table of runs, in place of tasks")
     table.add_argument("--table", type=path, metavar="FILE", help="CSV or .xlsx, with one row per run")
-    table.add_argument("--measures", action="extend", type=names, default=[], metavar="A,B", help="their columns")
+    table.add_argument(
+        "--measures",
+        action="extend",
+        type=names,
+        default=[],
+        metavar="A,B",
+        help="their columns, or patterns such as 'complexity.*'",
+    )
     text = "runs this code of yours, to get a row's model and training data; each SUBMISSION is then computed"
     table.add_argument("--load", metavar="FILE.py:FUNCTION", help=text)
     add_table_options(table, ("train_acc", "test_acc", "gap"))
@@ -52,6 +59,7 @@ def _of_submissions(options: argparse.Namespace) -> Evaluation:
         options.train_acc,
         options.test_acc,
         options.gap,
+        options.where,
     )
     if any(of_columns) or options.load:
         raise InputError("--load and the flags for a table's columns need --table FILE.")

@@ -12,7 +12,7 @@ from pgdl.submissions.catalogue import ESTIMATE
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment, TaskComparison
 from pgdl_scoring.formatting import number, points, probability, span
-from pgdl_scoring.reference import OFFICIAL
+from pgdl_scoring.reference import OFFICIAL, Doubt
 
 WIDTH = 100
 _NARROWEST_NAME = 12  # tabulate gives the header "submission" this much
@@ -62,8 +62,14 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -
         *evaluation.reasons,
         *cautions(evaluation),
     ]
+    doubts = map(describe_doubt, verdicts.doubts(evaluation.comparisons))
     body = _fitted_table(headers, [[row.get(header, "") for header in headers] for row in rows])
-    return "\n".join(["", *map(wrapped, answers), "", body, "", *map(wrapped, notes)])
+    return "\n".join(["", *map(wrapped, answers), "", body, "", *map(wrapped, notes), *doubts])
+
+
+def describe_doubt(doubt: Doubt) -> str:
+    """Its line stays whole, to be pasted."""
+    return f"{wrapped(f'warning: {doubt.text}')}\n  {doubt.line}"
 
 
 def cautions(evaluation: Evaluation) -> list[str]:
@@ -103,15 +109,11 @@ def _answer(comparison: TaskComparison, unscored: Sequence[tuple[str, str]]) -> 
 
 
 def _errors_in_points(evaluation: Evaluation) -> list[str]:
-    """For the built-in estimate, and for any measure that beats luck and lies nearer to the gaps than 0 does."""
+    """Only the built-in estimate is known to be in the gap's units, with whatever settings."""
     errors: dict[str, list[str]] = {}
-    for comparison in evaluation.comparisons:
-        size = abs(comparison.reference.gaps).mean()
-        for row in comparison.rows:
-            if (error := row.mean_absolute_error) is not None and (
-                row.submission == ESTIMATE or (row.clears == "both" and not row.backwards and error < size)
-            ):
-                errors.setdefault(row.submission, []).append(f"{points(error, 1)} on {row.task}")
+    for row in (row for comparison in evaluation.comparisons for row in comparison.rows):
+        if row.mean_absolute_error is not None and row.submission.partition(" (")[0] == ESTIMATE:
+            errors.setdefault(row.submission, []).append(f"{points(row.mean_absolute_error, 1)} on {row.task}")
     return [f"Mean absolute error of {name} as the gap, in points: {', '.join(own)}." for name, own in errors.items()]
 
 

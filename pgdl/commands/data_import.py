@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from pgdl.commands.arguments import add_test_size, path
-from pgdl.commands.console import wrapped
+from pgdl.commands.console import describe_doubt, wrapped
 from pgdl.commands.table_options import add_table_options, table_choices
 from pgdl.in_process import start_tensorflow
 from pgdl.resources import LOCAL_DATA
@@ -35,7 +35,7 @@ def run(options: argparse.Namespace) -> int:
     plan = read_plan(options.table, table_choices(options), has_test_set=options.test is not None)
     train, test, scale = read_examples(options.train, options.test, options.scale)
     scaled = f"Inputs run from {train.inputs.min():.3g} to {train.inputs.max():.3g} (--scale {scale})."
-    print("\n".join(map(wrapped, [*plan.notes, scaled])), flush=True)
+    print("\n".join([*map(wrapped, [*plan.notes, scaled]), *map(describe_doubt, plan.doubts)]), flush=True)
 
     start_tensorflow()
     from pgdl.models.checkpoints import choose_reader

@@ -22,13 +22,15 @@ def run(options: argparse.Namespace) -> int:
         known = sorted({attempt.task for attempt in recorded})
         chosen = [match_name(name, known) for name in options.task] or known
         looks: dict[str, set[str]] = defaultdict(set)
+        same_gaps = {attempt.task_digest: attempt.gaps_digest for attempt in recorded if attempt.gaps_digest}
         rows = []
         for attempt in recorded:
-            looks[attempt.task_digest].add(attempt.values_digest)
+            seen = looks[same_gaps.get(attempt.task_digest, attempt.task_digest)]
+            seen.add(attempt.values_digest)
             when, settings = attempt.time[:16].replace("T", " "), describe_settings(attempt.settings)
             row = [attempt.task, when, attempt.submission, attempt.digest[:8], settings]
             if attempt.task in chosen:
-                rows.append([*row, len(looks[attempt.task_digest]), points(attempt.score)])
+                rows.append([*row, len(seen), points(attempt.score)])
         headers = ["task", "first scored (UTC)", "submission", "version", "settings", "k", "score"]
         print(table(headers, sorted(rows, key=lambda row: str(row[0])), text_columns=5))
     else:

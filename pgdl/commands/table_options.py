@@ -2,12 +2,10 @@
 
 import argparse
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from pgdl.tables.choices import Choices
 from pgdl_scoring.design import ALL_COLUMNS
-
-if TYPE_CHECKING:
-    from pgdl.tables.runs import Choices
 
 ROLES = ("train_acc", "test_acc", "gap", "checkpoint", "initial_checkpoint")
 
@@ -19,17 +17,17 @@ def names(text: str) -> list[str]:
 def add_table_options(parser: Any, roles: Iterable[str]) -> None:
     for role in roles:
         parser.add_argument(f"--{role.replace('_', '-')}", metavar="COLUMN", help=f"default: {role}, or a name like it")
-    text = "these columns and no others (default: those that look like settings)"
+    text = "these columns and no others; a pattern such as 'hp.*' names several (default: see the manual)"
     parser.add_argument("--hyperparameters", action="extend", type=names, metavar="A,B", help=text)
     text = "bins for continuous hyperparameters, or for the one named; 0 for none (repeatable)"
     parser.add_argument("--bins", action="append", type=_bins, default=[], metavar="[NAME=]N", help=text)
+    text = "only the rows where this comparison holds, such as 'train_acc>0.99' (repeatable)"
+    parser.add_argument("--where", action="append", default=[], metavar="CONDITION", help=text)
 
 
-def table_choices(options: argparse.Namespace) -> "Choices":
-    from pgdl.tables.runs import Choices  # pandas is slow to import
-
+def table_choices(options: argparse.Namespace) -> Choices:
     columns = {role: getattr(options, role, None) for role in ROLES}
-    return Choices(columns, options.hyperparameters, dict(options.bins), options.test_size)
+    return Choices(columns, options.hyperparameters, dict(options.bins), options.test_size, options.where)
 
 
 def _bins(text: str) -> tuple[str, int]:

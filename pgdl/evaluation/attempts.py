@@ -1,7 +1,7 @@
 """The record of looks at each task's gaps. One file per look, so runs can overlap."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +11,8 @@ import numpy as np
 
 from pgdl.resources import state_folder
 from pgdl_ingestion.files import InputError, read_json, write_json
-from pgdl_scoring.reference import Reference
+from pgdl_scoring.files import in_natural_order
+from pgdl_scoring.reference import Reference, digest_of_models
 
 FORMAT_VERSION = 1
 
@@ -26,6 +27,12 @@ class Attempt:
     settings: Mapping[str, Any]
     values_digest: str
     score: float
+    gaps_digest: str = ""  # what a task and its table share; records of 0.1 and 0.2 have none
+    other_digests: Sequence[str] = ()  # of the same values in the order of the gaps, and of the models' names
+
+    @property
+    def digests(self) -> set[str]:
+        return {self.values_digest, *self.other_digests}
 
 
 def record_attempt(
@@ -34,7 +41,8 @@ def record_attempt(
     """Adds to the record, unless this is no new look. Bare predictions have no `digest`."""
     attempt = describe_attempt(reference, name, digest, settings, values)
     # A record is named by its values, so a simulation with thousands of looks need not read the others.
-    if not _path_of(attempt).exists() and (digest is None or is_new_look(attempt, attempts(reference))):
+    paths = (folder / f"{own}.json" for folder in _folders(reference) for own in attempt.digests)
+    if not any(map(Path.exists, paths)) and (digest is None or is_new_look(attempt, attempts(reference))):
         store_attempt(attempt)
 
 
@@ -42,7 +50,11 @@ def describe_attempt(
     reference: Reference, name: str, digest: str | None, settings: Mapping[str, Any], values: np.ndarray
 ) -> Attempt:
     now, score, of_values = datetime.now(UTC).isoformat(), reference.score(values) or 0.0, digest_of_values(values)
-    return Attempt(now, reference.task, reference.digest, name, digest or of_values, dict(settings), of_values, score)
+    orders = np.lexsort([values, reference.gaps.round(9)]), _by_name(reference)
+    shared = reference.gaps_digest, [digest_of_values(values[order]) for order in orders]
+    return Attempt(
+        now, reference.task, reference.digest, name, digest or of_values, dict(settings), of_values, score, *shared
+    )
 
 
 def digest_of_values(values: np.ndarray) -> str:
@@ -52,7 +64,7 @@ def digest_of_values(values: np.ndarray) -> str:
 def is_new_look(attempt: Attempt, earlier: Iterable[Attempt]) -> bool:
     """Known values are none. Nor is the same code with the same score: other hardware changes the last digits."""
     return not any(
-        other.values_digest == attempt.values_digest or (other.digest, other.score) == (attempt.digest, attempt.score)
+        other.digests & attempt.digests or (other.digest, other.score) == (attempt.digest, attempt.score)
         for other in earlier
     )
 
@@ -67,20 +79,34 @@ def store_attempt(attempt: Attempt) -> None:
 
 
 def _path_of(attempt: Attempt) -> Path:
-    return _attempts_folder() / attempt.task_digest / f"{attempt.values_digest}.json"
+    name = attempt.other_digests[0] if attempt.other_digests else attempt.values_digest
+    return _attempts_folder() / (attempt.gaps_digest or attempt.task_digest) / f"{name}.json"
+
+
+def _folders(reference: Reference) -> set[Path]:
+    """Versions 0.1 and 0.2 filed a task's looks under its models' names, which its values.csv has too."""
+    order = _by_name(reference)
+    named = digest_of_models([reference.models[index] for index in order], reference.gaps[order])
+    return {_attempts_folder() / digest for digest in (reference.gaps_digest, named)}
+
+
+def _by_name(reference: Reference) -> list[int]:
+    places = {model: index for index, model in enumerate(reference.models)}
+    return [places[model] for model in in_natural_order(places)]
 
 
 def attempts(reference: Reference | None = None) -> list[Attempt]:
     """Oldest first."""
-    paths = _attempts_folder().glob(f"{reference.digest if reference else '*'}/[!.]*.json")
+    folders = _folders(reference) if reference else _attempts_folder().glob("*")
+    paths = (path for folder in folders for path in folder.glob("[!.]*.json"))
     return sorted(map(_read_attempt, paths), key=lambda attempt: attempt.time)
 
 
 def _read_attempt(path: Path) -> Attempt:
     try:
         record = read_json(path)
-        return Attempt(**{field.name: record[field.name] for field in fields(Attempt)})
-    except (InputError, KeyError, TypeError):
+        return Attempt(**{field.name: record[field.name] for field in fields(Attempt) if field.name in record})
+    except (InputError, TypeError):
         raise InputError(f"{path}: this record of an attempt is damaged. Restore it or delete it.") from None
 
 

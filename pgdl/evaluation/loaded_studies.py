@@ -16,9 +16,10 @@ from pgdl.evaluation.loading import Study, built_in_name, compute_here, compute_
 from pgdl.evaluation.result import Evaluation
 from pgdl.evaluation.row_cache import Row, named_paths
 from pgdl.evaluation.running import RunOptions
+from pgdl.tables.choices import Choices
+from pgdl.tables.columns import fitting
 from pgdl.tables.names import plain
 from pgdl.tables.rows import rows_as_dicts
-from pgdl.tables.runs import Choices
 from pgdl.tables.sheet import Sheet
 from pgdl.tables.study import finished_runs, read_study, split_by_task
 from pgdl_ingestion.files import InputError
@@ -52,7 +53,7 @@ def evaluate_loaded(
     record: bool = True,
 ) -> Evaluation:
     """`table` names the study, and cells may name files beside it. `columns` are the measures that it has."""
-    measures = _lined_up(contenders, columns, baseline)
+    measures = _lined_up(contenders, [name for own in columns for name in fitting(sheet.columns, own)], baseline)
     parts = split_by_task(sheet, table.stem, choices)
     places = [finished_runs(part, task, columns, choices) for task, part in parts]
     rows = _rows(

@@ -1,9 +1,14 @@
-"""One spelling for a column's name."""
+"""One spelling for a column's name, and for a cell's text."""
 
 import re
+import unicodedata
 
 
 def plain(name: str) -> str:
-    """`Metrics.Train Acc (%)` and `trainAcc` are both train_acc."""
-    name = re.sub(r"(?i)^(metrics|params|summary|config)[./:]", "", name)
+    """`Metrics.Train Acc (%)`, `user_attrs_train_acc` and `trainAcc` are all train_acc."""
+    name = re.sub(r"(?i)^((metrics|params|summary|config)[./:]|(params|user_attrs)_(?=.))", "", name)
     return re.sub(r"[\W_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name).casefold()).strip("_")
+
+
+def plain_text(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).rstrip(".")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from decimal import Decimal
 from functools import cached_property
 
@@ -20,7 +21,19 @@ _WITH = {
 
 
 def is_empty(cell: str) -> bool:
+    """Where a number or a path should stand."""
     return _EMPTY.fullmatch(cell) is not None
+
+
+def is_missing(cell: str) -> bool:
+    """As programs write a value that is absent. Among settings, `none` and `inf` are values like any other."""
+    return cell.lower() in ("", "nan", "<na>", "#n/a", "null")
+
+
+def blanks(cells: Iterable[str]) -> set[str]:
+    """Those that a user's function gets as None: `none` too, unless it must be told from an empty cell."""
+    found = set(filter(is_empty, set(cells)))
+    return set(filter(is_missing, found)) if any(map(is_missing, found)) else found
 
 
 class Numbers:

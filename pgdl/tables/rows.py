@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from pgdl.tables.numbers import Numbers, is_empty
+from pgdl.tables.numbers import Numbers, blanks, is_empty
 from pgdl.tables.sheet import Sheet
 
 
@@ -14,9 +14,14 @@ def rows_as_dicts(sheet: Sheet) -> list[dict[str, Any]]:
 
 
 def _typed(cells: list[str], numbers: list[Any]) -> list[Any]:
-    filled = [cell for cell in cells if not is_empty(cell)]
+    """A mark such as `none` or `inf` does not turn a column into text."""
+    filled, absent = [cell for cell in cells if not is_empty(cell)], blanks(cells)
+    marks = {
+        cell: float(cell) if "inf" in cell.lower() else None if cell in absent else cell
+        for cell in set(cells) - set(filled)
+    }
     if filled and {cell.lower() for cell in filled} <= {"true", "false"}:
-        return [None if is_empty(cell) else cell.lower() == "true" for cell in cells]
+        return [marks.get(cell, cell.lower() == "true") for cell in cells]
     is_an_id = any(re.match(r"0\d", cell) for cell in filled)  # as 007 is
     if not filled or is_an_id or sum(number is not None for number in numbers) < len(filled):
         return [cell or None for cell in cells]
@@ -27,4 +32,4 @@ def _typed(cells: list[str], numbers: list[Any]) -> list[Any]:
         if are_whole and (len(filled) < len(cells) or not any(re.search(r"[.,]0$|[eE]", c) for c in filled))
         else float
     )
-    return [None if number is None else kind(number) for number in numbers]
+    return [marks[cell] if number is None else kind(number) for cell, number in zip(cells, numbers, strict=True)]

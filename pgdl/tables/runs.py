@@ -1,49 +1,56 @@
-"""A sheet as runs: their hyperparameters, and which of them did not finish."""
+"""A sheet as runs: what each column was taken as, and their hyperparameters."""
 
-import unicodedata
+import re
+import shlex
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pgdl.tables.columns import USUAL_NAMES, choose_hyperparameters, find_column, matching
-from pgdl.tables.numbers import Numbers, is_empty
-from pgdl.tables.sheet import Sheet, read_sheet
+from pgdl.tables.choices import Choices
+from pgdl.tables.columns import USUAL_NAMES, find_column, fitting, is_pattern, listing, matching
+from pgdl.tables.hyperparameters import CONSTANT, NAMES_A_RUN, SEED, Choice, choose_hyperparameters, is_seed
+from pgdl.tables.names import plain_text
+from pgdl.tables.numbers import Numbers, is_missing
+from pgdl.tables.selection import Selection
+from pgdl.tables.sheet import Sheet, read_sheet, sheet_of
+from pgdl.tables.trackers import declared_settings, with_dicts_opened
 from pgdl_scoring.files import list_names
-from pgdl_scoring.reference import MAX_MODELS
+from pgdl_scoring.reference import MAX_MODELS, Doubt
 
-_SUMMARIES = ("total", "sum", "mean", "average", "avg", "median", "std", "min", "max")
+MEASURE, HYPERPARAMETER = "a measure", "a hyperparameter"
+
 _TRUTH: dict[str, Any] = {"true": True, "false": False}
-_UNFINISHED = ("failed", "crashed", "killed", "running")
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user has said about a table. The rest goes by the columns' names."""
+def open_table(table: Path | Any, choices: Choices, measures: Sequence[str] = ()) -> Sheet:
+    """From a file or a DataFrame."""
 
-    columns: Mapping[str, str | None] = field(default_factory=dict)  # by role, such as train_acc
-    hyperparameters: Sequence[str] | None = None
-    bins: Mapping[str, int] = field(default_factory=dict)
-    test_size: int | None = None
+    def known_cells(row: list[str]) -> int:
+        by_role = (matching(row, role, choices.columns.get(role)) for role in USUAL_NAMES)
+        return sum(map(bool, [*by_role, *(fitting(row, name) for name in measures)]))
 
-
-def open_table(path: Path, choices: Choices, measures: Sequence[str] = ()) -> Sheet:
-    wanted = [*((role, choices.columns.get(role)) for role in USUAL_NAMES), *(("", name) for name in measures)]
-    return read_sheet(path, lambda row: sum(bool(matching(row, *column)) for column in wanted))
+    return with_dicts_opened(
+        read_sheet(table, known_cells) if isinstance(table, Path) else sheet_of(table, "The table")
+    )
 
 
 class Runs:
     """Hands out a sheet's columns, and notes what each was taken as. `kept` indexes the runs that count."""
 
     def __init__(self, sheet: Sheet, choices: Choices) -> None:
-        self.sheet, self.choices, self.numbers = sheet, choices, Numbers(sheet)
-        self.kept = list(range(len(sheet.lines)))
+        self._selection = Selection(sheet).choose(choices)
+        self._notes, self.doubts = self._selection.notes, list[Doubt]()
+        if not self.kept:
+            raise sheet.fault(" ".join(["has no finished run to use.", *self._notes, "Choose rows with --where"]))
+        self.sheet, self.choices, self.numbers = sheet, choices, Numbers(sheet.emptied_but(self.kept))
         self._taken: dict[str, str] = {}
-        self._notes: list[str] = []
-        self._leave_out(set(filter(self._is_summary, self.kept)), "summing up others")
+
+    @property
+    def kept(self) -> list[int]:
+        return self._selection.kept
 
     def take(self, role: str, given: str | None = None) -> str | None:
         name = find_column(self.sheet, role, given or self.choices.columns.get(role))
@@ -52,6 +59,18 @@ class Runs:
         if name is not None:
             self._taken[name] = role
         return name
+
+    def take_all(self, role: str, given: Sequence[str], reserved: Sequence[str] = ()) -> list[str]:
+        """By names and patterns. A pattern passes over columns that have another role, or that `reserved` names."""
+        columns, names = self.sheet.columns, list[str]()
+        spared = {name for own in reserved for name in fitting(columns, own)}
+        for own in given:
+            if not is_pattern(columns, own):
+                found = [find_column(self.sheet, role, own)]
+            elif not (found := [n for n in fitting(columns, own) if n in names or n not in {*self._taken, *spared}]):
+                raise self.sheet.fault(f"has no column left that fits {own!r}. {listing(self.sheet)}")
+            names += [name for name in found if name not in names and name and self.take(role, name)]
+        return names
 
     def shares(self, role: str) -> np.ndarray | None:
         if (name := self.take(role)) is None:
@@ -64,51 +83,72 @@ class Runs:
         sizes = self.numbers.values(name)[self.kept] if (name := self.take("test_size")) else np.zeros(0)
         return self.choices.test_size or (int(sizes.min()) if len(sizes) and (sizes >= 1).all() else None)
 
-    def leave_out_unfinished(self, is_missing: Mapping[str, np.ndarray]) -> None:
+    def leave_out_failed(self, is_missing: Mapping[str, np.ndarray]) -> None:
         """`is_missing` says, by column, which runs lack a value."""
         for name, missing in is_missing.items():
-            if missing.all():
+            if missing[self.kept].all():
                 raise self.sheet.fault(f"has no values for {name}. Fill them in")
         rows = list(zip(*self.sheet.columns.values(), strict=True))
         first = {row: run for run, row in reversed(list(enumerate(rows)))}
-        self._leave_out({run for run, row in enumerate(rows) if first[row] != run}, "repeating an earlier row exactly")
+        copies = {run for run, row in enumerate(rows) if first[row] != run}
+        self._selection.leave_out(copies, "as repeating an earlier row exactly")
         lacking = [name for name, missing in is_missing.items() if missing[self.kept].any()]
         failed = {run for run in self.kept if any(missing[run] for missing in is_missing.values())}
-        self._leave_out(failed, f"failed, with no value for {' or '.join(lacking)}")
+        self._selection.leave_out(failed, f"as failed, with no value for {' or '.join(lacking)}")
         if len(self.kept) > MAX_MODELS:
             raise self.sheet.fault(f"has {len(self.kept):,} runs, above the limit of {MAX_MODELS:,}. Take a sample")
-        for name in matching(self.sheet.columns, "state"):
-            if count := sum(self.sheet.columns[name][run].lower() in _UNFINISHED for run in self.kept):
-                self._notes.append(f"{count} runs did not finish, by their {name}, but have all values and are kept.")
 
     def hyperparameters(self) -> dict[str, list[Any]]:
         """Of the runs that count. Call it last, since it chooses among the columns that are left."""
-        if self.choices.hyperparameters is not None:
-            names = [self.take("a hyperparameter", given) for given in dict.fromkeys(self.choices.hyperparameters)]
-            return self._noting_oddities({name: self.settings(name) for name in names if name})
-        columns = {name: self.settings(name) for name in self.sheet.columns if name not in self._taken}
-        chosen, reasons = choose_hyperparameters(columns)
-        self._taken |= dict.fromkeys(chosen, "a hyperparameter")
+        if (given := self.choices.hyperparameters) is not None:
+            columns = {name: self.settings(name) for name in self.take_all(HYPERPARAMETER, given)}
+            by_name = {name for own in given if not is_pattern(columns, own) for name in fitting(columns, own)}
+            reasons = {name: SEED for name in columns if is_seed(name) and name not in by_name}
+            reasons |= {name: CONSTANT for name, values in columns.items() if len(set(values)) == 1}
+            self._taken = {name: role for name, role in self._taken.items() if name not in reasons}
+        else:
+            columns = {name: self.settings(name) for name in self.sheet.columns if name not in self._taken}
+            choice = choose_hyperparameters(columns, declared_settings(self.sheet.columns))
+            self.doubts += [self._doubt(choice)] if choice.guessed else []
+            self._taken |= dict.fromkeys(choice.names, HYPERPARAMETER)
+            reasons = choice.reasons
         by_reason = defaultdict(list)
         for name, reason in reasons.items():
             by_reason[reason].append(name)
         if reasons:
-            listing = "; ".join(f"{list_names(names)} ({reason})" for reason, names in by_reason.items())
-            self._notes.append(f"Not used: {listing}. To choose otherwise, name the hyperparameters.")
-        return self._noting_oddities({name: columns[name] for name in chosen})
-
-    def _noting_oddities(self, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
-        for name, values in columns.items():
+            unused = "; ".join(f"{list_names(names)} ({reason})" for reason, names in by_reason.items())
+            self._notes.append(f"Not used: {unused}." + " To choose otherwise, name the hyperparameters." * (not given))
+        chosen = {name: values for name, values in columns.items() if name not in reasons}
+        for name, values in chosen.items():
             others = {str(value or "empty") for value in values if value is None or isinstance(value, str)}
             if others and any(isinstance(value, int | float) for value in values):
                 self._notes.append(
                     f"Beside numbers, {name} has {list_names(others)}: each counts as a value of its own."
                 )
-        if constant := [name for name, values in columns.items() if len(set(values)) == 1]:
-            self._notes.append(
-                f"With one value, and still part of the score as in the competition: {list_names(constant)}."
-            )
-        return columns
+        return chosen
+
+    def _doubt(self, choice: Choice) -> Doubt:
+        """Settings mostly stand together before the results, so the line to paste offers those."""
+        order = list(self.sheet.columns)
+        first_result = min((order.index(name) for name, role in self._taken.items() if "_acc" in role), default=0)
+        likely = [name for name in choice.names if order.index(name) < first_result] or choice.names
+        if likely:
+            between = order[order.index(likely[0]) : order.index(likely[-1]) + 1]
+            likely = [
+                name
+                for name in between
+                if name in (*choice.names, *choice.guessed) and choice.reasons.get(name) != NAMES_A_RUN
+            ]
+        left_out = [name for name in choice.guessed if name not in choice.names]
+        text = (
+            f"{self.sheet.source} does not settle which columns are hyperparameters, so pgdl guessed from their names, "
+            f"and a wrong guess changes the score. It took {', '.join(choice.names) or 'none'}"
+            f"{f', and left out {list_names(left_out)}' if left_out else ''}. Check this line, and add it:"
+        )
+        names = ",".join(
+            re.sub(r"^-|,", "?", name) for name in likely
+        )  # as patterns, where the flag would misread them
+        return Doubt(text, f"--hyperparameters {shlex.quote(names)}")
 
     def bins(self) -> dict[str, int]:
         return {(matching(self.sheet.columns, "", name) or [name])[0]: n for name, n in self.choices.bins.items()}
@@ -124,12 +164,12 @@ class Runs:
         roles = defaultdict(list)
         for name, role in self._taken.items():
             roles[role].append(name)
-        plural = {"a hyperparameter": "hyperparameters", "a measure": "measures"}
+        plural = {HYPERPARAMETER: "hyperparameters", MEASURE: "measures"}
         taken = [
             names[0] if names == [role] else f"{', '.join(names)} as {plural[role] if names[1:] else role}"
             for role, names in roles.items()
         ]
-        return [f"Read {len(self.kept)} runs, taking {'; '.join(taken)}.", *self._notes]
+        return [f"Read {len(self.kept)} runs, taking {'; '.join(taken)}.", *self.sheet.notes, *self._notes]
 
     def settings(self, name: str) -> list[Any]:
         """A column's cells as numbers, truth values, text or None. Spellings of one word are one value."""
@@ -139,18 +179,7 @@ class Runs:
             if (number := numbers[run]) is not None:
                 values.append(int(number) if number == number.to_integral() and abs(number) < 2**53 else float(number))
             else:
-                key = " ".join(unicodedata.normalize("NFKC", cells[run]).casefold().split()).rstrip(".")
-                values.append(None if is_empty(cells[run]) else spellings.setdefault(key, cells[run]))
+                values.append(
+                    None if is_missing(cells[run]) else spellings.setdefault(plain_text(cells[run]), cells[run])
+                )
         return values
-
-    def _is_summary(self, run: int) -> bool:
-        """It starts with a word such as "Mean", in a column that has no other row like it."""
-        cells = next((cells for cells in self.sheet.columns.values() if cells[run]), [""] * (run + 1))
-        return cells[run].lower().rstrip(":") in _SUMMARIES and cells.count(cells[run]) == 1
-
-    def _leave_out(self, runs: Collection[int], why: str) -> None:
-        if lines := [str(self.sheet.lines[run]) for run in self.kept if run in runs]:
-            self._notes.append(
-                f"Left out {len(lines)} of {len(self.sheet.lines)} rows as {why}: row {list_names(lines)}."
-            )
-            self.kept = [run for run in self.kept if run not in runs]

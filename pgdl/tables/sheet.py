@@ -4,7 +4,7 @@ import csv
 import io
 import zipfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import charset_normalizer
@@ -25,6 +25,7 @@ class Sheet:
     source: str  # for messages
     columns: dict[str, list[str]]
     lines: list[int]  # each run's row, as a spreadsheet numbers it
+    notes: tuple[str, ...] = ()  # on rows of the file that it lacks
 
     def fault(self, cause: str, run: int | None = None) -> InputError:
         return InputError(f"{self.source}{'' if run is None else f', row {self.lines[run]}'}: {cause}.")
@@ -32,6 +33,16 @@ class Sheet:
     def only(self, runs: Sequence[int]) -> "Sheet":
         columns = {name: [cells[run] for run in runs] for name, cells in self.columns.items()}
         return Sheet(self.source, columns, [self.lines[run] for run in runs])
+
+    def emptied_but(self, runs: Sequence[int]) -> "Sheet":
+        """Every row keeps its place, and the others' cells can spoil no column."""
+        kept = set(runs)
+        columns = {name: [c if run in kept else "" for run, c in enumerate(own)] for name, own in self.columns.items()}
+        return self if len(kept) == len(self.lines) else replace(self, columns=columns)
+
+    def require_width(self, columns: int) -> None:
+        if columns > MAX_COLUMNS:
+            raise self.fault(f"is beyond the limit of {MAX_COLUMNS:,} columns. Export fewer")
 
 
 def read_sheet(path: Path, known_cells: Callable[[Row], int]) -> Sheet:
@@ -53,7 +64,9 @@ def read_sheet(path: Path, known_cells: Callable[[Row], int]) -> Sheet:
 
 def sheet_of(frame: pd.DataFrame, source: str) -> Sheet:
     frame = frame.reset_index() if any(frame.index.names) and not set(frame.index.names) & set(frame) else frame
-    return _sheet(source, [str(name).strip() for name in frame.columns], _text_rows(frame), first_line=0)
+    levels = (name if isinstance(name, tuple) else [name] for name in frame.columns)  # as Optuna's may have
+    header = ["_".join(filter(None, map(str, parts))).strip() for parts in levels]
+    return _sheet(source, header, _text_rows(frame), first_line=0)
 
 
 def _text_rows(frame: pd.DataFrame) -> list[Row]:

@@ -1,6 +1,5 @@
 """A table that has the measures' values too, as a task and its entries."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from pgdl.tables.columns import find_column, listing, matching
-from pgdl.tables.runs import Choices, Runs
+from pgdl.tables.choices import Choices
+from pgdl.tables.columns import USUAL_NAMES, find_column, listing, matching
+from pgdl.tables.runs import MEASURE, Runs
+from pgdl.tables.selection import Selection
 from pgdl.tables.sheet import Sheet
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.design import arrange
@@ -34,8 +35,8 @@ class TableReference(Reference):
 
     @cached_property
     def digest(self) -> str:
-        """Renaming or sorting the runs must not reset the count of looks."""
-        return hashlib.sha256(self.gaps.round(9).astype("<f8").tobytes()).hexdigest()
+        """A table's runs may be renamed or sorted."""
+        return self.gaps_digest
 
 
 def read_studies(
@@ -49,12 +50,24 @@ def split_by_task(sheet: Sheet, name: str, choices: Choices) -> list[tuple[str, 
     column = find_column(sheet, "task")
     if column is None or any(matching([column], "", given) for given in choices.hyperparameters or ()):
         return [(name, sheet)]
-    parts = []
-    for task in dict.fromkeys(sheet.columns[column]):
-        part = sheet.only([run for run, cell in enumerate(sheet.columns[column]) if cell == task])
-        del part.columns[column]
-        parts.append((task or name, replace(part, source=f"{sheet.source}, task {task or '(empty)'}")))
-    return parts
+    if not any(cells := sheet.columns[column]):
+        return [(name, sheet)]
+    whole, parts = Selection(sheet), {}
+    whole.leave_out({run for run, cell in enumerate(cells) if not cell}, f"as having no {column}")
+    for task in dict.fromkeys(cells[run] for run in whole.kept):
+        part = replace(
+            sheet.only([run for run in whole.kept if cells[run] == task]), source=f"{sheet.source}, task {task}"
+        )
+        if Selection(part).choose(choices).kept:
+            parts[task] = part
+        else:
+            whole.notes.append(
+                f"Left out the task {task}, which has no finished run{' that --where allows' * bool(choices.where)}."
+            )
+    if not parts:
+        raise sheet.fault(f"has no run to use. {' '.join(whole.notes)} Choose rows with --where")
+    first = next(iter(parts))
+    return list((parts | {first: replace(parts[first], notes=tuple(whole.notes))}).items())
 
 
 def finished_runs(sheet: Sheet, task: str, measures: Sequence[str], choices: Choices) -> dict[str, int]:
@@ -72,19 +85,25 @@ def read_study(
         raise sheet.fault(f"name the measures' columns with --measures, or compute them with --load. {listing(sheet)}")
     runs = Runs(sheet, choices)
     train, test, gaps = _accuracies(runs)
-    names = [name for given in dict.fromkeys(measures) if (name := runs.take("a measure", given))]
+    names = runs.take_all(MEASURE, measures, reserved=[*(choices.hyperparameters or ()), *_bookkeeping(sheet)])
     values = {name: runs.numbers.values(name) for name in names}
     if twice := set(values) & set(computed or {}):
         raise sheet.fault(f"{min(twice)} is both a column among --measures and a measure to compute. Leave one out")
     values |= computed or {}
-    runs.leave_out_unfinished({"the gap": np.isnan(gaps), **{name: np.isnan(own) for name, own in values.items()}})
+    runs.leave_out_failed({"the gap": np.isnan(gaps), **{name: np.isnan(own) for name, own in values.items()}})
     size = runs.test_size()
     # In an order of their own, so that the table's changes no simulation.
     runs.kept.sort(key=lambda run: (gaps[run], *(own[run] for own in values.values())))
     hyperparameters, kept = runs.hyperparameters(), runs.kept
     try:
         design = arrange(hyperparameters, len(kept), runs.bins())
-        size = None if np.isnan(test[kept]).any() else size
+        notes = runs.notes()
+        if size and np.isnan(test[kept]).any():
+            size = None
+            notes.append(
+                "The test size is not used: a gap's sampling error depends on the test accuracy, and the table gives "
+                "neither that nor a training accuracy that fits its gaps. Add either, or name it with --test-acc."
+            )
         reference = TableReference(
             task,
             runs.names(),
@@ -97,7 +116,7 @@ def read_study(
             given_settings=hyperparameters,
         )
         entries = [Entry(name, own[kept]) for name, own in values.items()]
-        return replace(with_design(reference, design), notes=tuple(runs.notes())), entries
+        return replace(with_design(reference, design), notes=tuple(notes), doubts=tuple(runs.doubts)), entries
     except ScoringError as error:
         raise sheet.fault(str(error)) from None
 
@@ -113,4 +132,11 @@ def _accuracies(runs: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             + listing(runs.sheet)
         )
     unknown = np.full(len(gaps), np.nan)
+    if test is None and train is not None:
+        test = np.where(np.abs((train - gaps).round(12) - 0.5) <= 0.5, (train - gaps).clip(0, 1), np.nan)
     return unknown if train is None else train, unknown if test is None else test, gaps
+
+
+def _bookkeeping(sheet: Sheet) -> list[str]:
+    """The columns that a pattern for measures passes over."""
+    return [name for role in USUAL_NAMES for name in matching(sheet.columns, role)]

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from pgdl.tables.choices import Choices
 from pgdl.tables.columns import listing
-from pgdl.tables.numbers import is_empty
-from pgdl.tables.runs import Choices, Runs, open_table
+from pgdl.tables.numbers import blanks, is_empty
+from pgdl.tables.runs import Runs, open_table
 from pgdl_ingestion.files import InputError, require_content
 from pgdl_scoring.design import arrange
 from pgdl_scoring.files import ScoringError
-from pgdl_scoring.reference import LEAST_RUNS
+from pgdl_scoring.reference import LEAST_RUNS, Doubt
 
 OTHER_WAY = (
     "Any model that you can load yourself needs no import: see `pgdl compare --table FILE --load study.py:load`."
@@ -35,6 +36,7 @@ class Plan:
     bins: dict[str, int]
     test_size: int | None
     notes: list[str]
+    doubts: list[Doubt]
 
 
 def require_task_name(name: str) -> None:
@@ -53,7 +55,7 @@ def read_plan(table: Path, choices: Choices, has_test_set: bool) -> Plan:
             "has no column test_acc. Add it, name yours with --test-acc, or give the examples with --test"
         )
     missing = {column: np.array([is_empty(cell) for cell in sheet.columns[column]])}
-    runs.leave_out_unfinished(missing | {role: np.isnan(values) for role, values in given.items()})
+    runs.leave_out_failed(missing | {role: np.isnan(values) for role, values in given.items()})
     if len(runs.kept) < LEAST_RUNS:
         raise sheet.fault(f"has {len(runs.kept)} finished runs, and a task needs {LEAST_RUNS} or more")
     test_size, hyperparameters = runs.test_size(), runs.hyperparameters()
@@ -74,6 +76,7 @@ def read_plan(table: Path, choices: Choices, has_test_set: bool) -> Plan:
         return path
 
     cells = {name: runs.settings(name) for name in sheet.columns}
+    absent = {name: blanks(own[run] for run in runs.kept) for name, own in sheet.columns.items()}
     planned: dict[Path, PlannedRun] = {}
     for place, run in enumerate(runs.kept):
         if (checkpoint := path_in(column, run)).resolve() in planned:
@@ -86,6 +89,6 @@ def read_plan(table: Path, choices: Choices, has_test_set: bool) -> Plan:
             else None,
             {name: values[place] for name, values in hyperparameters.items()},
             {role: float(values[run]) for role, values in given.items()},
-            {name: values[place] for name, values in cells.items()},
+            {name: None if values[place] in absent[name] else values[place] for name, values in cells.items()},
         )
-    return Plan(list(planned.values()), runs.bins(), test_size, runs.notes())
+    return Plan(list(planned.values()), runs.bins(), test_size, runs.notes(), runs.doubts)

@@ -61,7 +61,8 @@ def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str
             raise InputError("Every checkpoint's outputs are NaN or infinite. Check the examples and the checkpoints.")
         writer.runs({run.number: (run.hyperparameters, _metrics(job, run, records[str(run.number)])) for run in usable})
         write_json(
-            writer.reference / DESIGN_FILE, {"format_version": FORMAT_VERSION, "bins": job.plan.bins, "runs": records}
+            writer.reference / DESIGN_FILE,
+            {"format_version": FORMAT_VERSION, "bins": job.plan.bins, "doubts": job.plan.doubts, "runs": records},
         )
         try:
             read_reference(writer.reference / "model_configs.json", any_design=True)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,13 @@ LEAST_RUNS = 4
 OFFICIAL, WEIGHTED, KENDALL = "official", "weighted", "kendall_tau"
 
 
+class Doubt(NamedTuple):
+    """A guess that was made in reading a table."""
+
+    text: str
+    line: str  # to paste into the command, which settles it
+
+
 @dataclass(frozen=True, eq=False)
 class Reference:
     task: str
@@ -39,8 +46,9 @@ class Reference:
     entries: dict[str, Any] = field(default_factory=dict, repr=False)  # model_configs.json, as it was read
     statistic: str = OFFICIAL
     caveat: str = ""  # why the statistic is not the official one
-    positions: np.ndarray | None = None  # `codes`, with each model's place inside a bin
+    positions: np.ndarray | None = None  # each model's place along each hyperparameter; `codes` if None
     notes: tuple[str, ...] = ()  # on how it was read
+    doubts: tuple[Doubt, ...] = ()
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -71,7 +79,16 @@ class Reference:
     @cached_property
     def digest(self) -> str:
         """The same for any copy of the task, whatever its name or place."""
-        return hashlib.sha256(json.dumps([self.models, self.gaps.tolist()]).encode()).hexdigest()
+        return digest_of_models(self.models, self.gaps)
+
+    @cached_property
+    def gaps_digest(self) -> str:
+        """The same even for a table of the task, whatever its runs' names and order."""
+        return hashlib.sha256(np.sort(self.gaps).round(9).astype("<f8").tobytes()).hexdigest()
+
+
+def digest_of_models(models: list[str], gaps: np.ndarray) -> str:
+    return hashlib.sha256(json.dumps([models, gaps.tolist()]).encode()).hexdigest()
 
 
 def find_references(data: Path) -> dict[str, Path]:
@@ -98,9 +115,12 @@ def read_reference(path: Path, test_size: int | None = None, any_design: bool = 
         train, test = (np.array([_accuracy(metrics[m], key, m) for m in models]) for key in ("train_acc", "test_acc"))
         size = test_size or _recorded_test_size(metrics) or find_test_size(path.parent)
         if any_design and path.with_name(DESIGN_FILE).exists():
-            design = arrange(_columns(hparams), len(models), _read_bins(path.with_name(DESIGN_FILE)))
-            return with_design(Reference(task, models, {}, design.codes, train, test, size, entries), design)
-        reference = Reference(task, models, *_read_grid(hparams), train, test, size, entries)
+            bins, doubts = _read_design(path.with_name(DESIGN_FILE))
+            design = arrange(_columns(hparams), len(models), bins)
+            imported = Reference(task, models, {}, design.codes, train, test, size, entries, doubts=doubts)
+            return with_design(imported, design)
+        grid, in_order = _read_grid(hparams), arrange(_columns(hparams), len(models))  # possible values may be unsorted
+        reference = Reference(task, models, *grid, train, test, size, entries, positions=in_order.positions)
         _require_defined_score(reference)
     except ScoringError as error:
         raise ScoringError(f"{path}: task {task}: {error}.") from None
@@ -146,9 +166,10 @@ def _columns(hparams: dict[str, dict[str, Any]]) -> dict[str, list[Any]]:
     }
 
 
-def _read_bins(path: Path) -> dict[str, int]:
+def _read_design(path: Path) -> tuple[dict[str, int], tuple[Doubt, ...]]:
     try:
-        return dict(json.loads(path.read_bytes())["bins"])
+        design = json.loads(path.read_bytes())
+        return dict(design["bins"]), tuple(Doubt(*doubt) for doubt in design.get("doubts", ()))
     except (ValueError, KeyError, TypeError):
         raise ScoringError(f"{path.name} beside it is damaged. Import the task again") from None
 

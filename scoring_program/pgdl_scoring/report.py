@@ -49,6 +49,7 @@ def write_report(
             *cautions,
             *verdicts.warnings(comparisons),
         ],
+        doubts=verdicts.doubts(comparisons),
         reveal_gaps=reveal_gaps,
         published=published or {},
         neighbours=Neighbours,

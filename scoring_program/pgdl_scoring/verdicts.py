@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .assessment import Assessment, TaskComparison
-from .reference import FITTED_ACCURACY, OFFICIAL
+from .reference import FITTED_ACCURACY, OFFICIAL, Doubt
 from .score_files import average_score
 
 _VERDICTS = ("better", "worse", "cannot tell", "backwards")
@@ -58,6 +58,10 @@ def describe(standing: Standing) -> str:
     return " ".join(sentences)
 
 
+def doubts(comparisons: Sequence[TaskComparison]) -> list[Doubt]:
+    return [doubt for comparison in comparisons for doubt in comparison.reference.doubts]
+
+
 def warnings(comparisons: Sequence[TaskComparison]) -> list[str]:
     found = [comparison.reference.caveat for comparison in comparisons if comparison.reference.caveat]
     found += [
@@ -67,14 +71,13 @@ def warnings(comparisons: Sequence[TaskComparison]) -> list[str]:
         if (count := reference.underfitted.sum())
     ]
     found += [
-        f"The test set's size is not known for {comparison.reference.task}, so it has no intervals and no ceiling. "
-        + (
-            "They need its test accuracies."
-            if np.isnan(comparison.reference.test_accuracy).any()
-            else "Give --test-size."
-        )
-        for comparison in comparisons
-        if comparison.reference.test_size is None
+        f"The test accuracies are not known for {reference.task}, so it has no intervals and no ceiling, even with "
+        "--test-size. Add a column test_acc or train_acc."
+        if np.isnan(reference.test_accuracy).any()
+        else f"The test set's size is not known for {reference.task}, so it has no intervals and no ceiling. "
+        "Give --test-size."
+        for reference in (comparison.reference for comparison in comparisons)
+        if reference.test_size is None
     ]
     return found + [
         f"{row.submission} runs backwards on {row.task} (Kendall's tau {row.kendall_tau:.2f}): "

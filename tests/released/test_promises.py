@@ -111,6 +111,15 @@ def test_the_record_of_attempts(stored, pgdl):
     assert pgdl("history").text == text  # those values are known, so they are no new look
 
 
+def test_the_table_of_a_task_keeps_the_looks_that_a_release_recorded(stored, pgdl):
+    assert (
+        pgdl("compare", "results/weight_norm", "--data", "data", "--baseline", "weight_norm", "--out", "out").status
+        == 0
+    )
+    looks = api.compare_table("out/values.csv", ["weight_norm"]).looks[0]
+    assert looks == api.compare(["results/weight_norm"], "data", baseline="weight_norm").looks[0] >= 3
+
+
 def test_an_uploads_note_still_stops_a_second_submission(stored):
     site = FakeCodabench()
     site.submissions.append({"id": 100})

@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import kendalltau
 
 import pgdl as api
-from pgdl.tables.runs import Choices
+from pgdl.tables.choices import Choices
 from pgdl.tables.sheet import sheet_of
 from pgdl.tables.study import read_study
 from pgdl_scoring.assessment import judge_luck

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 import pgdl as api
+from benchmarks.blind_measures import DESIGNS, STRONG, clearing_rates
 from benchmarks.calibration import best_of_20_rates, interval_rates
 from pgdl.evaluation.attempts import attempts
 from pgdl_scoring.assessment import Entry, assess
-from pgdl_scoring.luck import Luck, blind_measures
+from pgdl_scoring.blind import KINDS, BlindMeasures
+from pgdl_scoring.luck import Luck
 from pgdl_scoring.reference import find_references, read_reference
 from tests.scoring.test_statistics import GAPS
 from tests.support import TINY_VALUES, grid_configs, read, with_numpy_workers, write, write_predictions, write_reference
@@ -23,8 +25,8 @@ def against(reference, values, baseline):
 
 
 def test_a_lucky_blind_measure_clears_at_one_look_and_not_after_twenty(reference):
-    tries = blind_measures(np.random.default_rng(5), reference.codes, 2000)
-    lucky = tries[np.argsort(reference.grid.scores(GAPS, tries))[-40]]  # the 98th percentile
+    tries = BlindMeasures(np.random.default_rng(5), reference.codes, reference.codes).draw(10_000)[:: len(KINDS)]
+    lucky = tries[np.argsort(reference.grid.scores(GAPS, tries))[-40]]  # the 98th percentile of the linear ones
     (row,) = assess(reference, [Entry("lucky", lucky)], looks=20).rows
     assert row.clears_at_one_look == "both" != row.clears
     assert row.corrected_p_value == pytest.approx(1 - (1 - row.grid_p_value) ** 20) and row.corrected_p_value > 0.1
@@ -40,6 +42,17 @@ def test_the_best_of_twenty_blind_measures_is_rarely_significant(reference):
 def test_the_same_on_the_real_gaps(shared, task):
     rates = best_of_20_rates(read_reference(find_references(shared / "golden/real_gaps")[task]))
     assert max(rates["noise"], rates["grid"]) <= 0.07 and rates["one strong"] > 0.95
+
+
+@pytest.mark.parametrize("design", [*list(DESIGNS)[:4], "Complete 4x4x3"])
+def test_no_family_of_blind_measures_clears_too_often_and_a_strong_measure_always_does(design):
+    rates = clearing_rates(design, draws=400, shuffles=1250)
+    assert rates.pop(STRONG) == [1, 1, 1] and max(map(np.mean, rates.values())) <= 0.07
+
+
+def test_blind_measures_without_any_noise_between_seeds():
+    rates = clearing_rates("3x2x2, five seeds", draws=400, noise=0, shuffles=1250)
+    assert rates.pop(STRONG) == [1, 1, 1] and max(map(np.mean, rates.values())) <= 0.07
 
 
 def test_grid_draws_grow_with_the_looks(reference):
@@ -97,8 +110,8 @@ def test_values_that_could_be_gaps_get_a_mean_absolute_error(reference):
     assert [row.mean_absolute_error for row in rows] == [pytest.approx(0.02), None, None]
 
 
-def test_compare_prints_the_error_of_a_measure_in_the_gaps_units(pgdl, reference, tmp_path):
-    for name, values in {"near": GAPS + 0.02, "far": GAPS - 1}.items():
-        write_predictions(tmp_path / name, "task", values.tolist())
-    text = pgdl("compare", tmp_path / "near", tmp_path / "far", "--data", tmp_path).text
-    assert "Mean absolute error of near as the gap, in points: 2.0 on task." in text and "error of far" not in text
+def test_compare_prints_the_error_only_of_the_measure_that_is_in_the_gaps_units(pgdl, reference, tmp_path):
+    for name in ("gap_estimate", "near"):
+        write_predictions(tmp_path / name, "task", (GAPS + 0.02).tolist())
+    text = pgdl("compare", tmp_path / "gap_estimate", tmp_path / "near", "--data", tmp_path).text
+    assert "absolute error of gap_estimate as the gap, in points: 2.0 on task." in text and "error of near" not in text

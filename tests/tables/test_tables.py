@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import pgdl as api
-from pgdl.tables.runs import Choices, open_table
+from pgdl.tables.choices import Choices
+from pgdl.tables.runs import open_table
 from pgdl.tables.study import read_study
 from pgdl_scoring.reference import read_reference
 from tests.support import grid_configs, row_of, run, write_reference
