@@ -209,7 +209,9 @@ class KerasNetwork(Network):
 
     def _plain(self, fold: bool) -> Plain | None:
         if ("plain", fold) not in self._known:
-            self._known["plain", fold] = plain_from(self.model, self._graph, fold) if self._graph else None
+            self._known["plain", fold] = (
+                plain_from(self.model, self._graph, fold, self._input_shape) if self._graph else None
+            )
         return self._known["plain", fold]
 
     def _steps(self) -> list[Step]:

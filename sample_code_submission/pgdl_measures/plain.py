@@ -7,6 +7,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures.faithful import is_faithful
 from pgdl_measures.folding import foldable_norms, folded, scale_and_shift
 from pgdl_measures.graph import Slot, Step, steps
 from pgdl_measures.kinds import is_keras_own, kind_of
@@ -62,7 +63,7 @@ class Plain:
         return Plain([step._replace(weights=[next(remaining) for _ in step.weights]) for step in self.plain_steps])
 
 
-def as_plain(model: Any, fold: bool) -> Plain | None:
+def as_plain(model: Any, fold: bool, input_shape: Sequence[int]) -> Plain | None:
     """None unless every layer is known. With `fold`, a batch norm moves into the layer that it follows."""
     if isinstance(model, Plain):
         return model
@@ -70,19 +71,22 @@ def as_plain(model: Any, fold: bool) -> Plain | None:
         calls = steps(model)
     except ValueError:  # the model may still run as it is
         return None
-    return plain_from(model, calls, fold)
+    return plain_from(model, calls, fold, lambda: input_shape)
 
 
-def plain_from(model: Any, calls: Sequence[Step], fold: bool) -> Plain | None:
+def plain_from(model: Any, calls: Sequence[Step], fold: bool, input_shape: Callable[[], Sequence[int]]) -> Plain | None:
+    """Also None if it would not compute what the model does."""
     found = [_plain_step(step) for step in calls] if _is_unaltered(model) else []
     known = [step for step in found if step is not None]
     if not known or len(known) < len(found):
         return None
-    for norm, before in foldable_norms(calls).items() if fold else ():
-        weights = folded(*known[before].weights, *known[norm].weights)
-        known[before] = known[before]._replace(weights=weights)
-        known[norm] = known[norm]._replace(operation=Operation(tf.identity), weights=[])
-    return Plain(known)
+    by_layer, whole = Plain(known), Plain(list(known))
+    for norm, before in foldable_norms(calls).items():
+        whole.plain_steps[before] = known[before]._replace(weights=folded(*known[before].weights, *known[norm].weights))
+        whole.plain_steps[norm] = known[norm]._replace(operation=Operation(tf.identity), weights=[])
+    if not is_faithful(model, calls, by_layer, whole, tuple(input_shape())):
+        return None
+    return whole if fold else by_layer
 
 
 def _is_unaltered(layer: Any) -> bool:

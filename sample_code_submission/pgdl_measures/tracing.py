@@ -31,7 +31,7 @@ def traced(work: OfModel | Callable[..., Any], rows: Sequence[tf.TensorSpec], ba
     if not isinstance(work, OfModel):
         return _trace(work, rows)
     function, model, options = work
-    plain = as_plain(model, fold=True)
+    plain = as_plain(model, True, rows[0].shape[1:].as_list())
     arrays = [] if plain is None else plain.weights
 
     def per_example(*inputs: tf.Tensor) -> Any:

@@ -9,7 +9,7 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
-from pgdl_measures import network, rows, tracing
+from pgdl_measures import faithful, network, rows, tracing
 from pgdl_measures.plain import as_plain
 from tests.networks import as_dataset, convolutional_network, layers
 from tests.support import QUICK_SETTINGS
@@ -49,7 +49,30 @@ def test_bare_ops_give_what_keras_gives():
     )
     for model in (residual(), others):
         for fold in (False, True):
-            np.testing.assert_allclose(as_plain(model, fold)(IMAGES), model(IMAGES), rtol=1e-4, atol=1e-4)
+            np.testing.assert_allclose(
+                as_plain(model, fold, IMAGES.shape[1:])(IMAGES), model(IMAGES), rtol=1e-4, atol=1e-4
+            )
+
+
+@pytest.mark.parametrize("examples", [4, 90])
+def test_a_network_that_bare_ops_would_get_wrong_runs_as_it_is(examples):
+    def broadcasting():
+        inputs = layers.Input((4, 4))
+        summed = layers.Add()([layers.Dense(4)(inputs), layers.Dense(4)(layers.Flatten()(inputs))])
+        return tf.keras.Model(inputs, layers.Dense(3)(layers.Flatten()(summed)))
+
+    dead, model, x = broadcasting(), randomised(broadcasting()), IMAGES[:examples, :4, :4, 0]
+    dead.set_weights([0 * array for array in dead.get_weights()])
+    network.predict_logits(dead, x)  # under its weights the two ways agree, which must not vouch for the next model
+    np.testing.assert_allclose(network.predict_logits(model, x), model(x), rtol=1e-4, atol=1e-5)
+    assert measure("train_error", model, (x, model(x).numpy().argmax(1))) == 0
+
+
+def test_bare_ops_are_verified_once_per_architecture(monkeypatch):
+    checks, real = [], faithful._outputs
+    monkeypatch.setattr(faithful, "_verdicts", {})
+    monkeypatch.setattr(faithful, "_outputs", lambda *arguments: checks.append(1) or real(*arguments))
+    assert all(as_plain(residual(seed), fold, (8, 8, 3)) for seed in (1, 2) for fold in (False, True)) and checks == [1]
 
 
 class Standardised(layers.Conv2D):
@@ -70,7 +93,7 @@ class Standardised(layers.Conv2D):
     ],
 )
 def test_a_layer_that_only_looks_common_is_left_to_keras(make):
-    assert as_plain(stack(make()), True) is None
+    assert as_plain(stack(make()), True, IMAGES.shape[1:]) is None
 
 
 def test_models_of_one_architecture_share_a_trace_and_nothing_else(monkeypatch):
