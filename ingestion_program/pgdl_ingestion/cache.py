@@ -50,12 +50,21 @@ class Cache:
     def put_files(self, key: str, files: Iterable[Path]) -> None:
         write_json(self._path("files", key), list(map(str, files)))
 
+    def is_slow(self, key: str) -> bool:
+        return self._path("slow", key).exists()
+
+    def mark_slow(self, key: str, is_slow: bool) -> None:
+        if is_slow:
+            write_json(self._path("slow", key), {"format_version": FORMAT_VERSION})
+        else:
+            self._path("slow", key).unlink(missing_ok=True)
+
     def count(self) -> int:
         return len(list(self.folder.glob("values/??/*.json")))
 
     def clear(self) -> None:
         """Removes only the cache's own files, since the folder may hold others."""
-        for kind, suffix in (("values", "json"), ("files", "json"), ("luck", "npy")):
+        for kind, suffix in (("values", "json"), ("files", "json"), ("slow", "json"), ("luck", "npy")):
             for path in self.folder.glob(f"{kind}/??/{'[0-9a-f]' * 64}.{suffix}"):
                 path.unlink(missing_ok=True)
 

@@ -19,6 +19,7 @@ class Pool(Protocol):
     def slots(self) -> int: ...
     def fingerprint(self) -> Any: ...
     def submit(self, job: Job | RowJob) -> Future[Outcome]: ...
+    def where(self, job: Job | RowJob, seconds: float) -> str | None: ...
     def close(self) -> None: ...
 
 
@@ -40,6 +41,10 @@ class LocalPool:
 
     def submit(self, job: Job | RowJob) -> Future[Outcome]:
         return self._threads.submit(self._run, job)
+
+    def where(self, job: Job | RowJob, seconds: float) -> str | None:
+        stacks = (session.where(job, seconds) for session in self._sessions)
+        return next((stack for stack in stacks if stack is not None), None)
 
     def close(self) -> None:
         for session in self._sessions:

@@ -25,12 +25,12 @@ class Stopwatch:
     """Counts the time for which this process was awake. Read it often: a long silence is taken for Ctrl-Z."""
 
     def __init__(self) -> None:
-        self._seconds, self._last = 0.0, time.monotonic()
+        self.seconds, self._last = 0.0, time.monotonic()  # as of the latest reading
 
     def read(self) -> float:
         now = time.monotonic()
-        self._seconds, self._last = self._seconds + min(now - self._last, _LONGEST_TICK_SECONDS), now
-        return self._seconds
+        self.seconds, self._last = self.seconds + min(now - self._last, _LONGEST_TICK_SECONDS), now
+        return self.seconds
 
 
 class NoAnswer(Exception):
@@ -46,7 +46,7 @@ class WorkerProcess:
         environment = {**os.environ, **variables, **({"PYTHONPATH": ""} if isolated else {})}
         self.folder = Path(tempfile.mkdtemp(prefix="pgdl-worker-"))
         self.stopwatch = Stopwatch()  # of the latest request
-        self._idle = True
+        self._idle, self._lines_shown = True, 0
         requests, self._requests = os.pipe()
         self._replies, replies = os.pipe()
         lifeline, self._lifeline = os.pipe()
@@ -81,11 +81,15 @@ class WorkerProcess:
             if self._process.poll() is not None:
                 raise NoAnswer(describe_exit(self._process.returncode), self._stack())
             if left <= 0:
-                self._process.send_signal(signal.SIGUSR1)  # the worker writes down where it is
-                time.sleep(_POLL_SECONDS)
-                raise NoAnswer(f"stopped after {limit:.3g} s", self._stack(), timed_out=True)
+                raise NoAnswer(f"stopped after {limit:.3g} s", self.where(), timed_out=True)
         self._idle = True
         return json.loads(reply)
+
+    def where(self) -> str:
+        """The stack of its main thread, which goes on. Safe from another thread."""
+        self._process.send_signal(signal.SIGUSR1)
+        time.sleep(_POLL_SECONDS)
+        return self._stack()
 
     def kill(self) -> None:
         """Safe from another thread: a waiting `ask` then raises."""
@@ -106,8 +110,11 @@ class WorkerProcess:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def _stack(self) -> str:
-        path = self.folder / "stack"
-        lines = path.read_text(errors="replace").splitlines() if path.exists() else []
+        """What the worker has written down since it was last asked."""
+        lines: list[str] = []
+        with contextlib.suppress(FileNotFoundError):
+            written = (self.folder / "stack").read_text(errors="replace").splitlines()
+            lines, self._lines_shown = written[self._lines_shown :], len(written)
         ours = (str(WORKER_SCRIPT.parent), "Extension modules")
         return "\n".join(line for line in lines if line and not any(text in line for text in ours))
 

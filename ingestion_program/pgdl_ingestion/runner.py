@@ -6,7 +6,7 @@ import math
 import sys
 from collections import deque
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from .pacing import PacedWriter
 from .pool import Pool
 from .progress import Progress, projected_seconds
 from .session import SubmissionError, require_supported
+from .stragglers import Stragglers
 from .submission import Submission
 from .tasks import Task
 
@@ -37,6 +38,11 @@ class Limits:
     budget: float = KIT_BUDGET  # seconds per model, pooled over a task
     timeout: float = math.inf  # seconds for any one model
     keep_going: bool = False  # when the first models all fail alike
+
+    @property
+    def share(self) -> float:
+        """What a model should take at most. Without a budget, a hang is still worth a word."""
+        return self.budget if math.isfinite(self.budget) else KIT_BUDGET
 
 
 @dataclass
@@ -150,7 +156,10 @@ class Runner:
         return runs
 
     def _compute(self, run: TaskRun, keys: CacheKeys, progress: Progress) -> None:
-        waiting = deque(model for model in run.task.models if model not in run.outcomes)
+        jobs = Stragglers(
+            self._pool, self._cache, self._submission.name, run.task.name, run.task.folder, self._limits.share
+        )
+        waiting = deque(jobs.in_order(model for model in run.task.models if model not in run.outcomes))
         running: dict[Future[Outcome], str] = {}
         bar, has_warned = progress.bar(f"{self._submission.name} on {run.task.name}", len(waiting)), False
         progress.done += len(waiting)
@@ -159,13 +168,11 @@ class Runner:
                 while waiting and len(running) < self._pool.slots() and run.seconds < run.budget:
                     limit = min(self._limits.timeout, run.budget - run.seconds)
                     model = waiting.popleft()
-                    running[self._pool.submit(Job(run.task.shards, run.task.folder / model, limit))] = model
+                    running[jobs.submit(model, Job(run.task.shards, run.task.folder / model, limit))] = model
                 if not running:
                     run.outcomes.update(dict.fromkeys(waiting, over_budget(run)))
                     waiting.clear()
-                finished = wait(running, writer.patience, FIRST_COMPLETED).done
-                # A future that raises comes last, so that its finished neighbours are stored first.
-                for future in sorted(finished, key=lambda future: bool(future.exception())):
+                for future in (finished := jobs.wait(writer.patience)):
                     model, outcome = running.pop(future), future.result()
                     self._record(run, model, keys, outcome)
                     if fate := run.fate_of_the_rest(outcome, self._limits.keep_going):

@@ -14,7 +14,7 @@ from .environment import Runtime
 from .files import InputError
 from .frameworks import TORCH, layers_that_torch_lacks
 from .outcome import Job, Outcome, RowJob, Status
-from .process import NoAnswer, WorkerProcess
+from .process import NoAnswer, Stopwatch, WorkerProcess
 from .submission import Submission
 from .tasks import Task
 
@@ -67,6 +67,7 @@ class Session:
         self._device = ""
         self._task: tuple[Path, tuple[Path, ...]] | None = None
         self._busy = False
+        self._working_on: Job | RowJob | None = None  # while the user's code has a model
         self._first_memory: int | None = None
 
     def start(self, limit: float = math.inf) -> WorkerProcess:
@@ -117,7 +118,7 @@ class Session:
                 return Outcome(Status.BAD_DATA, device=self._device, message=reply["error"])
             self._task = task
 
-        reply = self._ask(worker, job.limit, do="model", folder=job.model)
+        reply = self._ask(worker, job.limit, job, do="model", folder=job.model)
         seconds = worker.stopwatch.read()
         if reply.get("spent") or self._has_leaked(reply["memory"]):
             self.close()
@@ -130,12 +131,12 @@ class Session:
         for label, (arguments, limit) in job.calls.items():
             if worker is None:
                 worker = self.start(longest)
-                reply = self._ask(worker, max(longest, _LEAST_IMPORT_SECONDS), do="load", row=job.row)
+                reply = self._ask(worker, max(longest, _LEAST_IMPORT_SECONDS), job, do="load", row=job.row)
                 if "error" in reply:
                     if reply.get("spent"):
                         self.close()
                     return Outcome(Status.BAD_DATA, message=f"load: {reply['error']}", traceback=reply["traceback"])
-            reply = self._ask(worker, limit, do="call", arguments=arguments)
+            reply = self._ask(worker, limit, job, do="call", arguments=arguments)
             parts[label] = self._outcome(reply, worker.stopwatch.read())
             if reply.get("spent"):
                 self.close()
@@ -154,6 +155,12 @@ class Session:
         modules = tuple(reply.get("modules", ()))
         return Outcome(Status.DONE, reply["value"], seconds, self._device, reply["warning"], modules=modules)
 
+    def where(self, job: Job | RowJob, seconds: float) -> str | None:
+        """From another thread: the worker's stack, if one step of this job has taken that long."""
+        worker = self._worker
+        is_late = worker is not None and self._working_on == job and worker.stopwatch.seconds >= seconds
+        return _unstaged(worker.where(), worker) if worker and is_late else None
+
     def cancel(self) -> None:
         """Ends the current job from another thread, and refuses further ones."""
         with self._lifetime:
@@ -167,19 +174,26 @@ class Session:
         if worker is not None:
             worker.close()
 
-    def _ask(self, worker: WorkerProcess, limit: float, **request: Any) -> dict[str, Any]:
+    def _ask(
+        self, worker: WorkerProcess, limit: float, job: Job | RowJob | None = None, **request: Any
+    ) -> dict[str, Any]:
+        worker.stopwatch, self._working_on = Stopwatch(), job
         try:
             reply = worker.ask(limit, **request)
         except NoAnswer as error:
             reply = {"error": str(error), "traceback": error.traceback, "timed_out": error.timed_out, "spent": True}
-        # The user knows the files by their names in the submission, not in this copy.
-        staged = f"{worker.folder / 'submission'}/"
-        return {key: value.replace(staged, "") if isinstance(value, str) else value for key, value in reply.items()}
+        self._working_on = None
+        return {key: _unstaged(value, worker) if isinstance(value, str) else value for key, value in reply.items()}
 
     def _has_leaked(self, memory: int) -> bool:
         if self._first_memory is None:
             self._first_memory = memory
         return memory - self._first_memory > max(LEAK_BYTES, LEAK_SHARE * self._first_memory)
+
+
+def _unstaged(text: str, worker: WorkerProcess) -> str:
+    """The user knows the files by their names in the submission, not in this copy."""
+    return text.replace(f"{worker.folder / 'submission'}/", "")
 
 
 @contextmanager

@@ -48,6 +48,9 @@ class _SubmissionHost(distributed.WorkerPlugin):
         with self._turn:
             self._session.close()
 
+    def where(self, job: Job | RowJob, seconds: float) -> str | None:
+        return self._session.where(job, seconds)
+
     def run(self, job: Job | RowJob) -> tuple[Outcome, bytes]:
         """The outcome, and what was printed on the way."""
         loader = self._submission.loader
@@ -70,6 +73,10 @@ def _run_on_worker(host: str, job: Job | RowJob) -> tuple[Outcome, bytes]:
     plugin = distributed.get_worker().plugins[host]
     assert isinstance(plugin, _SubmissionHost)
     return plugin.run(job)
+
+
+def _where_on_worker(host: str, job: Job | RowJob, seconds: float, dask_worker: Any = None) -> str | None:
+    return dask_worker.plugins[host].where(job, seconds) if host in dask_worker.plugins else None
 
 
 class ClusterPool:
@@ -113,6 +120,10 @@ class ClusterPool:
 
         self._executor.submit(_run_on_worker, self._host, job).add_done_callback(relay)
         return result
+
+    def where(self, job: Job | RowJob, seconds: float) -> str | None:
+        stacks = self._client.run(_where_on_worker, self._host, job, seconds, on_error="ignore").values()
+        return next((stack for stack in stacks if stack is not None), None)
 
     def close(self) -> None:
         try:

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from pgdl_ingestion.outcome import Outcome, RowJob, Status
 from pgdl_ingestion.progress import Progress
 from pgdl_ingestion.runner import FAILURES_TO_STOP, TaskRun, over_budget
 from pgdl_ingestion.session import SubmissionError
+from pgdl_ingestion.stragglers import Stragglers
 from pgdl_ingestion.submission import ENTRY_FILE, Loader, Submission
 from pgdl_ingestion.tasks import Task
 from pgdl_ingestion.worker.entry import as_value
@@ -94,19 +95,21 @@ def _compute(
                 calls[measure.name] = arguments, min(limits.timeout, run.budget - run.seconds)
         return RowJob(dict(study.rows[name].values), calls)
 
-    waiting = [
+    title = measures[0].name if len(measures) == 1 else "measures"
+    jobs = Stragglers(pool, Cache(cache_folder()), title, study.name, Path.cwd(), limits.share)
+    waiting = jobs.in_order(
         name
         for name in study.rows
         if name not in study.left_out and any(name not in run.outcomes for run in runs.values())
-    ]
+    )
     running: dict[Future[Outcome], tuple[str, RowJob]] = {}
-    with progress.bar(f"{measures[0].name if len(measures) == 1 else 'measures'} on {study.name}", len(waiting)) as bar:
+    with progress.bar(f"{title} on {study.name}", len(waiting)) as bar:
         progress.done += len(waiting)
         while waiting or running:
             while waiting and len(running) < pool.slots():
                 if (job := job_for(name := waiting.pop(0))).calls:
-                    running[pool.submit(job)] = name, job
-            for future in sorted(wait(running, None, FIRST_COMPLETED).done, key=lambda own: bool(own.exception())):
+                    running[jobs.submit(name, job)] = name, job
+            for future in jobs.wait():
                 (name, job), outcome = running.pop(future), future.result()
                 for label in job.calls:
                     own = outcome.parts.get(label, outcome)

@@ -220,3 +220,12 @@ def test_each_task_of_a_table_is_a_study_and_rows_that_do_not_count_are_not_load
     )
     assert pgdl(*COMPARE, "train_error").status == 0 and len(study()) == 16
     assert values().groupby("task").train_error.apply(list).to_dict() == {"a": ERRORS, "b": [2 * e for e in ERRORS]}
+
+
+def test_a_row_that_hangs_is_shown_and_a_rerun_takes_it_last(study, pgdl, tmp_path, monkeypatch):
+    own = write_submission(tmp_path / "own", OWN)
+    monkeypatch.setenv("FAULT", "import time; wrong == 1 and time.sleep(1000)")
+    assert " of runs, 5 times its share" in pgdl(*COMPARE, own, "--budget", 0.5).text
+    monkeypatch.delenv("FAULT")
+    study()
+    assert pgdl(*COMPARE, own).status == 0 and int(study()[-1][0]) == 1

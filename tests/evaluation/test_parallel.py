@@ -1,5 +1,7 @@
 """--jobs, and --scheduler on a real loopback cluster."""
 
+import contextlib
+import io
 import os
 
 import distributed
@@ -8,8 +10,9 @@ import pytest
 
 from pgdl.evaluation.running import RunOptions, run_submission
 from pgdl.submissions.staging import stage
+from pgdl_ingestion.runner import Limits
 from pgdl_ingestion.tasks import find_tasks
-from tests.ingestion.test_survival import HANG
+from tests.ingestion.test_survival import HANG, STUCK
 from tests.support import TINY_IDS, TINY_VALUES, ingest, read, wait_until, with_numpy_workers
 
 # Models 0 and 1 each wait for the other to start, which only two workers can satisfy.
@@ -50,6 +53,12 @@ def test_a_cluster_gives_the_local_values_and_survives_a_killed_worker(cluster, 
     wait_until(
         lambda: not any(psutil.pid_exists(p) and psutil.Process(p).status() != "zombie" for p in probe.workers())
     )
+
+    probe.inject({0: STUCK})
+    hung = RunOptions(scheduler=cluster.scheduler_address, limits=Limits(budget=0.7))
+    with contextlib.redirect_stderr(io.StringIO()) as told:
+        run_submission(stage(probe.folder, {"seed": 1}), tasks, tmp_path / "hung", hung)
+    assert 'File "complexity.py", line 10' in told.getvalue().partition("It is now at:")[2][:300]
 
     fractal = stage("fractal", {"batches": 5})
     (far,) = run_submission(fractal, tasks, tmp_path / "far", remote)

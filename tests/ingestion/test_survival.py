@@ -25,6 +25,7 @@ from tests.support import (
 pytestmark = with_numpy_workers
 
 HANG = "import ctypes; ctypes.PyDLL(None).sleep(1000)"  # holds the interpreter lock, as a stuck kernel would
+STUCK = "import ctypes\nwhile True: ctypes.PyDLL(None).sleep(1000)"  # even after a signal
 
 
 def values_of(*numbers):
@@ -160,3 +161,17 @@ def test_editing_a_submission_during_its_run_changes_nothing(data, probe, tmp_pa
     probe.inject({1: edit})
     ingest(data, tmp_path / "out", probe.folder)
     assert read(tmp_path / "out/tiny.predict") == values_of(0, *TINY_IDS[2:])
+
+
+def test_a_hang_is_shown_at_five_times_its_share_and_a_rerun_takes_it_last(data, probe, tmp_path):
+    probe.inject({1: STUCK})
+    result = ingest(data, tmp_path / "out", probe.folder, "--budget", 0.5)
+    told, _, rest = result.text.partition("It is now at:")
+    assert "has spent 2.5 s on model_1 of tiny, 5 times its share" in told and "It is now at" not in rest
+    assert 'File "complexity.py", line 10' in rest.partition("EXCEEDED")[0] and probe.models() == [0, 1]
+    probe.inject({})
+    assert ingest(data, tmp_path / "out", probe.folder).status == 0 and probe.models() == [*TINY_IDS[2:], 1]
+    probe.inject({})
+    assert ingest(data, tmp_path / "out", probe.folder, "--set", "seed=1").status == 0 and probe.models() == list(
+        TINY_IDS
+    )

@@ -108,3 +108,20 @@ def test_the_example_gives_the_baselines_value_for_one_model():
     task, example = api.load_task(DEMO_TASK), runpy.run_path(str(EXAMPLE / "complexity.py"))["complexity"]
     expected = api.measure("jacobian", task.model(13), task.dataset(), batches=3)
     assert example(task.model(13, "torch"), task.dataset("torch"), batches=3) == pytest.approx(expected, rel=1e-4)
+
+
+@needs_torch
+def test_a_dataloaders_workers_need_not_be_forked_nor_have_pgdl_installed(data, tmp_path):
+    source = """
+        import sys, torch
+        FRAMEWORK = "torch"
+
+        def complexity(model, dataset):
+            if model[0][0].bias[0] == 0:
+                sys.path[:] = [entry for entry in sys.path if "ingestion_program" not in entry]
+                loader = torch.utils.data.DataLoader(dataset, 7, num_workers=1, multiprocessing_context="forkserver")
+                assert torch.equal(torch.cat([y for _, y in loader]), dataset[:][1])
+            return model[0][0].bias[0]
+    """
+    result = ingest(data, tmp_path / "out", write_submission(tmp_path / "entry", source))
+    assert read(tmp_path / "out/tiny.predict") == TINY_VALUES, result.text

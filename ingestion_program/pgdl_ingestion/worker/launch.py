@@ -64,3 +64,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+elif __name__ == "__mp_main__":  # a DataLoader's worker that was not forked has to import the dataset's class
+    import_own_package()
