@@ -20,6 +20,7 @@ from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, Limits
 from pgdl_ingestion.worker.entry import as_value
+from pgdl_scoring.verdicts import doubts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,8 +64,8 @@ def score(
     aligned = Predictions("values", {reference.task: values}).entry(reference).values
     if record and aligned is not None:
         record_attempt(reference, "values", None, {}, aligned)
-    if reference.caveat:
-        warnings.warn(reference.caveat, stacklevel=2)
+    for caution in filter(None, [reference.caveat, *(doubt.in_python for doubt in reference.doubts)]):
+        warnings.warn(caution, stacklevel=2)
     return reference.score(aligned) or 0.0
 
 
@@ -104,7 +105,7 @@ def compare(
     if evaluation.unscored:
         name, task = evaluation.unscored[0]
         raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")
-    for reason in evaluation.reasons:
+    for reason in [*evaluation.reasons, *(doubt.in_python for doubt in doubts(evaluation.comparisons))]:
         warnings.warn(reason, stacklevel=2)
     if evaluation.skipped and not evaluation.comparisons:
         raise InputError(evaluation.reasons[0])

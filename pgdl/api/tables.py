@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 import tempfile
 import warnings
@@ -204,9 +203,8 @@ def _from_values(
 def _told(evaluation: Evaluation) -> Evaluation:
     for note in _notes(evaluation):
         print(note, file=sys.stderr)
-    for text, line in doubts(evaluation.comparisons):
-        names = shlex.split(line)[1].split(",")
-        warnings.warn(f"{text} {line}, or in Python hyperparameters={list(filter(None, names))}", stacklevel=4)
+    for doubt in doubts(evaluation.comparisons):
+        warnings.warn(doubt.in_python, stacklevel=4)
     return evaluation
 
 

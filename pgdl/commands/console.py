@@ -69,7 +69,7 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -
 
 def describe_doubt(doubt: Doubt) -> str:
     """Its line stays whole, to be pasted."""
-    return f"{wrapped(f'warning: {doubt.text}')}\n  {doubt.line}"
+    return f"{wrapped(f'warning: {doubt.text}')}\n  {doubt.line}".rstrip()
 
 
 def cautions(evaluation: Evaluation) -> list[str]:

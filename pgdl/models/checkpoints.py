@@ -54,13 +54,13 @@ class KerasReader:
         if len(model.outputs[0].shape) > 2:
             description.add("Flatten", [len(description.layers) - 1])
         is_half = any(layer.compute_dtype in ("float16", "bfloat16") for layer in layers)
-        initial_weights = None if initial is None else _initial_weights(model, layers, initial)
+        initial_weights = None if initial is None else _initial_weights(model, layers, initial, path)
         return Checkpoint(description, initial_weights, predict_logits(model, inputs).numpy(), 0.1 if is_half else 1e-3)
 
 
-def _initial_weights(model: Any, layers: list[Any], path: Path) -> Weights:
+def _initial_weights(model: Any, layers: list[Any], path: Path, trained: Path) -> Weights:
     try:
-        arrays = load_checkpoint(path, like=model).get_weights()
+        arrays = load_checkpoint(path, like=load_checkpoint(trained)).get_weights()
     except InputError as error:
         raise InputError(f"its initial checkpoint {path} {error}") from None
     if [array.shape for array in arrays] != [tuple(variable.shape) for variable in model.weights]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import tf_keras
 
-from pgdl.models.description import Description, Layer
+from pgdl.models.description import INPUT, Description, Layer
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.worker.config import is_known_layer
 from pgdl_measures.graph import Slot, Step, steps
@@ -16,6 +16,7 @@ from pgdl_measures.heads import is_squashing
 from pgdl_measures.kinds import is_keras_own, kind_of
 
 _NOT_NEEDED = ("_initializer", "_regularizer", "_constraint", "name", "dtype", "trainable", "seed", "input_length")
+_ACTIVATION_LAYERS = ("Activation", "ELU", "LeakyReLU", "ReLU", "Softmax", "ThresholdedReLU")  # without weights
 _KERAS_2_ACTIVATIONS = {
     "silu": "swish",
     "hard_silu": "hard_swish",
@@ -49,19 +50,29 @@ OPERATIONS = (
 def describe_keras(model: Any, input_shape: Sequence[int]) -> tuple[Description, list[Any]]:
     """Also the model's own layers that have weights, in the description's order."""
     description, calls, weighted = Description(list(input_shape)), steps(model), []
+    places = [INPUT]  # of each tensor, in the description
     first_uses: dict[int, int] = {}
     for index, step in enumerate(calls):
-        inputs, weights = [source - 1 for source in step.sources], getattr(step.layer, "weights", [])
+        inputs, weights = [places[source] for source in step.sources], getattr(step.layer, "weights", [])
         is_operation = not hasattr(step.layer, "trainable") or hasattr(step.layer, "symbol")
-        name, arguments = _operation(step) if is_operation else _layer(step)
+        name, arguments = _operation(step) if is_operation else _layer(step.layer)
         if index == len(calls) - 1 and is_squashing(step.layer):
             arguments.pop("activation", None)
-        if weights and first_uses.setdefault(id(step.layer), index) != index:
-            description.add(name, inputs, same_as=first_uses[id(step.layer)])
+        if weights and first_uses.setdefault(id(step.layer), len(description.layers)) != len(description.layers):
+            place = description.add(name, inputs, same_as=first_uses[id(step.layer)])
         else:
-            description.add(name, inputs, step.layer.get_weights() if weights else None, **arguments)
+            place = description.add(name, inputs, step.layer.get_weights() if weights else None, **arguments)
             weighted += [step.layer] * bool(weights)
+        inner = getattr(step.layer, "activation", None)
+        if _is_layer(inner) and not (index == len(calls) - 1 and is_squashing(inner)):  # a config can only name one
+            name, arguments = _layer(inner)
+            place = description.add(name, [place], **arguments)
+        places.append(place)
     return description, weighted
+
+
+def _is_layer(activation: Any) -> bool:
+    return hasattr(activation, "get_config")
 
 
 def is_only_for_training(kind: str) -> bool:
@@ -69,8 +80,8 @@ def is_only_for_training(kind: str) -> bool:
     return kind.startswith("Random") and kind != "RandomCrop"
 
 
-def _layer(step: Step) -> tuple[str, Layer]:
-    layer, kind = step.layer, kind_of(step.layer)
+def _layer(layer: Any) -> tuple[str, Layer]:
+    kind = kind_of(layer)
     if is_only_for_training(kind) or kind == "Identity":
         return "Activation", {"activation": "linear"}
     if not (is_keras_own(type(layer).call) and is_known_layer(kind)):
@@ -81,7 +92,10 @@ def _layer(step: Step) -> tuple[str, Layer]:
     if kind == "BatchNormalization" and np.ravel(settings["axis"]).tolist() == [layer.input_spec.ndim - 1]:
         settings["axis"] = -1
     for key in {"activation", "recurrent_activation"} & set(settings):
-        name = getattr(layer, key).__name__
+        function = getattr(layer, key)
+        if _is_layer(function) and (kind_of(function) not in _ACTIVATION_LAYERS or "recurrent_initializer" in settings):
+            raise InputError(f"its layer {layer.name} has a {kind_of(function)} as its {key}, which a task cannot hold")
+        name = "linear" if _is_layer(function) else function.__name__
         settings[key] = (
             "hard_sigmoid_6" if is_keras_3 and name == "hard_sigmoid" else _KERAS_2_ACTIVATIONS.get(name, name)
         )

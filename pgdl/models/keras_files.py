@@ -29,7 +29,7 @@ _MEMBERS = {"config.json", "metadata.json", "model.weights.h5"}
 
 
 def load_checkpoint(path: Path, like: Any = None) -> Any:
-    """A file of weights alone is loaded into a copy of the model `like`, if there is one."""
+    """A file of weights alone is loaded into the model `like`, if there is one."""
     try:
         config, version = _read_zip(path) if zipfile.is_zipfile(path) else _read_hdf5(path)
     except (OSError, KeyError, RuntimeError, UnicodeError, json.JSONDecodeError, zipfile.BadZipFile, zlib.error):
@@ -44,9 +44,8 @@ def load_checkpoint(path: Path, like: Any = None) -> Any:
         link.symlink_to(path.resolve())
         try:
             if config is None:
-                copy = type(like).from_config(like.get_config())
-                copy.load_weights(str(link))
-                return copy
+                like.load_weights(str(link))
+                return like
             keras = importlib.import_module("keras") if version.startswith("3") else tf_keras
             return keras.models.load_model(str(link), compile=False, safe_mode=True)
         except Exception as error:  # Keras raises every kind

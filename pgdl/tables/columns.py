@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
-from pgdl.tables.names import plain
+from pgdl.tables.names import plain, without_prefix
 from pgdl.tables.sheet import Sheet
 
 _ACCURACY = "(top_?1_)?(acc|accuracy)(_?top_?1|_?1|_pct|_percent)?"
@@ -38,7 +38,8 @@ def fitting(names: Collection[str], given: str) -> list[str]:
     """For a name or a pattern. In a pattern, brackets are text, since names have them."""
     if not is_pattern(names, given):
         return matching(names, "", given)
-    return [name for name in names if fnmatchcase(name.casefold(), given.casefold().replace("[", "[[]"))]
+    pattern = given.casefold().replace("[", "[[]")
+    return [name for name in names if any(fnmatchcase(own.casefold(), pattern) for own in (name, without_prefix(name)))]
 
 
 def find_column(sheet: Sheet, role: str, given: str | None = None) -> str | None:

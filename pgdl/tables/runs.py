@@ -41,6 +41,8 @@ class Runs:
     """Hands out a sheet's columns, and notes what each was taken as. `kept` indexes the runs that count."""
 
     def __init__(self, sheet: Sheet, choices: Choices) -> None:
+        if not sheet.lines:
+            raise sheet.fault("has a header and no runs. Give one row per run")
         self._selection = Selection(sheet).choose(choices)
         self._notes, self.doubts = self._selection.notes, list[Doubt]()
         if not self.kept:

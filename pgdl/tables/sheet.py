@@ -96,7 +96,8 @@ def _worksheets(path: Path) -> list[list[Row]]:
 
 def _delimited(path: Path) -> list[list[Row]]:
     """The rows under each delimiter that it may have."""
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    matches = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    decoded = max(matches, key=lambda match: match.encoding == "utf_8", default=None)  # valid UTF-8 is no accident
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or as .xlsx.")
     text, readings = str(decoded).lstrip("\ufeff"), []

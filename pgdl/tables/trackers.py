@@ -14,7 +14,7 @@ UNFINISHED_STATES = {
     *("crashed", "pending", "preempted", "preempting"),  # those of Weights & Biases
 }
 _DICT_COLUMNS = ("config", "summary")
-_OPTUNA_MARK = re.compile(r"number|datetime_start|(user|system)_attrs_.+")
+_OPTUNA_MARK = re.compile(r"(?i)number|datetime_start|(user|system)_attrs_.+")
 
 
 def declared_settings(names: Collection[str]) -> list[str]:

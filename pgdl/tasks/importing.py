@@ -4,9 +4,9 @@ import gc
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from tqdm import tqdm
 from pgdl.models.checkpoints import Reader
 from pgdl.models.description import require_same_logits
 from pgdl.models.examples import is_near_chance, require_logits
+from pgdl.tasks.ground_truth import doubts_about_answers, is_numbered_otherwise
 from pgdl.tasks.import_plan import OTHER_WAY, Plan, PlannedRun
 from pgdl.tasks.own_examples import Examples
 from pgdl.tasks.publishing import publish_task, workshop
@@ -26,7 +27,7 @@ from pgdl_ingestion.worker.loader_backend import local_modules
 from pgdl_ingestion.worker.models import assign_weights, load_model
 from pgdl_measures.network import batched, logits_of
 from pgdl_scoring.files import ScoringError, list_names
-from pgdl_scoring.reference import DESIGN_FILE, Reference, read_reference
+from pgdl_scoring.reference import DESIGN_FILE, Doubt, Reference, read_reference
 
 FORMAT_VERSION = 1
 ACCURACY_TOLERANCE = 0.01
@@ -41,6 +42,7 @@ class Import:
     train: Examples
     test: Examples | None
     reader: Reader
+    doubts: Sequence[Doubt] = ()  # about the table and the examples
 
 
 def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str]]:
@@ -60,9 +62,11 @@ def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str
         if not usable:
             raise InputError("Every checkpoint's outputs are NaN or infinite. Check the examples and the checkpoints.")
         writer.runs({run.number: (run.hyperparameters, _metrics(job, run, records[str(run.number)])) for run in usable})
+        measured = [records[str(run.number)]["measured"] for run in usable]
+        doubts = [*job.doubts, *map(Doubt, doubts_about_answers(measured, job.train, job.test))]
         write_json(
             writer.reference / DESIGN_FILE,
-            {"format_version": FORMAT_VERSION, "bins": job.plan.bins, "doubts": job.plan.doubts, "runs": records},
+            {"format_version": FORMAT_VERSION, "bins": job.plan.bins, "doubts": doubts, "runs": records},
         )
         try:
             read_reference(writer.reference / "model_configs.json", any_design=True)
@@ -85,7 +89,7 @@ def _with_task_layout(job: Import) -> Import:
             for part in (job.train, job.test)
         )
     assert train is not None
-    return Import(job.plan, train, test, job.reader)
+    return replace(job, train=train, test=test)
 
 
 def _published_records(job: Import, examples: str, path: Path) -> dict[str, Record]:
@@ -147,7 +151,7 @@ def _import_model(job: Import, run: PlannedRun, writer: TaskWriter) -> dict[str,
     model = load_model(writer.inputs / name)[0]  # from the files, as a run will
     predict = batched(lambda batch: logits_of(model, batch), sample)
     require_same_logits(predict(sample).numpy(), checkpoint.logits, checkpoint.tolerance)
-    measured: dict[str, Any] = {"outputs": model.output_shape[-1]}
+    measured: dict[str, Any] = {"outputs": model.output_shape[-1], "numbered_otherwise": []}
     for key, part in (("train_acc", job.train), ("test_acc", job.test)):
         if part:
             try:
@@ -156,6 +160,7 @@ def _import_model(job: Import, run: PlannedRun, writer: TaskWriter) -> dict[str,
                 raise InputError(f"in {part.path}, {error}") from None
             predicted = predict(part.inputs).numpy().argmax(axis=1)
             measured[key] = float(np.mean(predicted == part.labels.classes))
+            measured["numbered_otherwise"] += [key] * is_numbered_otherwise(predicted, part.labels.classes)
             measured.setdefault("near_chance", is_near_chance(predicted, part.labels.classes))
     return measured
 
@@ -166,11 +171,12 @@ def _metrics(job: Import, run: PlannedRun, record: Record) -> dict[str, float]:
         if abs(measured[key] - run.accuracies[key]) > ACCURACY_TOLERANCE + 1e-9:
             raise InputError(
                 f"{run.checkpoint}: its {key} is {measured[key]:.4f} on these examples, and {run.accuracies[key]:.4f} "
-                "in the table. Check that they are prepared as in training. If the table's figure was logged with "
-                "dropout or augmentation, remove that column, and it is computed."
+                "in the table. Check that they are prepared as in training (see --scale and --class-order). "
+                "If the table's figure was logged with dropout or augmentation, remove that column: it is computed."
             )
     size = job.plan.test_size or (job.test and len(job.test.inputs))
-    return {**measured, **run.accuracies, **({"test_size": size} if size else {})}
+    given = {key: value for key, value in run.accuracies.items() if key not in measured}  # a table's are rounded
+    return {**measured, **given, **({"test_size": size} if size else {})}
 
 
 def _warnings(records: Mapping[str, Record]) -> list[str]:

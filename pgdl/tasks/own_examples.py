@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pgdl.models.examples import Labels, read_pair
-from pgdl.tasks.sources import read_any_source, scale_images
+from pgdl.tasks.sources import ClassOrder, read_any_source, scale_images
 from pgdl_ingestion.files import InputError, require_content
 
 MAX_NPZ_BYTES = 32 * 2**30
@@ -20,13 +20,13 @@ class Examples(NamedTuple):
     labels: Labels
 
 
-def read_examples(train: Path, test: Path | None, scale: str | None) -> tuple[Examples, Examples | None, str]:
+def read_examples(
+    train: Path, test: Path | None, scale: str | None, order: ClassOrder
+) -> tuple[Examples, Examples | None, str]:
     """Also the scale that was used. Arrays are taken as they are, and images scaled to 0 to 1, unless it says."""
-    found = [_read(train, "train"), *([_read(test, "test")] if test else [])]
+    found = [_read(train, "train", order), *([_read(test, "test", order)] if test else [])]
     if found[-1].inputs.shape[1:] != found[0].inputs.shape[1:]:
         raise InputError(f"{test}: an input has the shape {found[-1].inputs.shape[1:]}, unlike those in {train}.")
-    if test and np.array_equal(found[0].inputs, found[1].inputs):
-        raise InputError(f"{test}: holds the training examples, so every gap would be 0. Give the test set.")
     scale = scale or ("raw" if is_npz(train) else "unit")
     if scale != "raw":
         scaled = scale_images(scale, *(part.inputs for part in found))
@@ -38,15 +38,15 @@ def is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def _read(path: Path, split: str) -> Examples:
+def _read(path: Path, split: str, order: ClassOrder) -> Examples:
     if not path.is_dir():
         require_content(path)
     if is_npz(path):
         arrays = _read_npz(path, split)
     elif path.is_dir() and path.name in ("train", "test") and not (path / "train").exists():
-        arrays = read_any_source(path.absolute().parent)[path.name == "test"]
+        arrays = read_any_source(path.absolute().parent, order)[path.name == "test"]
     else:
-        arrays = read_any_source(path)[split == "test"]
+        arrays = read_any_source(path, order)[split == "test"]
     try:
         return Examples(path, *read_pair(*arrays))
     except InputError as error:

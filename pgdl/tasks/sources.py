@@ -7,7 +7,7 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -24,11 +24,30 @@ class Split(NamedTuple):
     labels: np.ndarray  # [examples]
 
 
-def read_source(source_format: str, path: Path) -> tuple[Split, Split]:
+class ClassOrder:
+    """Numbers class folders: `natural` has A2 before A10, and `text` after it, as torchvision and Keras do."""
+
+    def __init__(self, chosen: str | None = None) -> None:
+        self._chosen, self.doubt = chosen, ""
+
+    def of(self, names: Collection[str], path: Path) -> list[str]:
+        natural, text = sorted(names, key=natural_key), sorted(names)
+        if self._chosen is None and natural != text:
+            ours, theirs = next(pair for pair in zip(natural, text, strict=True) if pair[0] != pair[1])
+            self.doubt = (
+                f"{path}: its classes are numbered in natural order, with {ours} before {theirs}. torchvision and "
+                "Keras sort them as text, the other way round. Choose natural or text, as in:"
+            )
+        return text if self._chosen == "text" else natural
+
+
+def read_source(source_format: str, path: Path, order: ClassOrder | None = None) -> tuple[Split, Split]:
     """The training and test splits, with pixels from 0 to 255. `path` is a folder, a zip or a tar file."""
     if not path.exists():
         raise InputError(f"{path}: not found. Correct the path in the spec, or give --source.")
-    train, test = _READERS[source_format](path)
+    train, test = (
+        _image_folders(path, order or ClassOrder()) if source_format == "images" else _READERS[source_format](path)
+    )
     if train.images.shape[1:] != test.images.shape[1:]:
         raise InputError(f"{path}: training and test images differ in shape. Resize them to one.")
     return train, test
@@ -58,11 +77,11 @@ def scale_images(scale: str, train: np.ndarray, *others: np.ndarray) -> list[np.
     return [(x.astype(np.float32) - offset.astype(np.float32)) / divisor.astype(np.float32) for x in (train, *others)]
 
 
-def read_any_source(path: Path) -> tuple[Split, Split]:
+def read_any_source(path: Path, order: ClassOrder | None = None) -> tuple[Split, Split]:
     """In whichever format it is."""
-    for source_format in _READERS:
+    for source_format in (*_READERS, "images"):
         with suppress(Absent):
-            return read_source(source_format, path)
+            return read_source(source_format, path, order)
     raise InputError(
         f"{path}: is not an .npz file, and holds no train/<class>/ and test/<class>/ images, CIFAR-10, SVHN or "
         "Fashion-MNIST. Check the path."
@@ -155,7 +174,7 @@ def _svhn(path: Path) -> tuple[Split, Split]:
     return split("train"), split("test")
 
 
-def _image_folders(path: Path) -> tuple[Split, Split]:
+def _image_folders(path: Path, order: ClassOrder) -> tuple[Split, Split]:
     def decode(split: str) -> dict[str, Image.Image]:
         pattern = rf"{split}/[^/]+/[^/]+\.(jpe?g|png|bmp|gif|webp|tiff?|p[gp]m)"
         pictures = {}
@@ -165,7 +184,7 @@ def _image_folders(path: Path) -> tuple[Split, Split]:
         return pictures
 
     train, test = decode("train"), decode("test")
-    classes = sorted({PurePosixPath(name).parent.name for name in train}, key=natural_key)
+    classes = order.of({PurePosixPath(name).parent.name for name in train}, path)
     size = next(iter(train.values())).size
     mode = "L" if all(picture.mode in ("1", "L", "LA") for picture in [*train.values(), *test.values()]) else "RGB"
 
@@ -187,5 +206,4 @@ _READERS: dict[str, Callable[[Path], tuple[Split, Split]]] = {
     "fashion_mnist": _fashion_mnist,
     "cifar10": _cifar10,
     "svhn": _svhn,
-    "images": _image_folders,
 }

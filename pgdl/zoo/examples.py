@@ -1,10 +1,11 @@
 """Chooses, relabels and scales a source's images into a task's examples."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
 
-from pgdl.tasks.sources import Split, read_source, scale_images
+from pgdl.tasks.sources import ClassOrder, Split, read_source, scale_images
 from pgdl.zoo.spec import DataSpec
 from pgdl_ingestion.files import InputError
 
@@ -12,7 +13,9 @@ from pgdl_ingestion.files import InputError
 def prepare_examples(spec: DataSpec, source: Path, seed: int) -> tuple[Split, Split]:
     """Float32 training examples in a shuffled order, and the whole test set."""
     rng = np.random.default_rng(seed)
-    train, test = read_source(spec.format, source)
+    train, test = read_source(spec.format, source, order := ClassOrder(spec.class_order))
+    if order.doubt:
+        print(f'warning: {order.doubt} class_order = "natural", under [data].', file=sys.stderr)
     if spec.classes:
         if absent := sorted(set(spec.classes) - set(train.labels.tolist())):
             raise InputError(f"{source}: has no class {absent[0]}. Correct `classes` in the spec.")

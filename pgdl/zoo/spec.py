@@ -50,6 +50,7 @@ class DataSpec:
     test_shards: _Flag = False
     credit: str = ""
     flatten: _Flag = False
+    class_order: Literal["natural", "text"] | None = None
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import math
+import shlex
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -28,10 +29,18 @@ OFFICIAL, WEIGHTED, KENDALL = "official", "weighted", "kendall_tau"
 
 
 class Doubt(NamedTuple):
-    """A guess that was made in reading a table."""
+    """A guess that was made in reading a study, or a sign that its gaps are wrong."""
 
     text: str
-    line: str  # to paste into the command, which settles it
+    line: str = ""  # to paste into the command, which settles it
+
+    @property
+    def in_python(self) -> str:
+        flag, *value = shlex.split(self.line) or [""]
+        names = [name for name in "".join(value).split(",") if name]
+        return f"{self.text} {self.line}".rstrip() + f", or in Python hyperparameters={names}" * (
+            flag == "--hyperparameters"
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -138,3 +138,30 @@ def test_a_translation_that_differs_is_caught():
     logits = np.random.default_rng(0).normal(size=(8, 3))
     with pytest.raises(InputError, match="differ from the original's"):
         require_same_logits(logits + 0.02, logits)
+
+
+@pytest.mark.parametrize("keras", KERAS.values())
+@pytest.mark.parametrize("suffix", ["keras", "h5"])
+def test_a_layer_as_an_activation(keras, suffix):
+    layers, inputs = keras.layers, keras.Input(SHAPE)
+    hidden = layers.Conv2D(4, 3, activation=layers.LeakyReLU(0.1))(inputs)
+    hidden = layers.Add()([hidden, layers.Activation(layers.ELU(0.5))(hidden)])
+    model = keras.Model(inputs, layers.Dense(3, activation=layers.Softmax())(layers.Flatten()(hidden)))
+    assert through_a_file(model, f"model.{suffix}")[1] == {"layer_name": "LeakyReLU", "alpha": pytest.approx(0.1)}
+    with pytest.raises(InputError, match="has a PReLU as its activation, which a task cannot hold"):
+        describe_keras(keras.Sequential([keras.Input((4,)), layers.Dense(3, activation=layers.PReLU())]), (4,))
+
+
+@pytest.mark.parametrize("keras", KERAS.values())
+@pytest.mark.parametrize("suffix", ["keras", "h5"])
+@pytest.mark.parametrize("has_input", [True, False])
+def test_a_sequentials_weights_alone_as_the_initial_checkpoint(keras, suffix, has_input):
+    body = [keras.layers.Conv2D(2, 3), keras.layers.Flatten(), keras.layers.Dense(3)]
+    model = keras.Sequential([keras.Input(SHAPE)] * has_input + body)
+    model(INPUTS[:2])
+    model.save_weights("start.weights.h5")
+    start = model.get_weights()
+    model.set_weights([array + 1 for array in start])
+    model.save(f"model.{suffix}")
+    found = KerasReader().read(Path(f"model.{suffix}"), Path("start.weights.h5"), INPUTS[:8], {}).initial_weights
+    np.testing.assert_equal([array for layer in found for array in layer], start)

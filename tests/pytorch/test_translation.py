@@ -3,6 +3,7 @@
 import functools
 import itertools
 import json
+import runpy
 import sys
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from tests.networks import open_task
 from tests.support import read, run
 
 torch = pytest.importorskip("torch", reason="needs PyTorch: make setup TORCH=1")
+from pgdl.models.pytorch.files import TorchReader  # noqa: E402
 from pgdl.models.pytorch.translation import translate  # noqa: E402
 from pgdl_ingestion.worker.torch_backend.models import build_module  # noqa: E402
 from pgdl_ingestion.worker.torch_backend.precision import Precision  # noqa: E402
@@ -294,6 +296,24 @@ def test_a_pickled_model_or_other_weights_are_refused(pgdl):
     torch.save(nets.OneBlock(5).state_dict(), "0.pt")
     text = pgdl(*flags).text
     assert "0.pt: does not fit the model that was built for its row" in text and "--load study.py:load" in text
+
+
+def test_a_state_dict_without_its_batch_counters():
+    Path("models.py").write_text(
+        "from torch import nn\ndef build(): return nn.Sequential(nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3), nn.Flatten())"
+    )
+    reader, net = TorchReader("models.py:build", images=False), runpy.run_path("models.py")["build"]().eval()
+    net[1].running_mean += 1
+    torch.save({f"module.{key}": own for key, own in net.state_dict().items() if "tracked" not in key}, "old.pt")
+    checkpoint = reader.read(Path("old.pt"), Path("old.pt"), reader.examples(X[:4].numpy(), Path("old.pt"), {}), {})
+    require_same_logits(checkpoint.logits, net(X[:4]).detach().numpy())
+
+
+@pytest.mark.parametrize("groups", [1, 3])
+def test_a_stride_with_a_dilation_is_refused_in_one_line(groups):
+    net = nn.Sequential(nn.Conv2d(3, 3, 3, stride=2, dilation=2, groups=groups), nn.Flatten())
+    with pytest.raises(ValueError, match=r"^[^\n]*with both a stride and a dilation[^\n]*$"):
+        translate(net, X[:4].movedim(1, -1).numpy(), True)
 
 
 def test_a_module_that_is_called_twice_counts_once():

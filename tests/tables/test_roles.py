@@ -134,14 +134,14 @@ def mlflow(frame):
     return prefixed(frame, "params.", "metrics.").assign(**own)
 
 
-@pytest.mark.parametrize("tracker", [ray, optuna, wandb_api, mlflow])
+@pytest.mark.parametrize("tracker", [ray, optuna, wandb_api, mlflow, lambda own: optuna(own).rename(columns=str.upper)])
 @pytest.mark.parametrize("frame", [RUNS, searched()], ids=["grid", "search"])
 def test_a_trackers_prefix_decides(tracker, frame):
     settings = [name for name in frame if name not in RESULTS]
     reference, found = study(tracker(frame))
-    assert [name.endswith(own) for name, own in zip(reference.hyperparameters, settings, strict=True)] == [True] * len(
-        settings
-    )
+    assert [name.lower().endswith(own) for name, own in zip(reference.hyperparameters, settings, strict=True)] == [
+        True
+    ] * len(settings)
     assert found == score(frame, settings) and not reference.doubts
 
 
@@ -149,6 +149,12 @@ def test_optunas_frame_with_two_levels_of_columns():
     frame = optuna(RUNS)
     frame.columns = pd.MultiIndex.from_tuples(re.match("(params|user_attrs|.*)_?(.*)", name).groups() for name in frame)
     assert api.compare_table(frame, ["sharpness"]).score[0] == score(RUNS)
+
+
+def test_a_typographic_minus_sign_in_a_table_of_numbers():
+    frame = optuna(searched(30).round(4))
+    spelled = frame.user_attrs_sharpness.map(lambda value: str(value).replace("-", "\u2212"))
+    assert study(frame.assign(user_attrs_sharpness=spelled))[1] == study(frame)[1]
 
 
 def test_optunas_prefix_means_nothing_elsewhere():
@@ -276,6 +282,7 @@ def test_patterns(pgdl):
     assert list(rows.submission) == ["complexity.l2[0]", "complexity.path"]
     assert rows.score[0] == pytest.approx(score(with_seeds()[:48]))
     assert "has no column left that fits 'norm*'" in pgdl("compare", "--table", "runs.csv", "--measures", "norm*").text
+    assert [entry.submission for entry in studies(optuna(RUNS), ["sharp*"])[0][1]] == ["user_attrs_sharpness"]
     assert [entry.submission for entry in studies(RUNS, ["*"], hyperparameters=SETTINGS)[0][1]] == ["sharpness"]
 
 

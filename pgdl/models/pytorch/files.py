@@ -74,10 +74,14 @@ def _state_of(path: Path, like: Mapping[str, torch.Tensor]) -> Mapping[str, torc
         state = state[key]
     if not isinstance(state, Mapping) or not all(isinstance(value, torch.Tensor) for value in state.values()):
         raise InputError(f"holds no state dict, neither alone nor under {', '.join(_STATE_KEYS)}")
-    while set(state) != set(like) and (
+    counters = {
+        name: value for name, value in like.items() if name.endswith("num_batches_tracked")
+    }  # old files lack them
+    while {*state, *counters} != set(like) and (
         prefix := next((p for p in _PREFIXES if state and all(name.startswith(p) for name in state)), None)
     ):
         state = {name.removeprefix(prefix): value for name, value in state.items()}
+    state = {**counters, **state}
     if misfits := sorted(
         name
         for name in {*state, *like}

@@ -47,6 +47,9 @@ def convolution(w: Writer, a: dict[str, Any], out: tuple[int, ...]) -> Tensor:
         raise Untranslatable("when transposed, or with a kernel that depends on the input")
     x, kernel = w.as_image(a["input"]), np.moveaxis(a["weight"].array, (0, 1), (-1, -2))
     size, strides, dilations = list(kernel.shape[:-2]), _each(a["stride"], x), _each(a["dilation"], x)
+    dilations = [step if side > 1 else 1 for side, step in zip(size, dilations, strict=True)]
+    if max(strides) > 1 and max(dilations) > 1:
+        raise Untranslatable("with both a stride and a dilation")
     window = [(side - 1) * step + 1 for side, step in zip(size, dilations, strict=True)]
     padding = a["padding"]
     if not isinstance(padding, str):
