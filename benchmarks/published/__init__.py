@@ -1,0 +1,13 @@
+"""Classifiers whose test accuracy is known, on which `pgdl.estimate_accuracy` is tuned and judged.
+
+    for case in cases(folder):
+        loaded = case.load()
+        print(case.name, case.entry["test_accuracy"], pgdl.estimate_accuracy(loaded.model, loaded.examples))
+
+`list.json` names them all. Other people trained the image models, and most state no licence, so the files are for
+measuring only. The text and tabular models are trained here, in a minute or less each.
+"""
+
+from benchmarks.published.catalogue import Case, Loaded, cases
+
+__all__ = ["Case", "Loaded", "cases"]

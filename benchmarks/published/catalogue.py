@@ -1,0 +1,97 @@
+"""The entries of list.json, as models with their data."""
+
+import importlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pgdl
+from benchmarks.published.folder import fetched
+from benchmarks.published.images import Pair, image_splits
+from benchmarks.published.tables import table_splits
+from benchmarks.published.texts import PADDING, text_splits
+
+LIST = Path(__file__).with_name("list.json")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """`train` and `test` are pairs of arrays, as the model takes them. `examples` is `train` with its kind declared."""
+
+    model: Any
+    train: Pair
+    test: Pair
+    examples: pgdl.Examples
+
+    def accuracy(self, split: Pair) -> float:
+        """From the model's own outputs, so that the truth does not depend on pgdl."""
+        inputs, labels = split
+        batches = np.array_split(inputs, len(inputs) // 100 + 1)
+        return float(np.mean(np.concatenate([self._classes(batch) for batch in batches]) == labels))
+
+    def _classes(self, batch: np.ndarray) -> np.ndarray:
+        if hasattr(self.model, "classes_"):
+            return self.model.predict(batch)
+        if hasattr(self.model, "predict_on_batch"):
+            return self.model.predict_on_batch(batch).argmax(1)
+        import torch
+
+        with torch.no_grad():
+            return self.model(torch.tensor(batch)).argmax(1).numpy()
+
+
+@dataclass(frozen=True)
+class Case:
+    """`entry` is the model's entry in the list, and `source` is its dataset's."""
+
+    folder: Path
+    entry: dict[str, Any]
+    source: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.entry["name"]
+
+    @property
+    def set_aside(self) -> bool:
+        return self.entry["set_aside"]
+
+    @property
+    def is_published(self) -> bool:
+        return "url" in self.entry
+
+    def load(self) -> Loaded:
+        """Downloads or trains whatever the folder lacks."""
+        entry = self.entry
+        if self.is_published:
+            train, test = image_splits(self.folder, self.source, entry)
+            return Loaded(self._published_model(), train, test, pgdl.Examples(train, "images", entry["channels"]))
+        from benchmarks.published.recipes import trained
+
+        if "test" in self.source:
+            train, test = text_splits(self.folder, self.source, entry)
+        else:
+            train, test = table_splits(self.folder, self.source, entry["examples"])
+        data: Any = train
+        if entry["kind"] == "tokens":
+            data = {"input_ids": train[0], "attention_mask": (train[0] != PADDING).astype(np.int64), "labels": train[1]}
+        return Loaded(trained(self.folder, entry, train), train, test, pgdl.Examples(data, entry["kind"]))
+
+    def _published_model(self) -> Any:
+        path, loader = fetched(self.folder, self.entry), self.entry["loader"]
+        if loader == "torch":
+            from benchmarks.published.layers import read_network
+
+            return read_network(path, self.entry["layers"], self.entry.get("key"))
+        # tf_keras has no safe mode for HDF5, so list no file that has a Lambda layer. The checksum holds it to that.
+        return importlib.import_module(loader).models.load_model(path, compile=False, safe_mode=True)
+
+
+def cases(folder: Path | str, set_aside: bool = False) -> list[Case]:
+    """Those to tune on. With `set_aside`, also those that are kept for one final look."""
+    listed = json.loads(LIST.read_text())
+    every = (Case(Path(folder), entry, listed["datasets"][entry["data"]]) for entry in listed["models"])
+    return [case for case in every if set_aside or not case.set_aside]
