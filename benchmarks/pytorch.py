@@ -44,7 +44,7 @@ _REDUCED: dict[str, dict[str, Any]] = {
     "spectral_margin": {"examples": 64},
     "pac_bayes_flatness": {"draws": 1, "examples": 32},
 }
-_FORWARD, _BACKWARD = 9 * 4266, 4266  # gap_estimate's passes, without and with a gradient
+_PASSES = 4096 + 128 + 8192  # gap_estimate's, on so large a training set
 
 
 class Block(nn.Module):
@@ -74,10 +74,8 @@ def against_bare_passes(images: Path) -> Iterator[str]:
     def bare() -> float:
         started = time.perf_counter()
         with torch.no_grad():
-            for batch in inputs[:_FORWARD].split(128):
+            for batch in inputs[:_PASSES].split(128):
                 net.eval()(batch)
-        for batch in inputs[:_BACKWARD].split(128):
-            torch.autograd.grad(net(leaf := batch.clone().requires_grad_()).sum(), leaf)
         return time.perf_counter() - started
 
     before = bare()

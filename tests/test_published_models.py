@@ -15,6 +15,7 @@ import pgdl
 from benchmarks.published import cases, catalogue, images
 from benchmarks.published.__main__ import main
 from benchmarks.published.folder import fetched, place
+from benchmarks.published.results import Result, plot, summaries
 from pgdl.api.estimates import AccuracyEstimate
 from pgdl_ingestion.files import InputError
 from tests.loopback import serve
@@ -131,8 +132,19 @@ def test_the_table_leaves_out_what_is_set_aside(offer, monkeypatch, tmp_path, ca
     arguments = ["--folder", str(tmp_path)]
     main(arguments)
     table = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert table[1:] == ["open made 0.0 100.0 90.0 85.0 to 95.0 -10.0"]
+    assert table[1:3] == ["open made 0.0 100.0 90.0 85.0 to 95.0 -10.0", ""] and len(table) == 4
     with pytest.raises(InputError, match="--set-aside: kept"):
         main([*arguments, "--only", "kept"])
     main([*arguments, "--only", "kept", "--set-aside"])
     assert capsys.readouterr().out.splitlines()[1].startswith("kept *")
+
+
+def test_the_summary_and_its_rivals_worked_out_on_paper(tmp_path):
+    results = [
+        Result("made", True, train, 0.5, 0.52, low, 0.55) for train, low in ((0.6, 0.49), (0.7, 0.51), (1, 0.49))
+    ]
+    (text,) = summaries(results)
+    assert "mean error 2.0, worst 2.0, bias +2.0. The range holds for 2, and is 5.3 wide" in text
+    assert "constant gap errs by 13.3, and 398 held-out examples" in text  # 0.5 / pi / 0.02**2
+    plot(results, tmp_path / "plot.png")
+    assert Image.open(tmp_path / "plot.png").size == (396, 429)

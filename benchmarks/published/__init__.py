@@ -5,7 +5,7 @@
         print(case.name, case.entry["test_accuracy"], pgdl.estimate_accuracy(loaded.model, loaded.examples))
 
 `list.json` names them all. Other people trained the image models, and most state no licence, so the files are for
-measuring only. The text and tabular models are trained here, in a minute or less each.
+measuring only. The others are trained here, in a minute or less each.
 """
 
 from benchmarks.published.catalogue import Case, Loaded, cases

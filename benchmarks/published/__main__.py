@@ -1,12 +1,18 @@
 """Prints the estimate of test accuracy beside the truth, in percent. The error is the estimate minus the truth."""
 
 import argparse
+import dataclasses
+import warnings
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 import pgdl
 from benchmarks.published.catalogue import Case, cases
+from benchmarks.published.results import Result, plot, summaries
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.options import exit_status
+from pgdl_ingestion.options import count, exit_status
 
 _COLUMNS = "{:>8}  {:>9}  {:>8}  {:>13}  {:>6}"
 
@@ -16,31 +22,46 @@ def main(arguments: list[str] | None = None) -> int:
     parser.add_argument("--folder", type=Path, required=True, help="whatever it lacks is downloaded into it")
     parser.add_argument("--set-aside", action="store_true", help="include the models that are kept for one final look")
     parser.add_argument("--only", nargs="+", default=(), metavar="NAME", help="models in list.json")
+    parser.add_argument("--passes", type=count, help="in place of the default")
+    parser.add_argument("--part", type=count, metavar="N", help="pass only so many training images, and training_size")
+    parser.add_argument("--plot", type=Path, metavar="FILE.png", help="draw the estimate against the truth")
     options = parser.parse_args(arguments)
     offered = {case.name: case for case in cases(options.folder, options.set_aside)}
     if missing := [name for name in options.only if name not in offered]:
         raise InputError(f"Not in the list, or set aside and so in need of --set-aside: {', '.join(missing)}.")
     print(f"{'name':32}{'data':11}{_COLUMNS.format('true gap', 'true test', 'estimate', 'range', 'error')}")
-    for case in (offered[name] for name in options.only or offered):
-        print(f"{case.name + ' *' * case.set_aside:32}{case.entry['data']:11}{_figures(case)}", flush=True)
-    if options.set_aside:
-        print("* set aside")
+    results = [result for name in options.only or offered if (result := _try(offered[name], options))]
+    print(*["* set aside"] * options.set_aside, "", *summaries(results), sep="\n")
+    if options.plot:
+        plot(results, options.plot)
     return 0
 
 
-def _figures(case: Case) -> str:
+def _try(case: Case, options: argparse.Namespace) -> Result | None:
+    """Prints its line. None if it was refused."""
     loaded = case.load()
     if case.is_published:
         train, test = case.entry["train_accuracy"], case.entry["test_accuracy"]
     else:  # training ends elsewhere on another processor
         train, test = loaded.accuracy(loaded.train), loaded.accuracy(loaded.test)
-    truth = f"{100 * (train - test):.1f}", f"{100 * test:.1f}"
+    examples, settings = loaded.examples, dict[str, Any]({"passes": options.passes} if options.passes else {})
+    if options.part and examples.kind == "images":
+        rows = np.random.RandomState(0).permutation(len(loaded.train[1]))[: options.part]
+        examples = dataclasses.replace(examples, data=tuple(array[rows] for array in loaded.train))
+        settings["training_size"] = len(loaded.train[1])
+    start, truth = (
+        f"{case.name + ' *' * case.set_aside:32}{case.entry['data']:11}",
+        (f"{100 * (train - test):.1f}", f"{100 * test:.1f}"),
+    )
     try:
-        found = pgdl.estimate_accuracy(loaded.model, loaded.examples)
+        with warnings.catch_warnings(action="ignore"):  # a wide range shows in the table
+            found = pgdl.estimate_accuracy(loaded.model, examples, **settings)
     except ValueError as reason:
-        return _COLUMNS.format(*truth, "refused", "", "").rstrip() + f": {reason}"
+        print(start + _COLUMNS.format(*truth, "refused", "", "").rstrip() + f": {reason}", flush=True)
+        return None
     span, error = f"{100 * found.low:.1f} to {100 * found.high:.1f}", 100 * (found.test_accuracy - test)
-    return _COLUMNS.format(*truth, f"{100 * found.test_accuracy:.1f}", span, f"{error:+.1f}")
+    print(start + _COLUMNS.format(*truth, f"{100 * found.test_accuracy:.1f}", span, f"{error:+.1f}"), flush=True)
+    return Result(case.group, case.set_aside, train, test, found.test_accuracy, found.low, found.high)
 
 
 if __name__ == "__main__":

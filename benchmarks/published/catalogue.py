@@ -10,7 +10,7 @@ import numpy as np
 
 import pgdl
 from benchmarks.published.folder import fetched
-from benchmarks.published.images import Pair, image_splits
+from benchmarks.published.images import Pair, few_images, image_splits
 from benchmarks.published.tables import table_splits
 from benchmarks.published.texts import PADDING, text_splits
 
@@ -63,6 +63,12 @@ class Case:
     def is_published(self) -> bool:
         return "url" in self.entry
 
+    @property
+    def group(self) -> str:
+        if self.is_published:
+            return "published image models"
+        return "small image sets" if self.entry["kind"] == "images" else "text and vectors"
+
     def load(self) -> Loaded:
         """Downloads or trains whatever the folder lacks."""
         entry = self.entry
@@ -71,7 +77,9 @@ class Case:
             return Loaded(self._published_model(), train, test, pgdl.Examples(train, "images", entry["channels"]))
         from benchmarks.published.recipes import trained
 
-        if "test" in self.source:
+        if entry["kind"] == "images":
+            train, test = few_images(self.folder, self.source, entry)
+        elif "test" in self.source:
             train, test = text_splits(self.folder, self.source, entry)
         else:
             train, test = table_splits(self.folder, self.source, entry["examples"])

@@ -32,6 +32,27 @@ def image_splits(folder: Path, source: dict[str, Any], entry: dict[str, Any]) ->
     return (scaled(pixels), arrays["y_train"][chosen]), (scaled(arrays["x_test"]), arrays["y_test"])
 
 
+def few_images(folder: Path, source: dict[str, Any], entry: dict[str, Any]) -> tuple[Pair, Pair]:
+    """The first `examples` of a fixed shuffle, `copies` times over. Each class has `thinning` of the one before."""
+    rng = np.random.RandomState(0)
+    if "url" in source:
+        train, test = image_splits(folder, source, {**entry, "mean": 0, "std": 255, "channels": "first"})
+        chosen = rng.permutation(len(train[1]))[: entry["examples"]]
+    else:
+        from sklearn.datasets import load_digits
+
+        pixels, labels = load_digits(return_X_y=True)
+        train = pixels.reshape(-1, 1, 8, 8).astype(np.float32) / 16, labels
+        chosen, others = np.split(rng.permutation(len(labels)), [entry["examples"]])
+        test = train[0][others], labels[others]
+    chosen, kept = (
+        rows[rng.rand(len(rows)) < entry.get("thinning", 1) ** y[rows]]
+        for rows, y in ((chosen, train[1]), (np.arange(len(test[1])), test[1]))
+    )
+    chosen = np.repeat(chosen, entry.get("copies", 1))
+    return (train[0][chosen], train[1][chosen]), (test[0][kept], test[1][kept])
+
+
 def trained_on(part: dict[str, Any], count: int) -> np.ndarray:
     """A range of the official order, or of the shuffle behind `train_test_split` (NumPy) or `random_split` (torch)."""
     order = np.arange(count)

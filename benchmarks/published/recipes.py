@@ -1,4 +1,4 @@
-"""The text and tabular models, which are trained here from fixed seeds."""
+"""The text, tabular and small image models, which are trained here from fixed seeds."""
 
 import hashlib
 import json
@@ -53,6 +53,8 @@ def trained(folder: Path, entry: dict[str, Any], train: Pair) -> Any:
         classes = int(labels.max()) + 1
         if entry["kind"] == "tokens":
             network = WordNetwork(int(inputs.max()) + 1, classes, **settings)
+        elif entry["kind"] == "images":
+            network = _cnn(inputs.shape[1:], classes, **settings)
         else:
             network = _mlp(inputs.shape[1], classes, **settings)
         if not path.exists():
@@ -67,6 +69,15 @@ def _mlp(inputs: int, classes: int, hidden: list[int], dropout: float = 0.0) -> 
     widths = [inputs, *hidden]
     layers = [layer for a, b in pairwise(widths) for layer in (nn.Linear(a, b), nn.ReLU(), nn.Dropout(dropout))]
     return nn.Sequential(*layers, nn.Linear(widths[-1], classes))
+
+
+def _cnn(shape: tuple[int, ...], classes: int, width: int, norm: bool = False) -> nn.Module:
+    blocks = [
+        layer
+        for a, b in pairwise([shape[0], width, 2 * width])
+        for layer in (nn.Conv2d(a, b, 3, padding=1), *[nn.BatchNorm2d(b)] * norm, nn.ReLU(), nn.MaxPool2d(2))
+    ]
+    return nn.Sequential(*blocks, nn.Flatten(), _mlp(2 * width * (shape[1] // 4) ** 2, classes, [64]))
 
 
 def _fit(network: nn.Module, inputs: np.ndarray, labels: np.ndarray, epochs: int, learning_rate: float) -> None:

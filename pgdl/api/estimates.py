@@ -1,13 +1,14 @@
 """A model's test accuracy, from its training data alone."""
 
+import math
 import warnings
 from typing import Any, NamedTuple
 
-from pgdl.submissions.catalogue import ESTIMATE
+from pgdl.submissions.catalogue import ESTIMATE, measure_module
+from pgdl_ingestion.files import InputError
 
-# The 5th and 95th percentiles of the true accuracy minus the estimate, on left-out tasks. See docs/gap_estimate.md.
-_BELOW, _ABOVE = 0.059, 0.061
-_MOST_IMAGES = 3000  # in those tasks
+# So many uncertainties to either side hold nine in ten left-out models. See docs/gap_estimate.md.
+RANGE_FACTOR = 1.35
 
 
 class AccuracyEstimate(NamedTuple):
@@ -21,29 +22,32 @@ class AccuracyEstimate(NamedTuple):
 
 
 def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyEstimate:
-    """Takes what `measure` takes, and the settings of `gap_estimate`. Give all the data, without augmentation.
+    """Takes what `measure` takes, and the settings of `gap_estimate`. Give the data without augmentation.
 
-    The range held nine in ten models of small image tasks that were left out of tuning. It is no guarantee.
+    If it is only a part of the training set, give the size of the whole as `training_size`. The range is meant to hold
+    for nine in ten models, and is no guarantee.
     """
-    train_accuracy, gap, images, cautions = _accuracy_and_gap(model, train_data, settings)
+    train_accuracy, (gap, uncertainty, open_end), cautions = _measured(model, train_data, settings)
+    radius = RANGE_FACTOR * uncertainty
+    if abs(open_end - gap) > radius:
+        cautions.append(
+            f"The gap may be anything from {min(gap, open_end):.2f} to {max(gap, open_end):.2f}, so the range is wide: "
+            "the model is unlike a kernel regression on these examples. It may be pretrained, be made of trees, or "
+            "have been trained on more of them. In the last case, give training_size."
+        )
     for caution in cautions:
         warnings.warn(caution, stacklevel=2)
-    test, low, high = (min(max(train_accuracy - gap + offset, 0.0), 1.0) for offset in (0, -_BELOW, _ABOVE))
-    if not 0 < images <= _MOST_IMAGES:
-        high = max(high, train_accuracy)
-        warnings.warn(
-            f"The usual range is for sets of up to {_MOST_IMAGES:,} images. On larger ones the estimate has been 11 "
-            "points too low, and other inputs are barely tested, so this range reaches the training accuracy.",
-            stacklevel=2,
-        )
+    gaps = gap, max(gap + radius, open_end), min(gap - radius, open_end)
+    test, low, high = (min(max(train_accuracy - own, 0.0), 1.0) for own in gaps)
     return AccuracyEstimate(train_accuracy, train_accuracy - test, test, low, high)
 
 
-def _accuracy_and_gap(model: Any, data: Any, settings: dict[str, Any]) -> tuple[float, float, int, list[str]]:
-    """Also the number of training images, which is 0 for other inputs, and what to warn of."""
+def _measured(model: Any, data: Any, settings: dict[str, Any]) -> tuple[float, tuple[float, float, float], list[str]]:
+    """The training accuracy, gap_estimate's `Estimate`, and what to warn of."""
     from pgdl.models.measuring import Subject
 
     subject = Subject(model, data)
-    gap, examples = subject.value(ESTIMATE, settings), subject.opened.examples
-    images = len(examples.labels) if examples.kind == "images" else 0
-    return 1 - subject.value("train_error", {}), gap, images, list(subject.cautions)
+    found = subject.result(ESTIMATE, measure_module(ESTIMATE).estimate, settings)
+    if not math.isfinite(found.gap):
+        raise InputError(f"{ESTIMATE}: its value is {found.gap}. Some of the model's weights may not be finite.")
+    return 1 - subject.value("train_error", {}), found, list(subject.cautions)

@@ -34,18 +34,21 @@ class Subject:
         self.cautions: dict[str, None] = {}
 
     def value(self, name: str, settings: Mapping[str, Any]) -> float:
-        complexity = measure_module(name).complexity
+        value = float(self.result(name, measure_module(name).complexity, settings))
+        if not math.isfinite(value):
+            raise InputError(f"{name}: its value is {value}. Some of the model's weights may not be finite.")
+        return value
+
+    def result(self, name: str, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
+        """Of a function in the module of the measure `name`."""
         try:
             with _undisturbed():
                 network, examples = self._checked_for(name) if MEASURES[name].reads_examples else (self._weights, None)
                 with network.in_use():
-                    value = float(complexity(network, examples, **settings))
+                    return function(network, examples, **settings)
         except (InputError, Unsupported) as error:
             cause = str(error) if str(error).startswith(name) else f"{name}: {error}"
             raise type(error)(cause if cause.endswith("?") else f"{cause}.") from error.__cause__
-        if not math.isfinite(value):
-            raise InputError(f"{name}: its value is {value}. Some of the model's weights may not be finite.")
-        return value
 
     def own_value(self, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
         """A user's function gets the very objects, with a PyTorch module in evaluation mode."""

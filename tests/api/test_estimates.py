@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import pgdl
+from pgdl.api import estimates
 from pgdl.resources import DEMO_DATA, DEMO_TASK
 from tests.measures.test_gap_estimate import on_pixels
 from tests.networks import linear_network
@@ -28,23 +30,22 @@ def test_the_estimate_starts_from_a_training_accuracy_below_one():
     examples, model = (images, bright ^ (np.arange(200) < 40)), on_pixels(np.ones((16, 1)) * [-1, 1])
     found = pgdl.estimate_accuracy(model, examples, passes=2400)
     gap = pgdl.measure("gap_estimate", model, examples, passes=2400)
-    assert gap and found == pytest.approx((0.8, gap, 0.8 - gap, 0.8 - gap - 0.059, 0.8 - gap + 0.061))
+    assert gap and found[:3] == pytest.approx((0.8, gap, 0.8 - gap)) and found.low < 0.8 < found.high
 
 
-@pytest.mark.filterwarnings("ignore:The usual range")
+@pytest.mark.filterwarnings("ignore:The gap may be")
 @pytest.mark.parametrize(
-    ("measured", "expected"),
+    ("train", "gap", "open_end", "expected"),
     [
-        ((0.9, 0.2, 3000), (0.9, 0.2, 0.7, 0.641, 0.761)),
-        ((0.9, 0.2, 3001), (0.9, 0.2, 0.7, 0.641, 0.9)),
-        ((0.9, 0.2, 0), (0.9, 0.2, 0.7, 0.641, 0.9)),
-        ((0.9, 0.01, 3001), (0.9, 0.01, 0.89, 0.831, 0.951)),
-        ((0.99, -0.03, 100), (0.99, -0.01, 1, 0.961, 1)),
-        ((0.3, 0.32, 100), (0.3, 0.3, 0, 0, 0.041)),
+        (0.9, 0.2, 0.2, (0.9, 0.2, 0.7, 0.66, 0.74)),
+        (0.9, 0.2, 0.0, (0.9, 0.2, 0.7, 0.66, 0.9)),
+        (0.9, 0.2, 0.5, (0.9, 0.2, 0.7, 0.4, 0.74)),
+        (0.99, -0.03, -0.03, (0.99, -0.01, 1, 0.98, 1)),
+        (0.3, 0.32, 0.32, (0.3, 0.3, 0, 0, 0.02)),
     ],
 )
-def test_the_range_worked_out_on_paper(monkeypatch, measured, expected):
-    monkeypatch.setattr("pgdl.api.estimates._accuracy_and_gap", lambda *_: (*measured, []))
+def test_the_range_worked_out_on_paper(monkeypatch, train, gap, open_end, expected):
+    monkeypatch.setattr(estimates, "_measured", lambda *_: (train, (gap, 0.04 / estimates.RANGE_FACTOR, open_end), []))
     assert pgdl.estimate_accuracy(None, None) == pytest.approx(expected)
 
 
@@ -55,18 +56,26 @@ def test_pytorch_gives_the_same(demo):
     assert found == pytest.approx(expected, abs=1e-3)
 
 
-def test_vectors_get_a_warning_and_no_accuracy_exceeds_one():
+def test_no_accuracy_exceeds_one():
     labels = np.arange(100) % 2
     inputs = np.random.default_rng(0).normal(size=(100, 2)) + 100 * np.eye(2)[labels]
-    with pytest.warns(UserWarning, match="other inputs are barely tested") as caught:
-        found = pgdl.estimate_accuracy(linear_network(np.eye(2)), (inputs, labels), passes=600)
-    assert caught[0].filename == __file__
+    found = pgdl.estimate_accuracy(linear_network(np.eye(2)), (inputs, labels), passes=600)
     assert found.high == found.train_accuracy == 1 and found.test_accuracy == pytest.approx(1, abs=0.01)
 
 
-def test_on_a_large_training_set_the_range_allows_for_no_gap_at_all():
-    images, kernel = np.random.default_rng(0).normal(size=(3001, 4, 4, 1)), np.eye(16)[:, :2]
-    labels = (images.reshape(-1, 16) @ kernel).argmax(axis=1) ^ (np.arange(3001) < 300)  # wrong on a tenth, anywhere
-    with pytest.warns(UserWarning, match="up to 3,000 images"):
-        found = pgdl.estimate_accuracy(on_pixels(kernel), (images, labels), passes=1200)
-    assert found.low < 0.9 < found.high == found.train_accuracy == pytest.approx(2701 / 3001)
+def test_a_model_that_knows_more_than_its_examples_can_teach_gets_a_warning_and_a_range_that_holds():
+    def parity(batch):
+        return np.prod(np.sign(batch[:, :5]), axis=1)[:, None] * [-3.0, 3.0]
+
+    inputs = np.random.default_rng(0).normal(size=(300, 12))
+    with pytest.warns(UserWarning, match="It may be pretrained") as caught:
+        found = pgdl.estimate_accuracy(parity, (inputs, parity(inputs).argmax(1)))
+    assert caught[0].filename == __file__ and found.low < 0.6 and found.high == 1
+
+
+def test_on_a_large_training_set_a_model_without_a_gap_gets_a_narrow_range_around_none():
+    rng = np.random.default_rng(0)
+    bright = rng.integers(2, size=6000)
+    images = rng.normal(size=(6000, 4, 4, 1)) + (0.6 * bright - 0.3)[:, None, None, None]
+    found = pgdl.estimate_accuracy(on_pixels(np.ones((16, 1)) * [-1, 1]), (images, bright), passes=8000)
+    assert found.low < norm.cdf(1.2) < found.high < found.low + 0.06 and abs(found.gap) < 0.01

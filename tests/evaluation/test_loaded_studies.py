@@ -205,7 +205,7 @@ def test_the_tutorial_goes_from_twelve_text_classifiers_to_a_report(pgdl, tmp_pa
     )
     assert run(sys.executable, *train[1:]).status == 0
     result = pgdl(*compare[1:])
-    assert result.status == 0 and "Skipped gap_estimate" in result.text, result.text
+    assert result.status == 0 and "Skipped" not in result.text, result.text
     found, table = pd.read_csv("results/values.csv").set_index("model"), pd.read_csv("runs.csv").set_index("checkpoint")
     assert len(found) == 12 and (1 - found.train_error).to_dict() == pytest.approx(table.train_acc.to_dict())
     assert "confidence" in Path("results/report.html").read_text()

@@ -2,11 +2,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.spatial.distance import cdist
+from sklearn.ensemble import RandomForestClassifier
 
 from pgdl import measure
-from pgdl_measures import disguises, gap_estimate, stand_ins
+from pgdl_measures import disguises, gap_estimate, pool, readings, stand_ins, twin
 from pgdl_measures.examples import as_examples
-from pgdl_measures.gap_estimate import Answers, combine, excess_error
+from pgdl_measures.gap_estimate import of_images, of_other_inputs
+from pgdl_measures.keras_network import KerasNetwork
+from pgdl_measures.layouts import Tokens
+from pgdl_measures.readings import Readings, at_full_size, share_right, strong_mean
 from tests.measures.test_boundary_scaling import smooth_images
 from tests.networks import as_dataset, convolutional_network, layers, linear_network
 from tests.seam.numpy_network import Counting
@@ -18,33 +22,35 @@ def on_pixels(kernel):
     return tf.keras.Sequential([layers.Flatten(), linear_network(kernel)])
 
 
-def test_the_excess_error_worked_out_on_paper():
-    # Recentring takes 5 from the second logit. The margins are then 3, -1, 3 and -1, with a deviation of 2.
-    labels, training = np.array([0, 0, 1, 1]), np.float32([[0, -4], [0, 2], [0, 1], [0, 1]])
-    logits = np.float32([[0, 2], [0, 6], [0, 8], [0, 4]])
+def prepared(inputs, labels, passes=2400, mirror=False):
+    return stand_ins.StandIns(as_examples(as_dataset(inputs, labels)), passes, mirror, 0, 0, None)
+
+
+def test_near_misses_worked_out_on_paper():
+    # The margins are 3, -1, 3 and -1, with a deviation of 2.
+    labels, logits = np.array([0, 0, 1, 1]), np.float32([[0, -3], [0, 1], [0, 3], [0, -1]])
 
     def right(margins, scales):
         return np.mean(1 / (1 + np.exp(-np.divide(margins, 0.15 * np.array(scales)))))
 
-    assert excess_error(Answers(labels, logits, training, None)) == pytest.approx(3 / 4 - right([3, -1], 2))
+    assert share_right(logits, labels, 0.15) == pytest.approx(right([3, -1], 2))
     spreads = np.array([10, 20, 30, 40])
-    expected = 3 / 4 - right([3, -1, 3, -1], spreads)
-    assert excess_error(Answers(labels, 9 * logits, 9 * training, 9 * spreads)) == pytest.approx(expected)
+    assert share_right(9 * logits, labels, 0.15, 9 * spreads) == pytest.approx(right([3, -1, 3, -1], spreads))
 
 
 @pytest.mark.parametrize(
     ("shifted", "mirrored", "expected"),
     [
-        (0.3, {}, 0.38),
-        (0.3, {"mirrored": 0.2}, 0.38),
+        (0.3, {}, 0.4),
+        (0.3, {"mirrored": 0.2}, 0.4),
         (0.3, {"mirrored": 0}, 0.5),
         (0, {}, 0.5),
-        (0.3, {"mirrored": 0.175 * 0.38}, 0.44),
+        (0.3, {"mirrored": 0.175 * 0.4}, 0.45),
     ],
 )
 def test_only_strong_disguises_count_for_a_model_trained_with_augmentation(shifted, mirrored, expected):
     excess = {"shifted": shifted, "overlay": 0.1, "subtracted": 0.4, "recoloured": 0.5, "relit": 0.6, **mirrored}
-    assert combine(excess) == pytest.approx(expected)
+    assert strong_mean(excess) == pytest.approx(expected)
 
 
 def test_a_model_that_can_only_remember_has_its_whole_gap_and_one_that_understands_has_none():
@@ -59,49 +65,158 @@ def test_a_model_that_can_only_remember_has_its_whole_gap_and_one_that_understan
 
 def test_a_spread_is_what_noise_as_large_as_each_channel_does_to_the_margin():
     images, kernel = smooth_images(40) * np.float32([1, 10]), np.random.default_rng(0).normal(size=(288, 2))
-    found = gap_estimate.answers(on_pixels(kernel), as_dataset(images, np.arange(40) % 2), 600, True, 0)
+    network, made = KerasNetwork(on_pixels(kernel), lambda: images.shape[1:]), prepared(images, np.arange(40) % 2, 800)
+    spreads = readings._answers(network, made.disguised, "noisy overlay", made.labels[made.disguised.sources])[1]
     expected = np.linalg.norm((kernel[:, 0] - kernel[:, 1]).reshape(-1, 2) * images.std(axis=(0, 1, 2)))
-    np.testing.assert_allclose(found["noisy overlay"].spreads, expected, rtol=1e-4)
+    np.testing.assert_allclose(spreads, expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("shape", [(12, 12, 2), (30,), (12, 3)])
-def test_every_stand_in_is_new_and_keeps_its_class(shape):
+def test_every_stand_in_is_new_and_keeps_its_class():
     labels = np.arange(60) % 3
-    levels = np.float32(100 * labels).reshape(-1, *[1] * len(shape))
-    examples = np.float32(np.random.default_rng(0).normal(size=(60, *shape))) + levels
-    made = stand_ins.StandIns(as_examples(as_dataset(examples, labels)), 2160, False, 0)
-    assert len(made.kinds) == (8 if len(shape) == 3 else 2)
-    for kind in made.kinds:
-        (found,) = (batch.numpy().reshape(len(batch), -1) for batch in made.of(kind))
-        assert np.abs(found - 100 * made.labels[made.sources, None]).max() < 15
-        assert np.mean(cdist(found, examples.reshape(60, -1)).min(axis=1) > 1) > 0.9, kind
+    images = np.float32(np.random.default_rng(0).normal(size=(60, 12, 12, 2)) + 100 * labels[:, None, None, None])
+    made = prepared(images, labels)
+    assert len(made.disguised.kinds) == 9
+    for kind in made.disguised.kinds:
+        (found,) = (batch.numpy().reshape(len(batch), -1) for batch in made.disguised.of(kind))
+        assert np.abs(found - 100 * made.labels[made.disguised.sources, None]).max() < 15
+        assert np.mean(cdist(found, images.reshape(60, -1)).min(axis=1) > 1) > 0.9, kind
 
 
-@pytest.mark.parametrize("disguise", [disguises.summed, disguises.subtracted])
+@pytest.mark.parametrize("disguise", [disguises.tinged, disguises.summed, disguises.subtracted])
 def test_sums_and_differences_vary_as_much_as_the_class(disguise):
-    images = np.float32(np.random.default_rng(0).normal(5, 2, size=(500, 6, 6, 1)))
-    found = disguise(np.random.RandomState(0), images, np.zeros(500, int))
+    images = np.float32(np.random.default_rng(0).normal(5, 2, size=(100, 28, 28, 1)))
+    found = disguise(np.random.RandomState(0), images, np.zeros(100, int), np.full_like(images, 5))
     assert (found.mean(), found.std()) == pytest.approx((5, 2), abs=0.05)
 
 
 def test_a_relit_image_has_its_partners_brightness_and_contrast():
     images = smooth_images(2) * np.float32([1, 5]).reshape(2, 1, 1, 1)
-    found = disguises.relit(np.random.RandomState(0), images, np.zeros(2, int))
-    shifted = disguises.shift(np.random.RandomState(0), images)
+    found, shifted = (
+        f(np.random.RandomState(0), images, np.zeros(2, int), None) for f in (disguises.relit, disguises.shifted)
+    )
     for statistic in (np.mean, np.std):
         np.testing.assert_allclose(statistic(found, (1, 2)), statistic(shifted[::-1], (1, 2)), atol=1e-5)
 
 
-def test_neighbours_are_the_nearest_whatever_the_units():
-    points = np.random.default_rng(0).normal(size=(700, 5))
-    expected = np.sort(cdist(points, points, "seuclidean").argsort()[:, 1:17])
-    np.testing.assert_array_equal(disguises.neighbours(points * [1, 10, 100, 1000, 0.1] + 7), expected)
-
-
 def test_a_small_sample_takes_few_classes_so_that_examples_have_partners():
-    labels = np.arange(20_000) % 1000
-    counts = np.bincount(labels[stand_ins._choose(np.random.RandomState(0), labels, 400)])
-    assert counts.sum() == 400 and np.count_nonzero(counts) == 50
+    labels = np.arange(40_000) % 1000
+    counts = np.bincount(labels[pool._enough_of_each(np.random.RandomState(0), labels, 640)[:640]])
+    assert counts.sum() == 640 and np.count_nonzero(counts) == 20
+
+
+def test_large_images_have_thumbnails_in_the_pool_and_their_classes_means_at_full_size(monkeypatch):
+    monkeypatch.setattr(stand_ins, "_ROUND_BYTES", 1)
+    images, labels = np.float32(np.random.default_rng(0).normal(size=(50, 64, 40, 1))), np.arange(50) % 2
+    made, sample = prepared(images, labels), pool.Pool(as_examples(as_dataset(images, labels)), 0)
+    np.testing.assert_allclose(
+        sample.points, images[sample.indices].reshape(50, 32, 2, 20, 2, 1).mean((2, 4)), atol=1e-6
+    )
+    np.testing.assert_array_equal(made.inputs, images[sample.indices[:16]])
+    np.testing.assert_allclose(made.disguised._means, [images[0::2].mean(0), images[1::2].mean(0)], atol=1e-6)
+
+
+def test_the_twin_leaves_each_example_out_as_a_new_fit_would():
+    points, targets = np.random.default_rng(0).normal(size=(2, 30, 3))
+    made = prepared(points * [1, 100, 0.01], np.arange(30) % 2)
+    ordered = made.inputs.numpy()
+    distances = cdist(*[ordered / ordered.std(axis=0)] * 2)
+    kernel = np.exp(-distances / np.sqrt(np.mean(distances**2))) + 1
+
+    def refitted(one, among):
+        others = np.setdiff1d(among, one)
+        return kernel[one, others] @ np.linalg.solve(
+            kernel[np.ix_(others, others)] + 0.01 * np.eye(len(others)), targets[others]
+        )
+
+    np.testing.assert_allclose(made.twin.left_out(targets), [refitted(n, range(30)) for n in range(30)], atol=1e-4)
+    np.testing.assert_allclose(made.twin.left_out(targets, True)[20], refitted(20, range(15, 30)), atol=1e-4)
+
+
+def test_texts_are_alike_by_their_rare_words_and_padding_is_no_word():
+    products = twin._word_products(np.float32([[1, 2, 2, 0], [2, 1, 0, 0], [1, 3, 0, 0], [1, 4, 4, 4]]), Tokens((), 0))
+    np.testing.assert_allclose(products, [[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], atol=1e-12)
+
+
+def test_the_learning_curve_worked_out_on_paper():
+    half, whole, full = 0.1 + 2 / np.sqrt([500, 1000, 16_000])
+    assert at_full_size(whole, half, 1 / 16) == pytest.approx(full) and at_full_size(whole, half, 1) == whole
+    assert at_full_size(0.1, 0.3, 0.01) == 0.05 and at_full_size(0.1, 0.09, 0.01) == 0.1
+
+
+@pytest.mark.parametrize(
+    ("sparsity", "twin_gap", "likeness", "expected"),
+    [
+        (0.001, 0.6, 1, (0.09, 0.09)),
+        (0.001, 0.04, 1, (0.04, 0.04)),
+        (np.sqrt(0.004 * 0.045), 0.6, 1, (0.195, 0.195)),
+        (0.1, 0.6, 1, (0.3, 0.3)),
+        (0.5, 0.6, 0.9, (0.6, 0.6)),
+        (0.5, 0.6, 0.7, (0.45, 0.6)),
+        (0.5, 0.6, 0.5, (0.3, 0.6)),
+    ],
+)
+def test_which_reading_counts(sparsity, twin_gap, likeness, expected):
+    found = of_images(Readings(twin_gap, 0, likeness, tinged=0.1, strong=0.3), sparsity, 1000)
+    assert (found.gap, found.open_end) == pytest.approx(expected)
+
+
+def test_the_uncertainty_comes_from_the_case():
+    usual = of_other_inputs(Readings(0.14, 0.04, 0.9), 1600)
+    assert usual == pytest.approx((0.14, 0.015 + 0.007 + 0.015 + 0.01, 0.14))
+    assert of_other_inputs(Readings(0.14, 0.04, 0.5), 1600).open_end == 0
+
+
+def clusters(count, shape=(20,), weights=(0.5, 0.5), seed=0):
+    rng = np.random.default_rng(seed)
+    labels = rng.choice(len(weights), count, p=weights)
+    centres = np.random.default_rng(9).normal(size=(len(weights), *shape)) / np.sqrt(np.prod(shape))
+    return np.float32(centres[labels] + rng.normal(size=(count, *shape))), labels
+
+
+@pytest.mark.parametrize("weights", [(0.5, 0.5), (0.85, 0.1, 0.05)])
+def test_a_forests_gap_is_found_from_its_answers_alone(weights):
+    train, test = clusters(1000, weights=weights), clusters(5000, weights=weights, seed=1)
+    forest = RandomForestClassifier(50, random_state=0).fit(*train)
+    gap = forest.score(*train) - forest.score(*test)
+    assert gap > 0.1 and measure("gap_estimate", forest, train) == pytest.approx(gap, abs=0.04)
+
+
+def test_few_images_that_a_model_has_only_learnt_by_heart_and_their_copies():
+    (images, labels), test = (clusters(count, (14, 14, 1), [0.25] * 4, seed) for count, seed in ((60, 0), (4000, 1)))
+    model = on_pixels(np.linalg.pinv(images.reshape(60, -1)) @ np.eye(4)[labels])
+    gap = 1 - np.mean(model(test[0]).numpy().argmax(1) == test[1])
+    once = measure("gap_estimate", model, (images, labels), passes=2400)
+    copied = measure("gap_estimate", model, (np.repeat(images, 10, 0), np.repeat(labels, 10)), passes=2400)
+    assert gap > 0.6 and once == pytest.approx(gap, abs=0.12) and copied == pytest.approx(once, abs=0.01)
+
+
+@pytest.mark.parametrize("copies", [1, 3, 10])
+def test_the_number_of_different_examples_is_found_from_a_sample(copies):
+    inputs, labels = (np.repeat(array, copies, 0) for array in clusters(6000, (3,)))
+    assert pool.Pool(as_examples(as_dataset(inputs, labels)), 0).distinct == pytest.approx(6000, rel=0.06)
+
+
+def test_few_passes_change_neither_the_means_nor_the_mirror_nor_the_readings_weights():
+    images, labels = smooth_images(600), np.arange(600) % 10
+    few, many = (prepared(images, labels, passes, mirror=True) for passes in (512, 6000))
+    np.testing.assert_array_equal(few.disguised._means, many.disguised._means)
+    assert (few.sparsity, few.disguised.kinds) == (
+        many.sparsity,
+        many.disguised.kinds,
+    ) and "mirrored" in few.disguised.kinds
+
+
+def test_a_part_of_a_large_training_set_is_only_tinged():
+    network, dataset = Counting((4, 4, 1)), as_dataset(*clusters(200, (4, 4, 1)))
+    gap_estimate.complexity(network, dataset, training_size=50_000)
+    assert network.passes == 200 + 128 + 8192
+    with pytest.raises(ValueError, match="training_size is less than the examples given"):
+        gap_estimate.complexity(network, dataset, training_size=100)
+
+
+def test_one_example_per_class_is_refused():
+    with pytest.raises(ValueError, match="no class has two different ones"):
+        measure("gap_estimate", linear_network(np.eye(3)), (np.repeat(np.eye(3), 5, 0), np.repeat(np.arange(3), 5)))
 
 
 def test_the_value_range_does_not_matter():
@@ -118,35 +233,14 @@ def test_a_dead_network_has_no_gap():
     assert measure("gap_estimate", on_pixels(np.zeros((288, 2))), examples, passes=960) == pytest.approx(0, abs=1e-9)
 
 
-@pytest.mark.parametrize(("shape", "round_bytes"), [((4, 4, 1), 2**28), ((4, 4, 1), 64 * 500), ((3,), 2**28)])
-def test_stays_within_its_passes(monkeypatch, shape, round_bytes):
+@pytest.mark.parametrize(
+    ("shape", "round_bytes", "passes"), [((4, 4, 1), 2**28, 12_000), ((4, 4, 1), 64 * 500, 12_000), ((3,), 2**28, 1000)]
+)
+def test_stays_within_its_passes(monkeypatch, shape, round_bytes, passes):
     monkeypatch.setattr(stand_ins, "_ROUND_BYTES", round_bytes)
     network, dataset = (
         Counting(shape),
         as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2),
     )
-    gap_estimate.complexity(network, dataset, passes=12_000)
-    assert 9000 < network.passes <= 12_000
-
-
-@pytest.mark.parametrize(
-    ("excess", "images", "expected"),
-    [(0.2, 3000, 0), (0.2, 4000, 0.03), (0.2, 5000, 0.06), (0.2, 10**6, 0.06), (0.04, 5000, 0.02), (-0.01, 5000, 0)],
-)
-def test_the_allowance_comes_with_many_images_and_takes_at_most_half(excess, images, expected):
-    assert gap_estimate.allowance(excess, 1.0, images) == pytest.approx(expected)
-
-
-@pytest.mark.parametrize(
-    ("shape", "count", "expected"),
-    [((4, 4, 1), 3000, 0.2), ((4, 4, 1), 4000, 0.17), ((4, 4, 1), 5000, 0.14), ((16,), 5000, 0.2)],
-)
-def test_only_many_images_raise_the_estimated_accuracy(monkeypatch, shape, count, expected):
-    examples, kernel = np.float32(np.random.default_rng(0).normal(size=(count, *shape))), np.eye(16)[:, :2]
-    model, dataset = on_pixels(kernel), as_dataset(examples, (examples.reshape(-1, 16) @ kernel).argmax(axis=1))
-    kinds = gap_estimate.answers(model, dataset, 1200, True, 0)
-    # Sure of every answer, right on all training examples, and wrong on a fifth of each disguise.
-    labels = np.arange(10) % 2
-    known = Answers(labels, np.eye(2)[labels ^ (np.arange(10) < 2)], np.eye(2)[labels], None)
-    monkeypatch.setattr(gap_estimate, "answers", lambda *_: dict.fromkeys(kinds, known))
-    assert gap_estimate.complexity(model, dataset, passes=1200) == pytest.approx(expected, abs=1e-3)
+    gap_estimate.complexity(network, dataset, passes=passes)
+    assert 0.5 * passes < network.passes <= passes

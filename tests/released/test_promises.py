@@ -67,6 +67,9 @@ def test_the_measures_keep_their_values(demo, name):
     value = functools.cache(lambda key, **settings: api.measure(name, model(key), dataset, **settings))
     calls = [call for release in RELEASES for call in read(release / "values.json") if call["measure"] == name]
     assert len(calls) >= 2
+    for correction in (own for own in read(Path(__file__).with_name("corrected.json")) if own["measure"] == name):
+        (call,) = (call for call in calls if call["value"] == correction["released"])
+        call["value"] = correction["value"]
     with tried_once():
         for call in sorted(calls, key=lambda call: str(call["settings"])):  # equal settings share the work per task
             assert value(call["model"], **call["settings"]) == pytest.approx(call["value"], rel=1e-4), call

@@ -16,7 +16,7 @@ from tests.seam.numpy_network import ArrayExamples, NumpyNetwork
 
 SHAPES = {"images": (6, 5, 3), "vectors": (7,)}
 OUTPUTS_ALONE = {
-    "images": {"fractal", "augmentation", "train_error"},
+    "images": {"fractal", "gap_estimate", "augmentation", "train_error"},
     "vectors": {"fractal", "gap_estimate", "train_error"},
 }
 

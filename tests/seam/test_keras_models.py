@@ -133,10 +133,8 @@ def test_attention_on_tokens_under_a_mask_gives_one_value_padded_or_not(keras):
     ragged = [{"input_ids": rng.integers(1, 20, rng.integers(2, 7)), "label": label} for label in LABELS]
     ids = np.array([np.pad(row["input_ids"], (0, 9 - len(row["input_ids"]))) for row in ragged])
     values, reasons = answers(model, ragged)
-    assert (
-        set(reasons) == {*ON_IMAGES, "gap_estimate", "distance_from_init"} and np.isfinite(list(values.values())).all()
-    )
-    few = ("mixup_margin", "boundary_scaling")
+    assert set(reasons) == {*ON_IMAGES, "distance_from_init"} and np.isfinite(list(values.values())).all()
+    few = ("mixup_margin", "boundary_scaling", "gap_estimate")
     padded = {"input_ids": ids, "attention_mask": ids > 0, "labels": LABELS}
     assert answers(model, padded, few)[0] == close_to({name: values[name] for name in few})
     assert values["train_error"] == np.mean(

@@ -25,7 +25,7 @@ Y = torch.arange(64) % 3
 TEXTS = [{"input_ids": np.random.default_rng(n).integers(1, 20, 2 + n % 5).tolist(), "label": n % 3} for n in range(64)]
 IDS = torch.tensor([row["input_ids"] + [0] * (9 - len(row["input_ids"])) for row in TEXTS])
 WITHOUT_A_START = set(MEASURES) - {"distance_from_init"}
-NOT_ON_TOKENS = {*ON_IMAGES, "gap_estimate"}
+NOT_ON_TOKENS = set(ON_IMAGES)
 FEW = ("gap_estimate", "boundary_scaling", "mixup_margin", "pac_bayes_flatness", "weight_norm")
 
 
