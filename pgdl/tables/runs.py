@@ -145,11 +145,11 @@ class Runs:
         text = (
             f"{self.sheet.source} does not settle which columns are hyperparameters, so pgdl guessed from their names, "
             f"and a wrong guess changes the score. It took {', '.join(choice.names) or 'none'}"
-            f"{f', and left out {list_names(left_out)}' if left_out else ''}. Check this line, and add it:"
+            f"{f', and left out {list_names(left_out)}' if left_out else ''}. "
+            "Check this line, and add it to the command that reads the table:"
         )
-        names = ",".join(
-            re.sub(r"^-|,", "?", name) for name in likely
-        )  # as patterns, where the flag would misread them
+        # As patterns, where the flag would misread them.
+        names = ",".join(re.sub(r"^-|,", "?", name) for name in likely)
         return Doubt(text, f"--hyperparameters {shlex.quote(names)}")
 
     def bins(self) -> dict[str, int]:

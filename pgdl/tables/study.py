@@ -48,11 +48,13 @@ def read_studies(
 def split_by_task(sheet: Sheet, name: str, choices: Choices) -> list[tuple[str, Sheet]]:
     """A column named task splits the table, since the gaps of two tasks cannot be ranked together."""
     column = find_column(sheet, "task")
-    if column is None or any(matching([column], "", given) for given in choices.hyperparameters or ()):
+    if (
+        column is None
+        or not any(sheet.columns[column])
+        or any(matching([column], "", given) for given in choices.hyperparameters or ())
+    ):
         return [(name, sheet)]
-    if not any(cells := sheet.columns[column]):
-        return [(name, sheet)]
-    whole, parts = Selection(sheet), {}
+    cells, whole, parts = sheet.columns[column], Selection(sheet), {}
     whole.leave_out({run for run, cell in enumerate(cells) if not cell}, f"as having no {column}")
     for task in dict.fromkeys(cells[run] for run in whole.kept):
         part = replace(

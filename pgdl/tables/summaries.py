@@ -1,7 +1,8 @@
 """Finds the rows that sum up others, such as a spreadsheet's totals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from decimal import Decimal
+from functools import cache, partial
 
 import numpy as np
 
@@ -22,38 +23,45 @@ def summary_rows(sheet: Sheet) -> set[int]:
         for run, cells in enumerate(labels)
         if cells[run].lower().rstrip(":") in _WORDS and cells.count(cells[run]) == 1
     }
-    reader = Numbers(sheet)
-    numbers = {name: reader.read(name, strict=False) for name in sheet.columns}
+    numbers = cache(partial(Numbers(sheet).read, strict=False))
     start = max(len(rows) - _FOOT_ROWS, _LEAST_ABOVE)
-    above = [run for run in rows[:start] if run not in found]
-    values = {name: np.array([np.nan if n is None else n for n in own], float) for name, own in numbers.items()}
-    for run in rows[start:]:
-        own = {name: column[run] for name, column in numbers.items() if column[run] is not None}
-        is_label = labels[run].count(labels[run][run]) == 1 and not own.keys() & {_first_filled(sheet, run)}
-        lacks = any(not cells[run] and all(cells[other] for other in above) for cells in sheet.columns.values())
-        among_numbers = is_label and not np.isnan(values[_first_filled(sheet, run)][above]).any()
-        if (among_numbers and lacks) or (
-            (is_label or lacks) and _sums_up([(number, values[name][above]) for name, number in own.items()])
-        ):
-            found.add(run)
-        elif run not in found:
-            above.append(run)
-    return found
+    above, foot = [run for run in rows[:start] if run not in found], list[int]()
+    for run in (run for run in rows[start:] if run not in found):
+        if _is_summary(sheet, numbers, run, above):
+            foot.append(run)
+        else:  # so the foot starts further down
+            above, foot = [*above, *foot, run], []
+    return found | set(foot)
 
 
-def _first_filled(sheet: Sheet, run: int) -> str:
-    return next((name for name, cells in sheet.columns.items() if cells[run]), next(iter(sheet.columns)))
+def _is_summary(sheet: Sheet, numbers: Callable[[str], list[Decimal | None]], run: int, above: list[int]) -> bool:
+    filled = [name for name, cells in sheet.columns.items() if cells[run]]
+    if not filled:
+        return False
+    labels = sheet.columns[filled[0]]
+    has_label = numbers(filled[0])[run] is None and labels.count(labels[run]) == 1
+    has_blanks = any(not cells[run] and all(cells[other] for other in above) for cells in sheet.columns.values())
+    if has_label and has_blanks and all(numbers(filled[0])[other] is not None for other in above):
+        return True
+    return (has_label or has_blanks) and _sums_up(
+        (number, np.array([own for other in above if (own := numbers(name)[other]) is not None], float))
+        for name in filled
+        if (number := numbers(name)[run]) is not None
+    )
 
 
-def _sums_up(cells: Sequence[tuple[Decimal | None, np.ndarray]]) -> bool:
-    """Whether one statistic of the rows above gives each of a row's numbers, two or more, to its last digit."""
-    matches = []
-    for number, column in cells:
-        known = column[np.isfinite(column)]
-        if number is not None and len(known) > 1 and np.ptp(known) > 0:
-            spread, count = known.std(ddof=1), len(known)
-            statistics = [known.sum(), known.mean(), *np.percentile(known, [0, 25, 50, 75, 100]), count, known.std()]
-            statistics += [spread, spread**2, spread / np.sqrt(count)]
-            digit = 10.0 ** min(int(number.as_tuple().exponent), 0)
-            matches.append(np.isclose(statistics, float(number), rtol=1e-9, atol=0.51 * digit))
-    return len(matches) > 1 and bool(np.all(matches, axis=0).any())
+def _sums_up(cells: Iterable[tuple[Decimal, np.ndarray]]) -> bool:
+    """Whether one statistic of the rows above gives each of a row's numbers, to its last digit.
+
+    Two must be of measured values. A setting is often its column's largest, and an index is the count of those above.
+    """
+    fits, measured = np.ones(1, bool), 0
+    for number, known in ((number, known) for number, known in cells if len(known) > 1 and np.ptp(known) > 0):
+        spread, count = known.std(ddof=1), len(known)
+        statistics = [known.sum(), known.mean(), *np.percentile(known, [0, 25, 50, 75, 100]), count, known.std()]
+        statistics += [spread, spread**2, spread / np.sqrt(count)]
+        digit = 10.0 ** min(int(number.as_tuple().exponent), 0)
+        if not (fits := fits & np.isclose(statistics, float(number), rtol=1e-9, atol=0.51 * digit)).any():
+            return False
+        measured += 2 * len(np.unique(known)) > count and bool((known % 1).any())
+    return measured > 1

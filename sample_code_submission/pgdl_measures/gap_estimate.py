@@ -23,6 +23,7 @@ TINGE_FACTOR = 0.9  # the rest is what a tinge costs on new images too
 STRONG_FROM = (DENSE, 0.045)  # in directions per example
 TWIN_FROM = (0.18, 0.3)
 ALIKE_FROM = (0.6, 0.8)  # the twin's likeness to the model
+ALIKE_ON_TOKENS = (0.8, 0.88)  # even a pretrained transformer goes mostly by the words, and reaches 0.8
 
 
 class Estimate(NamedTuple):
@@ -47,7 +48,7 @@ def estimate(
     stand_ins = task_stand_ins(examples, passes, mirror, seed, training_size, tokens)
     readings, count = read(network, stand_ins), len(stand_ins.labels)
     if stand_ins.disguised is None:
-        return of_other_inputs(readings, count)
+        return of_other_inputs(readings, count, ALIKE_ON_TOKENS if tokens else ALIKE_FROM)
     return of_images(readings, stand_ins.sparsity, min(count, len(stand_ins.disguised.sources)))
 
 
@@ -59,13 +60,14 @@ def of_images(found: Readings, sparsity: float, examples: int) -> Estimate:
     disguised = mild + hard * (found.strong - mild)
     unseen = few * max(found.twin - disguised, 0)  # by the disguises, since the model remembers what they are made of
     gap = disguised + unseen * _ramp(found.likeness, ALIKE_FROM)
-    return Estimate(gap, _uncertainty(gap, max(hard * abs(found.strong - mild), unseen), examples), disguised + unseen)
+    disagreement = max(hard * abs(found.strong - mild) / 3, unseen)  # a tinge is expected to run low here
+    return Estimate(gap, _uncertainty(gap, disagreement, examples), disguised + unseen)
 
 
-def of_other_inputs(found: Readings, examples: int) -> Estimate:
+def of_other_inputs(found: Readings, examples: int, alike_from: Any = ALIKE_FROM) -> Estimate:
     """A model that is unlike its twin may know more than the examples could teach, and have next to no gap."""
     uncertainty = _uncertainty(found.twin, abs(found.twin - found.twin_of_logits), examples)
-    return Estimate(found.twin, uncertainty, found.twin * _ramp(found.likeness, ALIKE_FROM))
+    return Estimate(found.twin, uncertainty, found.twin * _ramp(found.likeness, alike_from))
 
 
 def _uncertainty(gap: float, disagreement: float, examples: int) -> float:

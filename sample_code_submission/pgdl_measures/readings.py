@@ -30,7 +30,7 @@ class Readings(NamedTuple):
 
 
 def read(network: Network, stand_ins: StandIns) -> Readings:
-    logits, labels, twin = np.float64(network.logits(stand_ins.inputs)), stand_ins.labels, stand_ins.twin
+    logits, labels, twin = network.logits(stand_ins.inputs).astype(float), stand_ins.labels, stand_ins.twin
     accuracy = np.mean(logits.argmax(axis=1) == labels)
 
     def twin_gap(targets: np.ndarray) -> float:
@@ -75,22 +75,22 @@ def _answers(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The logits. For the noisy kind, also how far noise as large as each channel varies would move each margin."""
     if kind != NOISY:
-        return np.float64(np.concatenate([network.logits(images) for images in disguised.of(kind)])), None
+        return np.concatenate([network.logits(images) for images in disguised.of(kind)]).astype(float), None
     rounds = (network.gradients(images, labels[: len(images)], [0], _BATCH_SIZE) for images in disguised.of(kind))
     logits, energies = map(np.concatenate, zip(*(batch[:2] for batches in rounds for batch in batches)))
-    return np.float64(logits), np.sqrt(np.float64(energies) @ disguised.deviations**2)
+    return logits.astype(float), np.sqrt(np.float64(energies) @ disguised.deviations**2)
 
 
 def strong_mean(excess: dict[str, float]) -> float:
     """A mere flip or shift is only a test: if it adds no error, training had it too, and only the strongest count."""
     mean = float(np.mean([error for kind, error in excess.items() if kind not in ("shifted", MIRRORED)]))
     novelty = min(excess["shifted"], excess.get(MIRRORED, np.inf)) / max(mean, 1e-9)
-    return float(np.interp(novelty, _NOVELTY, [np.mean([excess[kind] for kind in STRONGEST]), mean]))
+    return float(np.interp(novelty, _NOVELTY, [float(np.mean([excess[kind] for kind in STRONGEST])), mean]))
 
 
 def share_right(logits: np.ndarray, labels: np.ndarray, softness: float, spreads: np.ndarray | None = None) -> float:
     """The accuracy, made steady by counting near misses in part. Scaling the logits changes nothing."""
-    logits = np.float64(logits)
+    logits = logits.astype(float)
     scale = margins_of(logits, labels).std() if spreads is None else spreads[:, None]
     return float(_softened(logits, softness * scale)[np.arange(len(labels)), labels].mean())
 

@@ -59,7 +59,7 @@ class StandIns:
         first, second = (inputs[rng.randint(count, size=min(PROBES, most))] for _ in range(2))
         self.disguised, self.training_size, self.sparsity = None, training_size or pool.distinct, 0.0
         if pool.is_images:
-            means = np.float32(sums / np.bincount(places).reshape(-1, 1, 1, 1))
+            means = (sums / np.bincount(places).reshape(-1, 1, 1, 1)).astype(np.float32)
             symmetric = in_symmetric_class(pool.points, pool.labels)[:count] if mirror else np.zeros(count, bool)
             self.sparsity, left = pool.directions() / self.training_size, passes - count - PROBES
             kinds, per_kind = (

@@ -164,6 +164,7 @@ def test_the_uncertainty_comes_from_the_case():
     usual = of_other_inputs(Readings(0.14, 0.04, 0.9), 1600)
     assert usual == pytest.approx((0.14, 0.015 + 0.007 + 0.015 + 0.01, 0.14))
     assert of_other_inputs(Readings(0.14, 0.04, 0.5), 1600).open_end == 0
+    assert of_other_inputs(Readings(0.14, 0.04, 0.8), 1600, gap_estimate.ALIKE_ON_TOKENS).open_end == 0
 
 
 def clusters(count, shape=(20,), weights=(0.5, 0.5), seed=0):

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn.neural_network import MLPClassifier
 
 from pgdl.submissions.catalogue import MEASURES, measure_module
+from pgdl_measures import gap_estimate
 from pgdl_measures.seam import Unsupported
 from tests.seam.checks import ON_IMAGES, QUICK, answers, close_to, needs_torch
 from tests.seam.numpy_network import ArrayExamples, NumpyNetwork
@@ -127,5 +128,9 @@ def test_a_whole_network_gives_every_value(form, kind):
 def test_outputs_alone_serve_the_measures_that_need_no_more(form, kind):
     pairs, inputs, labels = case(kind)
     values, reasons = answers(OUTPUTS[form](pairs, inputs)[0], (inputs, labels))
-    assert values == close_to({name: expected(kind)[name] for name in OUTPUTS_ALONE[kind]})
+    without_gradients = NumpyNetwork(pairs)
+    without_gradients.has_gradients = False
+    estimate = gap_estimate.complexity(without_gradients, ArrayExamples(inputs, labels), **QUICK["gap_estimate"])
+    assert estimate == pytest.approx(expected(kind)["gap_estimate"], abs=0.01)  # of images, one disguise is missing
+    assert values == close_to({name: expected(kind)[name] for name in OUTPUTS_ALONE[kind]} | {"gap_estimate": estimate})
     assert all("does not show" in reason or "needs images" in reason for reason in reasons.values())

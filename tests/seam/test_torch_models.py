@@ -221,7 +221,7 @@ def test_tokens_are_blended_at_their_embeddings():
         nn.Sequential(nn.Embedding(20, 6), nn.Linear(6, 5), nn.Tanh(), nn.Flatten(), nn.Linear(10, 3)),
         IDS[:, :2],
     )
-    names, labels = WITHOUT_A_START - NOT_ON_TOKENS - {"weight_norm"}, labelled(net, ids)[1]
+    names, labels = WITHOUT_A_START - NOT_ON_TOKENS - {"weight_norm", "gap_estimate"}, labelled(net, ids)[1]
     expected = answers(net[1:], (net[0](ids), labels), names)[0]
     as_floats = Net(lambda x, net: net(x.long()), net)
     assert (

@@ -1,6 +1,7 @@
 """What a column is taken as, and which rows count: declared, or read from the content, or else a warning."""
 
 import html
+import itertools
 import re
 import shlex
 import warnings
@@ -15,6 +16,7 @@ from pgdl.tables.choices import Choices
 from pgdl.tables.rows import rows_as_dicts
 from pgdl.tables.runs import open_table
 from pgdl.tables.study import read_studies
+from pgdl.tables.summaries import summary_rows
 from pgdl_ingestion.files import InputError
 from tests.support import TINY_VALUES, write
 from tests.tables.test_tables import RUNS, SETTINGS, percent
@@ -214,6 +216,14 @@ def test_a_last_run_that_is_unlike_the_others_is_still_a_run():
     frame = NAMED.astype(object)
     frame.loc[23, "optimizer"] = None
     assert len(study(frame)[0].models) == len(study(RUNS.assign(lr=[*RUNS.lr[:23], "auto"]))[0].models) == 24
+
+
+@pytest.mark.parametrize("last", ["runs/8.keras", ""])
+def test_a_last_run_with_the_largest_of_every_setting_is_no_summary(last):
+    grid = pd.DataFrame(itertools.product([0.01, 0.03, 0.1], [0.1, 0.2, 0.5]), columns=["lr", "dropout"])
+    for frame in (grid, pd.DataFrame({"number": range(9), "seed": range(9)})):
+        frame.insert(0, "checkpoint", [*(f"runs/{n}.keras" for n in range(8)), last])
+        assert summary_rows(open_table(frame, Choices())) == set()
 
 
 def test_tasks_with_an_empty_cell_a_total_and_a_condition():
