@@ -7,11 +7,11 @@ from typing import Iterator
 
 import numpy as np
 
-from pgdl_measures import rows
 from pgdl_measures.examples import IMAGES, Examples
 from pgdl_measures.seam import Unsupported
 
 MOST_EXAMPLES = 4096  # the twin takes cubic time
+_MOST_BYTES = 2**27
 _LEAST_PER_CLASS = 32
 _THUMBNAIL_SIDE = 32
 _SPANNING_EXAMPLES = 1024
@@ -25,7 +25,7 @@ class Pool:
         labels, rng = examples.labels, np.random.RandomState(seed)
         self.is_images = examples.kind == IMAGES
         size = self.shrunk(np.zeros((1, *examples.shape), np.float32)).nbytes
-        count = min(MOST_EXAMPLES, max(rows.CHUNK_BYTES // size, 2 * _LEAST_PER_CLASS))
+        count = min(MOST_EXAMPLES, max(_MOST_BYTES // size, 2 * _LEAST_PER_CLASS))
         candidates = _enough_of_each(rng, labels, count) if self.is_images else rng.permutation(len(labels))
         drawn = candidates[:count]
         points = np.concatenate([self.shrunk(chunk) for chunk in examples.chunks(np.sort(drawn))])

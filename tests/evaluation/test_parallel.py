@@ -12,7 +12,7 @@ from pgdl.evaluation.running import RunOptions, run_submission
 from pgdl.submissions.staging import stage
 from pgdl_ingestion.runner import Limits
 from pgdl_ingestion.tasks import find_tasks
-from tests.ingestion.test_survival import HANG, STUCK
+from tests.ingestion.test_survival import HANG
 from tests.support import TINY_IDS, TINY_VALUES, ingest, read, wait_until, with_numpy_workers
 
 # Models 0 and 1 each wait for the other to start, which only two workers can satisfy.
@@ -54,7 +54,7 @@ def test_a_cluster_gives_the_local_values_and_survives_a_killed_worker(cluster, 
         lambda: not any(psutil.pid_exists(p) and psutil.Process(p).status() != "zombie" for p in probe.workers())
     )
 
-    probe.inject({0: STUCK})
+    probe.inject({0: HANG})
     hung = RunOptions(scheduler=cluster.scheduler_address, limits=Limits(budget=0.7))
     with contextlib.redirect_stderr(io.StringIO()) as told:
         run_submission(stage(probe.folder, {"seed": 1}), tasks, tmp_path / "hung", hung)

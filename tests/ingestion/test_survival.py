@@ -24,8 +24,8 @@ from tests.support import (
 
 pytestmark = with_numpy_workers
 
-HANG = "import ctypes; ctypes.PyDLL(None).sleep(1000)"  # holds the interpreter lock, as a stuck kernel would
-STUCK = "import ctypes\nwhile True: ctypes.PyDLL(None).sleep(1000)"  # even after a signal
+# As a stuck kernel would, it holds the interpreter lock, and outlasts the signal that asks where it is.
+HANG = "import ctypes; list(map(ctypes.PyDLL(None).sleep, [1000] * 9))"
 
 
 def values_of(*numbers):
@@ -164,7 +164,7 @@ def test_editing_a_submission_during_its_run_changes_nothing(data, probe, tmp_pa
 
 
 def test_a_hang_is_shown_at_five_times_its_share_and_a_rerun_takes_it_last(data, probe, tmp_path):
-    probe.inject({1: STUCK})
+    probe.inject({1: HANG})
     result = ingest(data, tmp_path / "out", probe.folder, "--budget", 0.5)
     told, _, rest = result.text.partition("It is now at:")
     assert "has spent 2.5 s on model_1 of tiny, 5 times its share" in told and "It is now at" not in rest
