@@ -136,7 +136,7 @@ def test_the_budget_ends_a_task_in_mid_model_and_spares_the_next_task(data, prob
     ingest(data, tmp_path / "out", probe.folder, "--budget", "0.0001")  # the cached seconds are charged too
     assert not probe.calls() and read(tmp_path / "out/tiny.predict")["model_1"] == 1
     assert ingest(data, tmp_path / "out", probe.folder, "--budget", "none").status == 0
-    assert probe.models() == TINY_IDS[2:]
+    assert probe.models() == [*TINY_IDS[3:], 2]
 
 
 def test_a_leaking_worker_is_replaced(data, probe, tmp_path):
