@@ -39,9 +39,8 @@ class Stragglers:
 
     def wait(self, patience: float | None = None) -> list[Future[Outcome]]:
         """Those that have ended, if any. One that raises comes last, so that its neighbours are stored first."""
-        finished = wait(
-            self._running, min(_POLL_SECONDS, _POLL_SECONDS if patience is None else patience), FIRST_COMPLETED
-        ).done
+        timeout = _POLL_SECONDS if patience is None else min(patience, _POLL_SECONDS)
+        finished = wait(self._running, timeout, FIRST_COMPLETED).done
         for future in finished:
             model = self._running.pop(future)[0]
             if not future.exception():

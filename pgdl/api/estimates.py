@@ -1,13 +1,11 @@
 """A model's test accuracy, from its training data alone."""
 
-import math
 import warnings
 from typing import Any, NamedTuple
 
 from pgdl.submissions.catalogue import ESTIMATE, measure_module
-from pgdl_ingestion.files import InputError
 
-# So many uncertainties to either side hold nine in ten left-out models. See docs/gap_estimate.md.
+# So many uncertainties to either side hold 95% of the models that were tuned on. See docs/gap_estimate.md.
 RANGE_FACTOR = 1.35
 
 
@@ -44,10 +42,9 @@ def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyE
 
 def _measured(model: Any, data: Any, settings: dict[str, Any]) -> tuple[float, tuple[float, float, float], list[str]]:
     """The training accuracy, gap_estimate's `Estimate`, and what to warn of."""
-    from pgdl.models.measuring import Subject
+    from pgdl.models.measuring import Subject, finite_value
 
     subject = Subject(model, data)
     found = subject.result(ESTIMATE, measure_module(ESTIMATE).estimate, settings)
-    if not math.isfinite(found.gap):
-        raise InputError(f"{ESTIMATE}: its value is {found.gap}. Some of the model's weights may not be finite.")
+    finite_value(ESTIMATE, found.gap)
     return 1 - subject.value("train_error", {}), found, list(subject.cautions)

@@ -112,7 +112,7 @@ def _choices(
         None if hyperparameters is None else several(hyperparameters),
         {ALL_COLUMNS: bins} if isinstance(bins, int) else bins or {},
         test_size,
-        [where] if isinstance(where, str) else list(where or ()),
+        [] if where is None else several(where),
     )
 
 

@@ -34,10 +34,7 @@ class Subject:
         self.cautions: dict[str, None] = {}
 
     def value(self, name: str, settings: Mapping[str, Any]) -> float:
-        value = float(self.result(name, measure_module(name).complexity, settings))
-        if not math.isfinite(value):
-            raise InputError(f"{name}: its value is {value}. Some of the model's weights may not be finite.")
-        return value
+        return finite_value(name, float(self.result(name, measure_module(name).complexity, settings)))
 
     def result(self, name: str, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
         """Of a function in the module of the measure `name`."""
@@ -81,6 +78,12 @@ class Subject:
             )
         self.cautions |= {caution: None} if caution else {}
         return network, examples
+
+
+def finite_value(name: str, value: float) -> float:
+    if not math.isfinite(value):
+        raise InputError(f"{name}: its value is {value}. Some of the model's weights may not be finite.")
+    return value
 
 
 def _examples_read(name: str, settings: Mapping[str, Any]) -> int:

@@ -36,9 +36,10 @@ class Sheet:
 
     def emptied_but(self, runs: Sequence[int]) -> "Sheet":
         """Every row keeps its place, and the others' cells can spoil no column."""
-        kept = set(runs)
+        if len(kept := set(runs)) == len(self.lines):
+            return self
         columns = {name: [c if run in kept else "" for run, c in enumerate(own)] for name, own in self.columns.items()}
-        return self if len(kept) == len(self.lines) else replace(self, columns=columns)
+        return replace(self, columns=columns)
 
     def require_width(self, columns: int) -> None:
         if columns > MAX_COLUMNS:
