@@ -28,7 +28,7 @@ def run(options: argparse.Namespace) -> int:
     )
     if underfitted := sum(entry["train_acc"] < FITTED_ACCURACY for entry in metrics):
         print(f"warning: {underfitted} of them never fitted the training set (accuracy under {FITTED_ACCURACY}).")
-    if sum(len(values) > 1 for values in spec.grid.values()) < 3:
+    if spec.seeds == 1 and sum(len(values) > 1 for values in spec.grid.values()) < 3:
         print("warning: the score is undefined with fewer than three varying hyperparameters.")
     else:
         print(f"To score on it:\n  {shlex.join(['pgdl', 'score', '--data', str(options.out), '--task', spec.name])}")

@@ -15,11 +15,13 @@ from pgdl.tasks.sources import Split
 from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.examples import prepare_examples
-from pgdl.zoo.shelf import metrics_path, shelve_finished, take_from_shelf
+from pgdl.zoo.shelf import metrics_path, places, shelve_finished, take_from_shelf
 from pgdl.zoo.spec import Recipe, ZooSpec, recipes_of
 from pgdl.zoo.training import evaluator, train
 from pgdl_ingestion.files import InputError, read_json, write_json
 from pgdl_ingestion.worker.models import build_model
+from pgdl_scoring.design import ALL_COLUMNS
+from pgdl_scoring.reference import DESIGN_FILE
 
 FORMAT_VERSION = 1
 
@@ -45,11 +47,13 @@ def build_task(spec: ZooSpec, source: Path, out: Path) -> dict[str, Any]:
             (writer.inputs / "LICENSE").write_text(spec.data.credit, encoding="utf-8")
 
         runs, diverged = {}, []
-        for number, recipe in enumerate(tqdm(spec.recipes(), desc=spec.name, unit="model", disable=None)):
+        recipes = spec.recipes()
+        shelf = places(work, recipes)
+        for number, recipe in enumerate(tqdm(recipes, desc=spec.name, unit="model", disable=None)):
             hyperparameters = {name: getattr(recipe, name) for name in spec.grid}
-            metrics = take_from_shelf(work, number, recipe)
+            metrics = take_from_shelf(work, number, shelf[number])
             if metrics is None:
-                metrics = _train_model(recipe, train_split, test_split, spec.seed + number, writer, f"model_{number}")
+                metrics = _train_model(recipe, train_split, test_split, spec.seed_of(number), writer, f"model_{number}")
             if metrics is None:
                 diverged.append(", ".join(f"{name} = {value}" for name, value in hyperparameters.items()))
             else:
@@ -63,6 +67,8 @@ def build_task(spec: ZooSpec, source: Path, out: Path) -> dict[str, Any]:
             )
 
         configs = writer.runs(runs)
+        if spec.seeds > 1:
+            write_json(writer.reference / DESIGN_FILE, {"format_version": FORMAT_VERSION, "bins": {ALL_COLUMNS: 0}})
         shutil.copy(work / "zoo.json", writer.reference)
         publish_task(work, out, spec.name)
     return configs
@@ -75,6 +81,7 @@ def _origin(spec: ZooSpec, *splits: Split) -> dict[str, Any]:
         examples.update(split.images.tobytes())
         examples.update(split.labels.tobytes())
     recipe = {"seed": spec.seed, "fixed": spec.fixed, "grid": list(spec.grid.items())}
+    recipe |= {"seeds": spec.seeds} if spec.seeds > 1 else {}
     return json.loads(json.dumps({"format_version": FORMAT_VERSION, **recipe, "examples": examples.hexdigest()}))
 
 
@@ -88,7 +95,7 @@ def _earlier_recipes(origin: dict[str, Any], work: Path) -> list[Recipe]:
     earlier = read_json(work / "zoo.json") if (work / "zoo.json").exists() else {}
     if any(earlier.get(key) != origin[key] for key in ("examples", "seed")):
         raise InputError(f"{work}: was made from other data or another seed. Rename the task, or move that folder.")
-    return recipes_of(earlier["fixed"], dict(earlier["grid"]))
+    return recipes_of(earlier["fixed"], dict(earlier["grid"]), earlier.get("seeds", 1))
 
 
 def _train_model(

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -20,12 +21,8 @@ def metrics_path(work: Path, number: int) -> Path:
 
 def shelve_finished(work: Path, recipes: Sequence[Recipe]) -> None:
     """Leaves no model under a number. Any step may be the last before an interruption."""
-    for number, recipe in enumerate(recipes):
-        folder, metrics, place = (
-            work / "input_data" / f"model_{number}",
-            metrics_path(work, number),
-            _place(work, recipe),
-        )
+    for number, place in enumerate(places(work, recipes)):
+        folder, metrics = work / "input_data" / f"model_{number}", metrics_path(work, number)
         if folder.exists() and metrics.exists():
             write_json(place.with_suffix(".json"), read_json(metrics))
             folder.rename(place)
@@ -33,9 +30,8 @@ def shelve_finished(work: Path, recipes: Sequence[Recipe]) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def take_from_shelf(work: Path, number: int, recipe: Recipe) -> dict[str, Any] | None:
-    """The metrics of the model with this recipe, which then has this number."""
-    place = _place(work, recipe)
+def take_from_shelf(work: Path, number: int, place: Path) -> dict[str, Any] | None:
+    """The metrics of the model in this place, which then has this number."""
     if not place.exists():
         return None
     metrics = read_json(place.with_suffix(".json"))
@@ -44,10 +40,12 @@ def take_from_shelf(work: Path, number: int, recipe: Recipe) -> dict[str, Any] |
     return metrics
 
 
-def _place(work: Path, recipe: Recipe) -> Path:
-    chosen = {key: value for key, value in asdict(recipe).items() if value != getattr(Recipe, key)}
-    return (
-        work
-        / "shelf"
-        / hashlib.sha256(json.dumps({key: label(value) for key, value in chosen.items()}).encode()).hexdigest()[:32]
-    )
+def places(work: Path, recipes: Sequence[Recipe]) -> list[Path]:
+    """Where each model is kept. A recipe that comes again is a run with another seed."""
+    found, runs = [], Counter[Recipe]()
+    for recipe in recipes:
+        chosen = {key: label(value) for key, value in asdict(recipe).items() if value != getattr(Recipe, key)}
+        name = hashlib.sha256(json.dumps(chosen).encode()).hexdigest()[:32]
+        found.append(work / "shelf" / (f"{name}-{runs[recipe]}" if runs[recipe] else name))
+        runs[recipe] += 1
+    return found

@@ -82,14 +82,21 @@ class ZooSpec:
     data: DataSpec
     fixed: dict[str, Any]
     grid: dict[str, list[Any]]
+    seeds: int = 1
 
     def recipes(self) -> list[Recipe]:
-        """One per cell of the grid; a model's id is its position."""
-        return recipes_of(self.fixed, self.grid)
+        """A model's id is its position: the whole grid with its first seed, then with its second, and so on."""
+        return recipes_of(self.fixed, self.grid, self.seeds)
+
+    def seed_of(self, number: int) -> int:
+        """Two runs of a setting never share one, even where a change to the grid has renumbered the first."""
+        repeat, cell = divmod(number, math.prod(map(len, self.grid.values())))
+        return self.seed + cell + MAX_MODELS * repeat
 
 
-def recipes_of(fixed: dict[str, Any], grid: dict[str, list[Any]]) -> list[Recipe]:
-    return [Recipe(**fixed, **dict(zip(grid, cell, strict=True))) for cell in itertools.product(*grid.values())]
+def recipes_of(fixed: dict[str, Any], grid: dict[str, list[Any]], seeds: int) -> list[Recipe]:
+    cells = [Recipe(**fixed, **dict(zip(grid, cell, strict=True))) for cell in itertools.product(*grid.values())]
+    return cells * seeds
 
 
 def read_spec(path: Path) -> ZooSpec:
@@ -119,9 +126,9 @@ def _parse(document: dict[str, Any], default_name: str) -> ZooSpec:
     )
     if both := sorted(set(fixed) & set(grid)):
         raise InputError(f"{both[0]} stands in both [fixed] and [grid]; keep one")
-    if not grid or math.prod(map(len, grid.values())) > MAX_MODELS:
-        raise InputError(f"[grid] must list values that make 1 to {MAX_MODELS} models")
-    spec = ZooSpec(parsed.name, parsed.seed, parsed.data, fixed, grid)
+    if not grid or math.prod(map(len, grid.values())) * parsed.seeds > MAX_MODELS:
+        raise InputError(f"[grid] must list values that make 1 to {MAX_MODELS} models, counting every seed")
+    spec = ZooSpec(parsed.name, parsed.seed, parsed.data, fixed, grid, parsed.seeds)
     for recipe in spec.recipes():
         if recipe.architecture == "mlp" and recipe.head == "average":
             raise InputError('an mlp has nothing to pool; give it the head "dense" or "linear"')
@@ -140,6 +147,7 @@ def _schema() -> Any:
         __config__=strict,
         name=str,
         seed=(Annotated[_Whole, _between(0, 2**31 - 1)], 0),
+        seeds=(Annotated[_Whole, _between(1, MAX_MODELS)], 1),
         data=DataSpec,
         fixed=create_schema("fixed", __config__=strict, **fixed),
         grid=create_schema("grid", __config__=strict, **grid),
