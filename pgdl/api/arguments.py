@@ -8,7 +8,7 @@ from typing import Any
 
 from pgdl.evaluation.contenders import Contender, Predictions, find_contender
 from pgdl.evaluation.functions import Function
-from pgdl.submissions.catalogue import MEASURES, measure_module
+from pgdl.submissions.catalogue import CATALOGUE, measure_module
 from pgdl.submissions.settings import split_settings
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TENSORFLOW, TORCH, framework_named
@@ -52,7 +52,7 @@ def measures_with_settings(measures: Any, settings: Mapping[str, Any]) -> dict[s
         raise InputError("Two of the measures have one name. Give a dict from a name of your choice to each.")
     found = {}
     for label, item in items:
-        measure, own = (item, {}) if callable(item) else split_settings(str(item), MEASURES.__contains__)
+        measure, own = (item, {}) if callable(item) else split_settings(str(item), CATALOGUE.__contains__)
         parameters = inspect.signature(measure if callable(measure) else measure_module(measure).complexity).parameters
         takes_any = len(items) == 1 or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         found[label] = measure, {key: value for key, value in settings.items() if takes_any or key in parameters} | own

@@ -16,7 +16,7 @@ from pgdl.evaluation.running import RunOptions
 from pgdl.resources import default_data
 from pgdl.studies import paper
 from pgdl.submissions import packing, trying
-from pgdl.submissions.catalogue import MEASURES, SAMPLE
+from pgdl.submissions.catalogue import CATALOGUE, SAMPLE
 from pgdl.submissions.checking import Findings, check_zip
 from pgdl.submissions.staging import stage
 from pgdl.tasks.inventory import inventory
@@ -103,7 +103,7 @@ def attempts() -> pd.DataFrame:
 
 
 def list_measures() -> pd.DataFrame:
-    return _frame({"measure": name, **measure._asdict()} for name, measure in MEASURES.items())
+    return _frame({"measure": name, **measure._asdict()} for name, measure in CATALOGUE.items())
 
 
 def list_tasks(data: Place | None = None) -> pd.DataFrame:

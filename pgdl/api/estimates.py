@@ -1,7 +1,7 @@
 """A model's test accuracy, from its training data alone."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pgdl.submissions.catalogue import ESTIMATE, measure_module
 
@@ -47,4 +47,4 @@ def _measured(model: Any, data: Any, settings: dict[str, Any]) -> tuple[float, t
     subject = Subject(model, data)
     found = subject.result(ESTIMATE, measure_module(ESTIMATE).estimate, settings)
     finite_value(ESTIMATE, found.gap)
-    return 1 - subject.value("train_error", {}), found, list(subject.cautions)
+    return 1 - cast(float, subject.value("train_error", {})), found, list(subject.cautions)

@@ -6,14 +6,16 @@ import math
 import random
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pgdl.models import door
-from pgdl.submissions.catalogue import MEASURES, measure_module
+from pgdl.submissions.catalogue import CATALOGUE, measure_file, measure_module
 from pgdl_ingestion.files import InputError
 from pgdl_measures.seam import Network, Unsupported
 
@@ -33,14 +35,18 @@ class Subject:
         self._model, self._data, self._requests, self._holder = model, data, list(requests), holder
         self.cautions: dict[str, None] = {}
 
-    def value(self, name: str, settings: Mapping[str, Any]) -> float:
-        return finite_value(name, float(self.result(name, measure_module(name).complexity, settings)))
+    def value(self, name: str, settings: Mapping[str, Any]) -> float | dict[str, float]:
+        with _noting_warnings_of(measure_file(name), self.cautions):
+            found = self.result(name, measure_module(name).complexity, settings)
+        if isinstance(found, dict):
+            return {key: finite_value(f"{name}[{key}]", value) for key, value in found.items()}
+        return finite_value(name, float(found))
 
     def result(self, name: str, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
         """Of a function in the module of the measure `name`."""
         try:
             with _undisturbed():
-                network, examples = self._checked_for(name) if MEASURES[name].reads_examples else (self._weights, None)
+                network, examples = self._checked_for(name) if CATALOGUE[name].reads_examples else (self._weights, None)
                 with network.in_use():
                     return function(network, examples, **settings)
         except (InputError, Unsupported) as error:
@@ -58,7 +64,7 @@ class Subject:
 
     @cached_property
     def opened(self) -> door.Opened:
-        counts = [_examples_read(*request) for request in self._requests if MEASURES[request[0]].reads_examples]
+        counts = [_examples_read(*request) for request in self._requests if CATALOGUE[request[0]].reads_examples]
         return door.open_both(self._model, self._data, max(counts) if counts and all(counts) else None, self._holder)
 
     @cached_property
@@ -92,6 +98,23 @@ def _examples_read(name: str, settings: Mapping[str, Any]) -> int:
         return 0
     parameters = inspect.signature(measure_module(name).complexity).parameters
     return math.prod(settings.get(key, parameters[key].default) for key in _FIRST_EXAMPLES[name])
+
+
+@contextlib.contextmanager
+def _noting_warnings_of(file: Path, cautions: dict[str, None]) -> Iterator[None]:
+    """A measure's own warnings reach the user as the others about a model do. Any other is shown as usual."""
+    with _turn, warnings.catch_warnings():
+        show = warnings.showwarning
+
+        def note(message: Any, category: type[Warning], filename: str, *rest: Any) -> None:
+            if filename == str(file) and category is UserWarning:
+                cautions[str(message)] = None
+            else:
+                show(message, category, filename, *rest)
+
+        warnings.showwarning = note  # type: ignore[assignment]
+        warnings.filterwarnings("always", category=UserWarning, module=file.stem)
+        yield
 
 
 @contextlib.contextmanager

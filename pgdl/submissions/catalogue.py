@@ -47,6 +47,12 @@ MEASURES = {
     "pac_bayes_flatness": Measure("25,600 forward", "", "Jiang et al., arXiv 1912.02178"),
     "train_error": Measure("a forward pass per example", "", "a control"),
 }
+# Each returns a dict of measures, and runs only when it is named.
+FAMILIES = {
+    "classical": Measure("56,200 forward", "", "Dziugaite et al., arXiv 2010.11924"),
+    "heavy_tails": Measure("weights only", "", "Martin et al., arXiv 2002.06716"),
+}
+CATALOGUE = MEASURES | FAMILIES
 IN_TENSORFLOW = ("fractal", "augment_margin", "augmentation")  # they prepare their inputs with it, for any model
 
 
@@ -57,8 +63,8 @@ def measure_file(name: str) -> Path:
 @cache
 def measure_module(name: str) -> ModuleType:
     """By path, since the sample's module is named complexity, like every user's own."""
-    if name not in MEASURES:
-        raise InputError(f"There is no measure {name!r}. The measures are: {', '.join(MEASURES)}.")
+    if name not in CATALOGUE:
+        raise InputError(f"There is no measure {name!r}. The measures are: {', '.join(CATALOGUE)}.")
     spec = importlib.util.spec_from_file_location(name, measure_file(name))
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)

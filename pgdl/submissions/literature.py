@@ -72,6 +72,29 @@ PAPERS = {
         2019,
         "1912.02178",
     ),
+    "dziugaite2020search": Paper(
+        (
+            "Gintare Karolina Dziugaite",
+            "Alexandre Drouin",
+            "Brady Neal",
+            "Nitarshan Rajkumar",
+            "Ethan Caballero",
+            "Linbo Wang",
+            "Ioannis Mitliagkas",
+            "Daniel M. Roy",
+        ),
+        "In Search of Robust Measures of Generalization",
+        2020,
+        "2010.11924",
+    ),
+    "martin2021predicting": Paper(
+        ("Charles H. Martin", "Tongsu Peng", "Michael W. Mahoney"),
+        "Predicting trends in the quality of state-of-the-art neural networks "
+        "without access to training or testing data",
+        2021,
+        "2002.06716",
+    ),
+    "kendall1938new": Paper(("Maurice G. Kendall",), "A New Measure of Rank Correlation", 1938, journal="Biometrika"),
     "grebogi1983final": Paper(
         ("Celso Grebogi", "Steven W. McDonald", "Edward Ott", "James A. Yorke"),
         "Final State Sensitivity: An Obstruction to Predictability",
@@ -91,6 +114,8 @@ CITED_FOR = {
     "path_norm": "neyshabur2015path",
     "spectral_margin": "bartlett2017spectrally",
     "pac_bayes_flatness": "jiang2019fantastic",
+    "classical": "dziugaite2020search",
+    "heavy_tails": "martin2021predicting",
 }
 
 # Times 100, on Tasks 1, 2 and 4 to 9, with where each row was printed.

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pgdl.resources import MEASURES_PACKAGE, SAMPLE_SUBMISSION, TEMPLATES
-from pgdl.submissions.catalogue import BUILT_IN, MEASURES, SAMPLE, measure_file
+from pgdl.submissions.catalogue import BUILT_IN, CATALOGUE, SAMPLE, measure_file
 from pgdl.submissions.imports import needed_files
 from pgdl.submissions.settings import split_settings
 from pgdl_ingestion.files import InputError
@@ -17,13 +17,13 @@ from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_s
 def stage(submission: str | Path, settings: Mapping[str, Any] | None = None) -> Submission:
     """The user's own folder wins over a measure of the same name, so that a new built-in one cannot hide it."""
     submission, own = split_settings(
-        str(submission), lambda name: name in MEASURES or os.path.exists(os.path.expanduser(name))
+        str(submission), lambda name: name in CATALOGUE or os.path.exists(os.path.expanduser(name))
     )
     path, settings = Path(submission).expanduser(), {**(settings or {}), **own}
-    if str(submission) in MEASURES and not (path / ENTRY_FILE).is_file():
+    if str(submission) in CATALOGUE and not (path / ENTRY_FILE).is_file():
         return stage_measure(str(submission), settings)
     if not path.exists():
-        raise InputError(f"{submission}: not a folder, a zip or a measure. The measures are: {', '.join(MEASURES)}.")
+        raise InputError(f"{submission}: not a folder, a zip or a measure. The measures are: {', '.join(CATALOGUE)}.")
     return read_submission(path, settings)
 
 

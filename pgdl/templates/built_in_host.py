@@ -11,7 +11,7 @@ from pgdl.submissions.catalogue import measure_module
 from pgdl_ingestion.worker.entry import bind_settings
 
 
-def complexity(model: Any, dataset: Any, name: str = "", settings: Any = None, shared: Any = None) -> float:
+def complexity(model: Any, dataset: Any, name: str = "", settings: Any = None, shared: Any = None) -> Any:
     bind_settings(measure_module(name).complexity, settings, Path())  # it names a wrong one
     # The work on the data outlives the row, for the next one that loads the same examples.
     subject = shared.setdefault("subject", Subject(model, dataset, holder=complexity))

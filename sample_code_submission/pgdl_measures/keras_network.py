@@ -136,8 +136,20 @@ class KerasNetwork(Network):
     def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:
         return keras_weights.weights_of(self.model, trainable_only, initial)
 
-    def affine_maps(self) -> list[Affine]:
-        return keras_weights.affine_maps(self._steps(), self._own_kernels(), self._flattened)
+    def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
+        with self._holding(self.weights(initial=True)) if initial else contextlib.nullcontext():
+            return keras_weights.affine_maps(self._steps(), self._own_kernels(), self._flattened, fold)
+
+    @contextlib.contextmanager
+    def _holding(self, weights: Sequence[np.ndarray] = ()) -> Iterator[None]:
+        """Keras 2 cannot call a layer with other weights than its own, so they are overwritten, and put back."""
+        trained = self.model.get_weights()
+        try:
+            for variable, array in zip(self.model.weights, weights):
+                variable.assign(array)
+            yield
+        finally:
+            self.model.set_weights(trained)
 
     def kernel_sizes(self) -> list[int]:
         """Without a trace where the names suffice, so that no data is needed."""
@@ -151,8 +163,7 @@ class KerasNetwork(Network):
         if plain is not None:
             yield functools.partial(self._plain_logits_with, plain)
             return
-        # Keras 2 cannot call a layer with other weights than its own, so they are overwritten, and put back.
-        trained, in_floats = self.model.get_weights(), keras_weights.stand_ins(self.affine_maps())
+        in_floats = keras_weights.stand_ins(self.affine_maps())
         predict: dict[Any, Any] = {}
 
         def logits_with(maps: Sequence[Affine], inputs: Any) -> np.ndarray:
@@ -163,14 +174,12 @@ class KerasNetwork(Network):
                     predict[0] = batched(lambda batch: logits_of(self._as_it_is(), batch), inputs, batch_size=32)
             return predict[0](inputs).numpy()
 
-        try:
+        with self._holding():
             yield logits_with
-        finally:
-            self.model.set_weights(trained)
 
     def _plain_logits_with(self, plain: Plain, maps: Sequence[Affine], inputs: Any) -> np.ndarray:
         arrays = {}
-        for linear, norm, kernels, biases, _ in maps:
+        for linear, norm, kernels, biases, *_ in maps:
             kernel = kernels[0] if linear is None else linear.kernels[0].in_own_shape(kernels[0])
             arrays[id(norm if linear is None else linear.layer)] = [kernel, *(biases or [np.zeros(kernel.shape[-1])])]
         weights = [

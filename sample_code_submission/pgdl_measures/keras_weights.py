@@ -89,10 +89,10 @@ def owners_in(layer: Any) -> dict[int, Any]:
 
 
 def affine_maps(
-    calls: Sequence[Step], own_kernels: Collection[int], flattened: Callable[[int], tuple[int, ...]]
+    calls: Sequence[Step], own_kernels: Collection[int], flattened: Callable[[int], tuple[int, ...]], fold: bool
 ) -> list[Affine]:
     """`own_kernels` has the ids of custom layers' kernels. `flattened` gives `Kernel.channels_first` for a position."""
-    norms = foldable_norms(calls)
+    norms = foldable_norms(calls) if fold else {}
     found: dict[int, Affine] = {}
     for index, (layer, sources, _) in enumerate(calls):
         if index in norms:
@@ -119,7 +119,8 @@ def _affine(layer: Any, own_kernels: Collection[int], channels_first: tuple[int,
     biases = [weight for weight in weights if "bias" in role_of(weight) or (is_custom and len(weight.shape) == 1)]
     groups = kernels[0].variable.shape[-2] if kernels[0].is_depthwise else getattr(layer, "groups", 1)
     arrays = [np.asarray(bias.numpy(), np.float64).ravel() for bias in biases]
-    return Affine(Linear(layer, kernels, biases), None, [kernel.matrix() for kernel in kernels], arrays, groups)
+    window = tuple(kernels[0].variable.shape[:-2]) if hasattr(layer, "kernel_size") else ()
+    return Affine(Linear(layer, kernels, biases), None, [kernel.matrix() for kernel in kernels], arrays, groups, window)
 
 
 def stand_ins(maps: Sequence[Affine]) -> dict[int, tuple[Any, tf.Variable]]:
@@ -135,7 +136,7 @@ def call_in_floats(layer: Any, kernel: tf.Variable, inputs: tf.Tensor) -> tf.Ten
 
 
 def assign(maps: Sequence[Affine], in_floats: dict[int, tuple[Any, tf.Variable]]) -> None:
-    for linear, norm, kernels, biases, _ in maps:
+    for linear, norm, kernels, biases, *_ in maps:
         if linear is not None:
             for kernel, matrix in zip(linear.kernels, kernels):
                 _fill(in_floats.get(id(kernel.owner), (None, kernel.variable))[1], kernel.in_own_shape(matrix))
@@ -168,7 +169,9 @@ def weights_of(model: Any, trainable_only: bool, initial: bool) -> list[np.ndarr
         for index, variable in enumerate(variables):
             if is_quantized(owners[id(variable)], variable):
                 if initial:
-                    raise Unsupported("distance_from_init compares weights, and this model's are quantized")
+                    raise Unsupported(
+                        "this measure compares weights with the initial ones, and the model's are quantized"
+                    )
                 arrays[index] = dequantized(owners[id(variable)])
     arrays = [
         np.zeros(0) if role_of(own).endswith(_OF_QUANTIZATION) else array for own, array in zip(variables, arrays)
@@ -180,7 +183,7 @@ def weights_of(model: Any, trainable_only: bool, initial: bool) -> list[np.ndarr
 def _initial_weights(model: Any) -> list[np.ndarray]:
     if not hasattr(model, "initial_weights"):
         raise Unsupported(
-            "distance_from_init needs the initial weights: put weights_init.hdf5 in the model's folder, "
+            "this measure needs the initial weights: put weights_init.hdf5 in the model's folder, "
             "or set model.initial_weights"
         )
     initial, variables = list(model.initial_weights), model.weights

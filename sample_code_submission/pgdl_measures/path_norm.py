@@ -6,18 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from pgdl_measures.embeddings import opened_for_blending
-from pgdl_measures.sampling import (
-    require,
-)
+from pgdl_measures.norms import squared_path_norm
+from pgdl_measures.sampling import require
 
 
 def complexity(model: Any, dataset: Any, seed: int = 0) -> float:
-    """The sum of the logits for an input of ones, once every kernel and bias is squared."""
-    network, examples = opened_for_blending(model, dataset)
-    maps = network.affine_maps()
-    squared = [own._replace(kernels=[k**2 for k in own.kernels], biases=[b**2 for b in own.biases]) for own in maps]
-    with network.other_weights() as logits_with:
-        total = float(np.sum(logits_with(squared, examples.ones())))
+    total = squared_path_norm(model, dataset)
     require(np.isfinite(total), "the path norm of this model is beyond the range of float32")
     return total

@@ -40,6 +40,7 @@ class Affine(NamedTuple):
     kernels: list[np.ndarray]  # each [inputs, outputs], in Keras's order of entries. For a batch norm alone, its scale
     biases: list[np.ndarray]
     groups: int = 1  # the first kernel's columns form so many blocks, which read different channels
+    window: tuple[int, ...] = ()  # of a convolution: the first kernel's rows run over its places, then the channels
 
 
 class Reading(NamedTuple):
@@ -94,8 +95,8 @@ class Network:
         """All, with batch norm's running statistics. With `initial`, the same before training."""
         raise self.lacking("weights")
 
-    def affine_maps(self) -> list[Affine]:
-        """In the order of `layers`, and once for a shared layer."""
+    def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
+        """In the order of `layers`, and once for a shared layer. Without `fold`, every batch norm stands alone."""
         raise self.lacking("weights")
 
     def kernel_sizes(self) -> list[int]:

@@ -6,7 +6,7 @@ import shlex
 import shutil
 
 from pgdl.evaluation import attempts as history
-from pgdl.submissions.catalogue import MEASURES
+from pgdl.submissions.catalogue import CATALOGUE
 from tests.support import (
     ROOT,
     TINY_VALUES,
@@ -70,7 +70,7 @@ def test_sweep_finds_the_winner_and_its_command_runs(data, pgdl, tmp_path):
 
 
 def test_measures_lists_every_one(pgdl):
-    assert [line.split()[0] for line in pgdl("measures").text.splitlines()[2:]] == list(MEASURES)
+    assert [line.split()[0] for line in pgdl("measures").text.splitlines()[2:]] == list(CATALOGUE)
 
 
 def test_make_passes_values_as_text(monkeypatch):

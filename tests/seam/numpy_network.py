@@ -73,8 +73,9 @@ class NumpyNetwork(Network):
     def weights(self, trainable_only=False, initial=False):
         return [array for pair in (self._initial if initial else self._pairs) for array in pair]
 
-    def affine_maps(self):
-        return [Affine(index, None, [kernel], [bias]) for index, (kernel, bias) in enumerate(self._pairs)]
+    def affine_maps(self, fold=True, initial=False):
+        pairs = self._initial if initial else self._pairs
+        return [Affine(index, None, [kernel], [bias]) for index, (kernel, bias) in enumerate(pairs)]
 
     def other_weights(self):
         return contextlib.nullcontext(

@@ -219,3 +219,23 @@ def test_a_diverged_model_costs_no_other(pictures, pgdl, tmp_path, monkeypatch):
     _, model = open_task(tmp_path / "out", "mini")
     assert [model(f"model_{number}").get_weights()[0].max() for number in range(3)] == [0.5, 0.0625, 0.125]
     assert len(list((tmp_path / "out/input_data/mini").glob("model_*"))) == 3
+
+
+def test_seeds_repeat_each_setting_and_more_of_them_keep_the_finished_runs(pictures, pgdl, monkeypatch):
+    trained = []
+
+    def train(recipe, train_split, test_split, seed, writer, name):
+        if len(trained) == 3:
+            trained.append("interrupted")
+            raise KeyboardInterrupt
+        trained.append(seed)
+        (writer.inputs / name).mkdir()
+        return {"train_acc": 1, "test_acc": 1 / len(trained)}
+
+    monkeypatch.setattr(build, "_train_model", train)
+    for seeds, status in ((2, 130), (3, 0)):
+        (pictures.parent / "spec.toml").write_text(f"seeds = {seeds}{SPEC}")
+        assert pgdl("zoo", "spec.toml", "--out", "out").status == status
+    assert trained == [0, 1, 4096, "interrupted", 4097, 8192, 8193]
+    reference = read_reference(find_references(pictures.parent / "out")["mini"], any_design=True)
+    assert reference.settings == {"batch_norm": [False, True] * 3} and len(set(reference.gaps)) == 6

@@ -60,7 +60,7 @@ class Use(NamedTuple):
     follows: Call | None = None  # for a batch norm: the call whose output only it reads, channel by channel
 
 
-def affine_maps(uses: Sequence[Use]) -> list[Affine]:
+def affine_maps(uses: Sequence[Use], fold: bool) -> list[Affine]:
     keys = {use.call: _identity(use.call) for use in uses}
     counts, found = Counter(keys.values()), dict[Any, Affine]()
     for call, flattened, follows in uses:
@@ -69,9 +69,11 @@ def affine_maps(uses: Sequence[Use]) -> list[Affine]:
         elif not is_batch_norm(call):
             linear = Linear([call], flattened if call.name == "linear" else ())
             views = linear.views([_array(kernel.tensor) for kernel in kernels_of(call)])
-            matrices, biases = [view.reshape(-1, view.shape[-1]) for view in views], _biases_of(call)
-            found[key] = Affine(linear, None, matrices, [_array(bias.tensor) for bias in biases], _groups(call))
-        elif follows in keys and _can_take_a_norm(follows) and counts[key] == counts[keys[follows]] == 1:
+            matrices = [view.reshape(-1, view.shape[-1]) for view in views]
+            biases = [_array(bias.tensor) for bias in _biases_of(call)]
+            window = views[0].shape[:-2] if is_convolution(call) else ()
+            found[key] = Affine(linear, None, matrices, biases, _groups(call), window)
+        elif fold and follows in keys and _can_take_a_norm(follows) and counts[key] == counts[keys[follows]] == 1:
             before, (scale, shift) = found[keys[follows]], _scale_and_shift(call)
             kernel, bias = before.kernels[0] * scale, sum(before.biases) * scale + shift
             found[keys[follows]] = before._replace(norm=[call], kernels=[kernel], biases=[bias])
@@ -84,7 +86,7 @@ def affine_maps(uses: Sequence[Use]) -> list[Affine]:
 def replacements(maps: Sequence[Affine]) -> dict[tuple[int, str], Replacement]:
     """The module's own weights are never touched: each call just gets other arguments."""
     found: dict[tuple[int, str], Replacement] = {}
-    for linear, norm, kernels, biases, _ in maps:
+    for linear, norm, kernels, biases, *_ in maps:
         if linear is not None:
             arrays = [np.empty(kernel.tensor.shape, np.float32) for kernel in kernels_of(linear.calls[0])]
             for view, matrix in zip(linear.views(arrays), kernels, strict=True):

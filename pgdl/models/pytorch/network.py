@@ -14,7 +14,7 @@ from pgdl.models.pytorch.calling import evaluating, to_array, with_wrappers
 from pgdl.models.pytorch.graph import Graph, Node, other_steps
 from pgdl.models.pytorch.passes import Pass, Passes
 from pgdl.models.pytorch.watching import Replacement, Watcher
-from pgdl.models.pytorch.weights import weights_of
+from pgdl.models.pytorch.weights import before_training, weights_of
 from pgdl.models.records import Batch
 from pgdl_ingestion.files import InputError
 from pgdl_measures.layers import Layer
@@ -41,6 +41,7 @@ class TorchNetwork(Network):
     def __init__(self, module: torch.nn.Module, first: Batch | None, has_tokens: bool = False) -> None:
         """`first` has a few examples as the data gives them. Only the weights can be read without it."""
         self._wrappers, self._has_data = with_wrappers(module), first is not None
+        self._given = first, has_tokens
         if first is not None:
             with self.in_use(), torch.no_grad():
                 self._passes = Passes(self._wrappers[-1], first, has_tokens)
@@ -123,15 +124,24 @@ class TorchNetwork(Network):
     def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:
         if not self._has_data:
             return weights_of(self._wrappers, None, trainable_only, initial, lambda: None)
-        passes = self._passes
-        return weights_of(
-            self._wrappers, passes.survey.used, trainable_only, initial, lambda: passes.run(passes.few(2))
-        )
+        return weights_of(self._wrappers, self._passes.survey.used, trainable_only, initial, self._run_once)
 
-    def affine_maps(self) -> list[Affine]:
-        maps = kernels.affine_maps(self._graph.uses())
+    def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
+        maps = kernels.affine_maps(self._graph.uses(), fold)
         require_linear([affine for affine in maps if affine.layer is not None])
-        return maps
+        if not initial:
+            return maps
+
+        def read() -> list[Affine]:
+            untrained = TorchNetwork(self._wrappers[0], *self._given)
+            untrained.layout = self.layout
+            return untrained.affine_maps(fold)
+
+        return before_training(self._wrappers, read, self._run_once)
+
+    @torch.no_grad()
+    def _run_once(self) -> None:
+        self._passes.run(self._passes.few(2))
 
     def other_weights(self) -> contextlib.AbstractContextManager[Callable[[Sequence[Affine], Any], np.ndarray]]:
         @torch.no_grad()

@@ -46,8 +46,12 @@ def weights_of(
         run()
         return [_array(attrgetter(name)(module)) for name in effective]
 
-    if not initial:
-        return read()
+    return before_training(wrappers, read, run) if initial else read()
+
+
+def before_training(wrappers: Sequence[torch.nn.Module], read: Callable[[], Any], run: Callable[[], Any]) -> Any:
+    """What `read` gives while the module has its initial weights. `run` then restores those that a pass computes."""
+    module = wrappers[-1]
     known = dict(module.named_parameters()) | dict(module.named_buffers())
     state = {
         f"inner.{name}": value.to(known[name]) for name, value in _initial_state(wrappers).items() if name in known
@@ -81,7 +85,7 @@ def _initial_state(wrappers: Sequence[torch.nn.Module]) -> dict[str, torch.Tenso
     given = next((own.initial_weights for own in wrappers if hasattr(own, "initial_weights")), None)
     advice = "Before training, set model.initial_weights = copy.deepcopy(model.state_dict())"
     if given is None:
-        raise Unsupported(f"distance_from_init needs the initial weights. {advice}")
+        raise Unsupported(f"this measure needs the initial weights. {advice}")
     state = wrappers[-1].state_dict()
     names = next(
         (list(own) for w in wrappers if isinstance(given, Mapping) and set(own := w.state_dict()) == set(given)), []
