@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import blind_measures, scoring
+from benchmarks import beyond, blind_measures, scoring
 from pgdl.commands.arguments import add_data
 from pgdl.in_process import start_tensorflow
 from pgdl.tasks.selection import input_tasks, scored_tasks
@@ -24,6 +24,7 @@ PARTS = (
     "memory",
     "growth",
     "large-tasks",
+    "large-studies",
     "large-images",
 )
 _MODELS_TIMED = 12
@@ -33,7 +34,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data(parser)
     add_task_option(parser)
-    parser.add_argument("--only", nargs="+", choices=(*PARTS, "levels", "blind"), default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=(*PARTS, "levels", "blind", "beyond"), default=PARTS)
     parser.add_argument("--measures", nargs="+", default=(), help="for large-images; default: all")
     options = parser.parse_args()
     start_tensorflow()
@@ -48,7 +49,7 @@ def main() -> int:
 
 
 def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Iterator[str]]]:
-    from benchmarks import large_images, large_tasks, measures, overheads, whole_runs
+    from benchmarks import large_images, large_studies, large_tasks, measures, overheads, whole_runs
     from benchmarks.synthetic import synthetic_task
 
     per_model = (measures.fractal_against_forward_passes, measures.jacobian_against_the_kit)
@@ -56,8 +57,12 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
         yield part, scoring.score_against_loops()
     elif part == "blind":
         yield part, blind_measures.table()
+    elif part == "beyond":
+        yield part, beyond.table()
     elif part == "large-tasks":
         yield part, large_tasks.comparisons(scratch)
+    elif part == "large-studies":
+        yield part, large_studies.comparisons(scratch)
     elif part == "large-images":
         yield part, large_images.peaks(scratch, options.measures)
     elif part == "overheads":

@@ -50,6 +50,12 @@ def quick_fonts(monkeypatch):
     monkeypatch.setitem(STYLE, "pdf.fonttype", 3)
 
 
+@pytest.fixture
+def no_figures(monkeypatch):
+    """For tests that never look at them."""
+    monkeypatch.setattr("pgdl.reporting.writing._write_figures", lambda *_: None)
+
+
 @pytest.fixture(autouse=True)
 def private_folders(tmp_path, monkeypatch):
     """No test sees the user's cache, history or credentials, or can reach the live platform by default."""
@@ -122,3 +128,13 @@ def pgdl(capfd):
         return support.Result(status, "".join(capfd.readouterr()))
 
     return run
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))

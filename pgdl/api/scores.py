@@ -15,12 +15,14 @@ from pgdl.evaluation.attempts import record_attempt
 from pgdl.evaluation.contenders import Predictions, needs_models
 from pgdl.evaluation.evaluating import evaluate
 from pgdl.evaluation.running import RunOptions
+from pgdl.reporting.statistics import SCORE, checked_statistics
 from pgdl.reporting.writing import write_comparison
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, Limits
 from pgdl_ingestion.worker.entry import as_value
-from pgdl_scoring.verdicts import doubts
+from pgdl_scoring.luck import NO_LUCK
+from pgdl_scoring.verdicts import doubts, remarks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,6 +84,8 @@ def compare(
     framework: str | None = None,
     out: str | Path | None = None,
     published: bool = False,
+    luck: bool = True,
+    tex: str | Sequence[str] = SCORE,
 ) -> pd.DataFrame:
     """The rows of comparison.csv.
 
@@ -92,16 +96,23 @@ def compare(
     """
     from pgdl_scoring.tables import comparison_frame
 
-    contenders = contenders_of(submissions, framework)
+    contenders, statistics = contenders_of(submissions, framework), checked_statistics(several(tex))
     chosen = scored_tasks(optional_path(data), several(tasks), test_size, needs_models(contenders))
     options = RunOptions(limits=Limits(budget or np.inf), jobs=jobs)
     with tempfile.TemporaryDirectory() as scratch:
         folder = optional_path(out) or Path(scratch)
         evaluation = evaluate(
-            contenders, chosen, folder, options, baseline or None, record=record, add_baseline=baseline is not False
+            contenders,
+            chosen,
+            folder,
+            options,
+            baseline or None,
+            None if luck else NO_LUCK,
+            record=record,
+            add_baseline=baseline is not False,
         )
     if out is not None and evaluation.comparisons:
-        write_comparison(folder, evaluation, published)
+        write_comparison(folder, evaluation, published, statistics)
     if evaluation.unscored:
         name, task = evaluation.unscored[0]
         raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")
@@ -109,4 +120,6 @@ def compare(
         warnings.warn(reason, stacklevel=2)
     if evaluation.skipped and not evaluation.comparisons:
         raise InputError(evaluation.reasons[0])
-    return comparison_frame(evaluation.comparisons)
+    frame = comparison_frame(evaluation.comparisons)
+    frame.attrs["notes"] = remarks(evaluation.comparisons)
+    return frame

@@ -17,6 +17,7 @@ from pgdl.api.notebook import ORIGIN
 from pgdl.evaluation.evaluating import evaluate_studies
 from pgdl.evaluation.result import Evaluation
 from pgdl.evaluation.running import RunOptions
+from pgdl.reporting.statistics import SCORE, checked_statistics
 from pgdl.reporting.writing import write_comparison
 from pgdl.submissions.catalogue import MEASURES
 from pgdl.tables.choices import Choices
@@ -25,8 +26,9 @@ from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, Limits
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.design import ALL_COLUMNS
+from pgdl_scoring.luck import NO_LUCK
 from pgdl_scoring.reference import Reference
-from pgdl_scoring.verdicts import doubts
+from pgdl_scoring.verdicts import doubts, remarks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,6 +54,8 @@ def compare_table(
     budget: float | None = KIT_BUDGET,
     timeout: float | None = None,
     where: str | Sequence[str] = (),
+    luck: bool = True,
+    tex: str | Sequence[str] = SCORE,
 ) -> pd.DataFrame:
     """The rows of comparison.csv, for a table with one row per run: a DataFrame, or the path of a file.
 
@@ -67,22 +71,23 @@ def compare_table(
     from pgdl_scoring.tables import comparison_frame
 
     choices = _choices(hyperparameters, bins, test_size, where, train_acc=train_acc, test_acc=test_acc, gap=gap)
+    statistics, shuffles = checked_statistics(several(tex)), None if luck else NO_LUCK
     if load is None:
-        evaluation = _evaluate(frame, measures, choices, baseline, record)
+        evaluation = _evaluate(frame, measures, choices, baseline, shuffles, record)
     else:
         options = RunOptions(limits=Limits(budget or np.inf, timeout or np.inf), jobs=jobs, scheduler=scheduler)
         evaluation = _evaluate_loaded(
-            frame, several(measures or MEASURES), load, choices, optional_path(out), options, baseline, record
+            frame, several(measures or MEASURES), load, choices, optional_path(out), options, baseline, shuffles, record
         )
     if out is not None and evaluation.comparisons:
-        write_comparison(Path(out).expanduser(), evaluation)
+        write_comparison(Path(out).expanduser(), evaluation, statistics=statistics)
     if evaluation.unscored or not evaluation.comparisons:
         failed = [f"{name} failed on {task}; the causes are printed above." for name, task in evaluation.unscored]
         raise InputError(" ".join(failed or evaluation.reasons))
     for reason in evaluation.reasons:
         warnings.warn(reason, stacklevel=2)
     result = comparison_frame(evaluation.comparisons)
-    result.attrs["notes"] = _notes(evaluation)
+    result.attrs["notes"] = [*_notes(evaluation), *remarks(evaluation.comparisons)]
     return result
 
 
@@ -92,12 +97,14 @@ def plot(
     *,
     baseline: str | None = None,
     record: bool = True,
+    luck: bool = True,
     **options: Any,
 ) -> dict[str, Figure]:
     """The figures of `compare_table` for the same arguments, by the names of their files."""
     from pgdl.reporting.figures import draw_figures
 
-    return dict(draw_figures(_evaluate(frame, measures, _choices(**options), baseline, record).comparisons))
+    evaluation = _evaluate(frame, measures, _choices(**options), baseline, None if luck else NO_LUCK, record)
+    return dict(draw_figures(evaluation.comparisons))
 
 
 def _choices(
@@ -121,6 +128,7 @@ def _evaluate(
     measures: Sequence[str] | None,
     choices: Choices,
     baseline: str | None,
+    shuffles: int | None,
     record: bool,
 ) -> Evaluation:
     from pgdl.tables.runs import open_table
@@ -133,7 +141,7 @@ def _evaluate(
         studies = _from_values(frame, origin, names, choices)
     else:
         studies = read_studies(open_table(frame, choices), "table", names, choices)
-    evaluation = evaluate_studies(studies, baseline, record=record)
+    evaluation = evaluate_studies(studies, baseline, shuffles, record)
     return _told(evaluation)
 
 
@@ -145,6 +153,7 @@ def _evaluate_loaded(
     out: Path | None,
     options: RunOptions,
     baseline: str | None,
+    shuffles: int | None,
     record: bool,
 ) -> Evaluation:
     from pgdl.evaluation.loaded_studies import evaluate_loaded, find_loader
@@ -161,7 +170,7 @@ def _evaluate_loaded(
     with tempfile.TemporaryDirectory() as scratch:
         given = sheet, table, columns, choices, out or Path(scratch), options
         evaluation = evaluate_loaded(
-            contenders, load if callable(load) else find_loader(load), *given, baseline, record=record
+            contenders, load if callable(load) else find_loader(load), *given, baseline, shuffles, record
         )
     return _told(evaluation)
 

@@ -8,24 +8,34 @@ from pgdl.evaluation.contenders import Contender, find_contender, needs_models
 from pgdl.evaluation.evaluating import evaluate, evaluate_studies
 from pgdl.evaluation.loaded_studies import evaluate_loaded, find_loader
 from pgdl.evaluation.result import Evaluation
+from pgdl.reporting.statistics import SCORE, STATISTICS, checked_statistics
 from pgdl.reporting.writing import write_comparison
 from pgdl.submissions.catalogue import MEASURES
 from pgdl.tables.runs import open_table
 from pgdl.tables.study import read_studies
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import count, parse_settings
-from pgdl_scoring.luck import SHUFFLES
+from pgdl_scoring.luck import NO_LUCK, SHUFFLES
 from pgdl_scoring.reference import Reference
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    text = "folders, zips or measures, perhaps with :KEY=VALUE; or folders of .predict files (default: every measure)"
+    text = (
+        "folders, zips or measures, perhaps with :KEY=VALUE; or folders of .predict files "
+        "(default: every built-in measure but classical and heavy_tails)"
+    )
     parser.add_argument("submissions", nargs="*", metavar="SUBMISSION", help=text)
     add_scoring_options(parser)
     parser.add_argument("--baseline", metavar="NAME", help="one of the submissions, in place of jacobian")
     add_no_baseline(parser)
     parser.add_argument("--published", action="store_true", help="on official tasks, show published scores too")
-    parser.add_argument("--shuffles", type=count, default=SHUFFLES, metavar="N", help=f"at least (default: {SHUFFLES})")
+    text = f"what comparison.tex shows: any of {', '.join(STATISTICS)}, or all (default: {SCORE})"
+    parser.add_argument("--tex", action="extend", type=names, default=[], metavar="A,B", help=text)
+    luck = parser.add_mutually_exclusive_group()
+    text = f"at least so many (default: {SHUFFLES}, or on a large task as many as the verdicts need)"
+    luck.add_argument("--shuffles", type=count, metavar="N", help=text)
+    text = "only the scores: no levels of luck, intervals or verdicts"
+    luck.add_argument("--no-luck", action="store_const", const=NO_LUCK, dest="shuffles", help=text)
     table = parser.add_argument_group("a table of runs, in place of tasks")
     table.add_argument("--table", type=path, metavar="FILE", help="CSV or .xlsx, with one row per run")
     table.add_argument(
@@ -42,10 +52,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    statistics = checked_statistics(getattr(options, "tex", ()))
     evaluation = _of_table(options) if options.table else _of_submissions(options)
-    print(describe_evaluation(evaluation, leave_out=("k", "p")))
+    print(describe_evaluation(evaluation, leave_out=("tries", "p"), remarks=True))
     if evaluation.comparisons:
-        write_comparison(options.out, evaluation, options.published)
+        write_comparison(options.out, evaluation, options.published, statistics)
         print(f"Wrote {options.out / 'comparison.csv'} and {options.out / 'report.html'}")
         print("For a paper: comparison.tex, figures/, references.bib, statement.txt and values.csv")
     return 0 if evaluation.clean else 1

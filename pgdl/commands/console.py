@@ -12,10 +12,15 @@ from pgdl.submissions.catalogue import ESTIMATE
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment, TaskComparison
 from pgdl_scoring.formatting import number, points, probability, span
-from pgdl_scoring.reference import OFFICIAL, Doubt
+from pgdl_scoring.reference import OFFICIAL, Doubt, in_the_mean
 
 WIDTH = 100
 _NARROWEST_NAME = 12  # tabulate gives the header "submission" this much
+_OF_LUCK = ("95% interval", "luck", "clears", "tries", "p")
+_LEGEND = (
+    "Scores run from 0 to 100, and one under 'luck' is not significant, given the number of measures tried. "
+    "'clears' says whether it beats shuffled values (chance), random functions of the hyperparameters (grid), or both."
+)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> str:
@@ -32,16 +37,13 @@ def score_with_spread(cell: Cell, task: str) -> str:
     return points(cell.mean(task)) + _mark(cell.rows[task]) + ("" if spread is None else f" +- {points(spread)}")
 
 
-def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -> str:
+def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = (), remarks: bool = False) -> str:
     """The answer for each task in a sentence, then one table, best first within each task, then any warnings."""
-    rows = [
-        _columns(row)
-        for comparison in evaluation.comparisons
-        for row in sorted(comparison.rows, key=lambda row: -row.score)
-    ]
+    rows = [_columns(row) for comparison in evaluation.comparisons for row in verdicts.best_first(comparison.rows)]
     if not rows:
         return "\n".join(["Nothing could be scored.", *map(wrapped, evaluation.reasons)])
-    headers = [header for header in rows[0] if header not in leave_out]
+    is_judged = any(comparison.shuffles for comparison in evaluation.comparisons)
+    headers = [header for header in rows[0] if header not in leave_out and (is_judged or header not in _OF_LUCK)]
     rows += [{"task": task, "submission": name, "score": "failed"} for name, task in evaluation.unscored]
     rows += [{"task": task, "submission": name, "score": "skipped"} for name, task in evaluation.skipped]
     if len(evaluation.comparisons) > 1:
@@ -50,16 +52,17 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = ()) -
             {
                 "task": "average",
                 "submission": standing.submission,
-                "score": number(standing.average) + _mark(standing.rows),
+                "score": number(standing.average) + _mark(in_the_mean(standing.rows)),
             }
             for standing in verdicts.standings(evaluation.comparisons)
             if standing.submission not in incomplete
         ]
     answers = [_answer(comparison, evaluation.unscored) for comparison in evaluation.comparisons]
     notes = [
-        "Scores run from 0 to 100. 'luck' is what the best of k tries that know nothing could score.",
+        *[_LEGEND] * is_judged,
         *_errors_in_points(evaluation),
         *evaluation.reasons,
+        *(verdicts.remarks(evaluation.comparisons) if remarks else ()),
         *cautions(evaluation),
     ]
     doubts = map(describe_doubt, verdicts.doubts(evaluation.comparisons))
@@ -92,20 +95,25 @@ def _answer(comparison: TaskComparison, unscored: Sequence[tuple[str, str]]) -> 
     rivals = [row for row in comparison.rows if row.submission != comparison.baseline]
     if not rivals and (failed := [name for name, where in unscored if where == task]):
         return f"On {task}, {', '.join(failed)} failed, and has no score."
-    row = max(rivals or comparison.rows, key=lambda row: (not row.exceeded, not row.backwards, row.score))
-    subject = f"On {task}, {row.submission}" + (f", the best of {len(rivals)}," if len(rivals) > 1 else "")
-    if row.exceeded:
-        return f"{subject} ran out of time, so it scores 0."
-    if row.backwards:
-        return f"{subject} runs backwards: it falls as the gap rises, so it beats neither the baseline nor luck."
-    luck = "is better than luck" if row.clears == "both" else "is no better than luck"
+    rivals = rivals or comparison.rows
+    if (row := verdicts.best_of_task(rivals)) is None:
+        subject = "each measure" if rivals[1:] else rivals[0].submission
+        return f"On {task}, {subject} {verdicts.flaws_of(rivals)}, so it beats neither the baseline nor luck."
+    others = " besides the baseline" * (len(rivals) < len(comparison.rows))
+    subject = f"On {task}, {row.submission}" + (f", the best of {len(rivals)}{others}," if rivals[1:] else "")
     against = {
         "better": "is better than the baseline, and ",
         "worse": "is worse than the baseline, and ",
         "cannot tell": "cannot be told from the baseline, and ",
         "baseline": "is the baseline, and ",
     }
-    return f"{subject} {against.get(row.verdict or '', '')}{luck}."
+    luck = {"both": "is better than luck", None: "was not tested against luck"}.get(
+        row.clears, "is no better than luck"
+    )
+    sentences = [f"{subject} {against.get(row.verdict or '', '')}{luck}.", verdicts.on_the_hyperparameters(row)]
+    if round(row.worst_sign_error or 0, 2):
+        sentences.append(f"Its worst sign error is {number(row.worst_sign_error)}, for {row.worst_environment}.")
+    return " ".join(filter(None, sentences))
 
 
 def _errors_in_points(evaluation: Evaluation) -> list[str]:
@@ -129,9 +137,9 @@ def _columns(row: Assessment) -> dict[str, str]:
         "95% interval": span(row.score_low, row.score_high),
         "luck": "" if row.exceeded else points(row.luck),
         "clears": row.clears or "",
-        "k": str(row.looks or ""),
+        "tries": str(row.looks or ""),
         "p": probability(row.corrected_p_value),
-        "tau": number(row.kendall_tau),
+        "tau": "constant" if row.constant else number(row.kendall_tau),
         "vs baseline": row.verdict or "",
     }
 

@@ -16,6 +16,7 @@ from pgdl_ingestion.runner import TaskRun
 from pgdl_ingestion.submission import Submission, mark_output
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.predictions import align
+from pgdl_scoring.reference import in_the_mean
 from pgdl_scoring.score_files import SCORE_FILES, write_scores
 
 Entries = dict[str | None, Entry]  # on one task, by variant. A contender that returns one number has the key None
@@ -87,4 +88,5 @@ class Computer:
         if all(entries):
             scores = {t.name: t.reference.score(e.values) for t, e in zip(self._tasks, entries, strict=True) if e}
             unofficial = [task.name for task in self._tasks if task.reference.caveat]
-            write_scores(folder, scores, sum(run.seconds for run in self.runs[name]), unofficial)
+            averaged = [own.task for own in in_the_mean([task.reference for task in self._tasks])]
+            write_scores(folder, scores, sum(run.seconds for run in self.runs[name]), unofficial, averaged)

@@ -18,7 +18,6 @@ from pgdl_ingestion.files import InputError
 from pgdl_ingestion.session import SubmissionError
 from pgdl_ingestion.submission import Submission
 from pgdl_scoring.assessment import Entry, assess
-from pgdl_scoring.luck import SHUFFLES
 from pgdl_scoring.reference import Reference
 
 
@@ -28,7 +27,7 @@ def evaluate(
     out: Path,
     options: RunOptions,
     baseline: str | None = None,
-    shuffles: int = SHUFFLES,
+    shuffles: int | None = None,
     keep_going: bool = False,
     record: bool = True,
     add_baseline: bool = True,
@@ -68,7 +67,7 @@ def evaluate(
 def evaluate_studies(
     studies: Sequence[tuple[Reference, Sequence[Entry]]],
     baseline: str | None,
-    shuffles: int = SHUFFLES,
+    shuffles: int | None = None,
     record: bool = True,
 ) -> Evaluation:
     """For values that came with their tasks, as a table's do."""

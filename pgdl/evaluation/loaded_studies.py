@@ -29,7 +29,6 @@ from pgdl_ingestion.submission import Loader, Submission, mark_output
 from pgdl_ingestion.summary import describe_run
 from pgdl_ingestion.worker.loader_backend import forgetting_imports, import_function
 from pgdl_scoring.files import list_names
-from pgdl_scoring.luck import SHUFFLES
 
 
 def find_loader(where: str) -> Loader:
@@ -49,7 +48,7 @@ def evaluate_loaded(
     out: Path,
     options: RunOptions,
     baseline: str | None = None,
-    shuffles: int = SHUFFLES,
+    shuffles: int | None = None,
     record: bool = True,
 ) -> Evaluation:
     """`table` names the study, and cells may name files beside it. `columns` are the measures that it has."""

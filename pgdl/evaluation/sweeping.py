@@ -15,6 +15,7 @@ from pgdl.tasks.selection import ScoredTask
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import Submission
 from pgdl_scoring.assessment import Assessment
+from pgdl_scoring.reference import in_the_mean
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Cell:
 
     @property
     def average(self) -> float:
-        return statistics.fmean(map(self.mean, self.rows))
+        return statistics.fmean(self.mean(row.task) for row in in_the_mean([own[0] for own in self.rows.values()]))
 
 
 def combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:

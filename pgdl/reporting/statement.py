@@ -13,6 +13,7 @@ from pgdl_ingestion import __version__
 from pgdl_ingestion.cache import Cache
 from pgdl_ingestion.runner import MODEL_FILES
 from pgdl_ingestion.submission import Submission
+from pgdl_scoring.verdicts import remarks
 
 _DIGITS = 16
 
@@ -37,9 +38,15 @@ def statement(evaluation: Evaluation) -> str:
             files = [*task.shards, *(task.folder / model / name for model in task.models for name in MODEL_FILES)]
             facts.append(f"models and training data {cache.key(None, files)[:_DIGITS]}")
         facts.append(f"{reference.test_size:,} test examples" if reference.test_size else "test size unknown")
-        facts.append(f"k = {comparison.rows[0].looks or 0} looks so far, and {comparison.shuffles:,} shuffles")
+        luck = f"{comparison.shuffles:,} shuffles" if comparison.shuffles else "no test against luck"
+        facts.append(f"{comparison.rows[0].looks or 0} tries so far, and {luck}")
         lines.append(f"  {reference.task}: {'; '.join(facts)}. {reference.caveat}".rstrip())
-    lines += ["", f"Digests are the first {_DIGITS} digits of a SHA-256. Looks are those recorded on this machine.", ""]
+    lines += [
+        "",
+        *remarks(evaluation.comparisons),
+        f"Digests are the first {_DIGITS} digits of a SHA-256. Tries are those recorded on this machine.",
+        "",
+    ]
     return "\n".join(lines)
 
 

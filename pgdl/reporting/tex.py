@@ -1,144 +1,179 @@
-"""comparison.tex and references.bib."""
+"""comparison.tex: a table for each statistic that was asked for, with the paper that defines it."""
 
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from statistics import fmean
+from typing import NamedTuple
 
-from pgdl.submissions.literature import PAPERS
+from pgdl.reporting.statistics import GRANULATED, SCORE, SIGN_ERROR, STATISTICS, TAU
+from pgdl.reporting.tex_layout import PACKAGES, Cell, Column, Row, Table, typeset
+from pgdl.reporting.tex_text import breakable
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment, TaskComparison
-from pgdl_scoring.formatting import points
+from pgdl_scoring.formatting import number
+from pgdl_scoring.reference import in_the_mean
 from pgdl_scoring.report import Published
 
-_SPECIAL = {
-    **{char: f"\\{char}" for char in "#$%&_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "`": r"\`{}"},
-    **{char: f"{{{char}}}" for char in "-'[]*"},  # they would join, or be read as options of the row before
-}
-_ACCENTS = "\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327"
+_NAME_IN_A_CAPTION = 100  # points
 
 
-def escape(text: str) -> str:
-    """For pdfLaTeX with no packages. A character that its fonts lack becomes its Unicode number."""
-    return "".join(map(_escape_char, " ".join(unicodedata.normalize("NFC", text).split())))
+class _Entry(NamedTuple):
+    value: float | None = None
+    marks: str = ""
+    competes: bool = True
 
 
-def _escape_char(char: str) -> str:
-    base, *marks = list(unicodedata.normalize("NFD", char))
-    is_latin = char in "ßæøœłÆØŒŁ" or (ord(char) < 0x180 and base.isascii() and all(mark in _ACCENTS for mark in marks))
-    if char.isprintable() and is_latin:
-        return _SPECIAL.get(char, char)
-    if "\u03b1" <= char <= "\u03c9" and char not in "\u03bf\u03c2":
-        return f"$\\{unicodedata.name(char).split()[-1].lower().replace('lamda', 'lambda')}$"
-    return f"{{[U+{ord(char):04X}]}}"
+def comparison_table(
+    comparisons: Sequence[TaskComparison],
+    published: Mapping[str, Sequence[Published]],
+    statistics: Sequence[str] = (SCORE,),
+) -> str:
+    makers: dict[str, Callable[[], Iterator[Table | str]]] = {
+        SCORE: lambda: _scores(comparisons, published),
+        TAU: lambda: _taus(comparisons),
+        GRANULATED: lambda: _granulated(comparisons),
+        SIGN_ERROR: lambda: _sign_errors(comparisons),
+    }
+    parts = [own if isinstance(own, str) else typeset(own) for name in statistics for own in makers[name]()]
+    return "\n".join([f"% Needs {PACKAGES}, and references.bib for the citations.", *parts])
 
 
-def comparison_table(comparisons: Sequence[TaskComparison], published: Mapping[str, Sequence[Published]]) -> str:
+def _scores(comparisons: Sequence[TaskComparison], published: Mapping[str, Sequence[Published]]) -> Iterator[Table]:
     tasks = [comparison.reference for comparison in comparisons]
-    header = ["Measure", *(escape(task.task) + r"$^{*}$" * bool(task.caveat) for task in tasks)]
-    best = [
-        max((points(row.score, 1) for row in c.rows if not (row.backwards or row.exceeded)), key=float, default="")
-        for c in comparisons
-    ]
-    ours = []
+    entries, blocks = [], []
     for standing in verdicts.standings(comparisons):
         rows = {row.task: row for row in standing.rows}
-        cells = [_cell(rows.get(task.task), top) for task, top in zip(tasks, best, strict=True)]
-        ours.append(
-            [escape(standing.submission), *cells, f"{standing.average:.1f}" if len(rows) == len(tasks) else "--"]
-        )
-    theirs = []
-    for name in dict.fromkeys(entry.measure for entries in published.values() for entry in entries):
-        scores = [next((f"{e.score:.1f}" for e in published.get(t.task, ()) if e.measure == name), "--") for t in tasks]
-        theirs.append([f"{escape(name)} (published)", *scores, ""])
-    levels = [
-        [
-            rf"\emph{{{title}}}",
-            *(
-                points(max((getattr(row, key) or 0 for row in c.rows), default=0) or None, 1) or "--"
-                for c in comparisons
-            ),
-            "",
+        competes = not any(row.backwards for row in standing.rows)
+        mean = _Entry(standing.average if len(rows) == len(tasks) else None, r"\downarrow" * (not competes), competes)
+        entries.append((standing.submission, [*(_score(rows.get(task.task)) for task in tasks), mean]))
+        blocks.append("ours")
+    for name in dict.fromkeys(entry.measure for own in published.values() for entry in own):
+        scores = [
+            next((own.score for own in published.get(task.task, ()) if own.measure == name), None) for task in tasks
         ]
-        for title, key in (
-            ("Chance level", "corrected_chance_level"),
-            ("Grid level", "corrected_grid_level"),
-            ("Noise ceiling", "noise_ceiling"),
-        )
-    ]
-    width = len(header) + (len(tasks) > 1)  # one task needs no mean
-    blocks = [
-        "\n".join(" & ".join(row[:width]) + r" \\" for row in block)
-        for block in ([[*header, "Mean"]], ours, theirs, levels)
-        if block
-    ]
-    environment = "table*" if len(tasks) > 3 else "table"
-    return "\n".join(
-        [
-            r"% Needs \usepackage{booktabs}.",
-            rf"\begin{{{environment}}}",
-            r"\centering\small\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{_caption(comparisons, bool(theirs))}}}",
-            r"\label{tab:pgdl}\smallskip",
-            rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}",
-            r"\toprule",
-            "\n\\midrule\n".join(blocks),
-            r"\bottomrule",
-            r"\end{tabular}",
-            rf"\end{{{environment}}}",
-            "",
-        ]
-    )
-
-
-def _cell(row: Assessment | None, best: str) -> str:
-    if row is None or row.exceeded:
-        return "--"
-    text = points(row.score, 1)
-    marks = r"\dagger" * (row.clears != "both") + r"\downarrow" * row.backwards
-    shown = text.replace("-", "$-$")
-    return (rf"\textbf{{{shown}}}" if text == best and not row.backwards else shown) + (
-        rf"\rlap{{$^{{{marks}}}$}}" if marks else ""
-    )
-
-
-def _caption(comparisons: Sequence[TaskComparison], has_published: bool) -> str:
+        entries.append((f"{name} (published)", [*map(_Entry, scores), _Entry()]))
+        blocks.append("published")
+    for title, key in (
+        ("Chance level", "corrected_chance_level"),
+        ("Grid level", "corrected_grid_level"),
+        ("Noise ceiling", "noise_ceiling"),
+    ):
+        if any(levels := [max(getattr(row, key) or 0 for row in own.rows) for own in comparisons]):
+            entries.append((title, [*(_Entry(100 * level or None, competes=False) for level in levels), _Entry()]))
+            blocks.append("levels")
     looks = ", ".join(str(comparison.rows[0].looks or 1) for comparison in comparisons)
-    sentences = [
-        r"PGDL scores ($\times 100$), with the best in bold.",
-        rf"$^{{\dagger}}$Could be luck: not above both levels for the best of $k$ tries ($k$ = {looks}).",
-        r"$^{\downarrow}$Falls as the gap rises.",
-        *(
-            rf"$^{{*}}${escape(comparison.reference.caveat)}"
-            for comparison in comparisons
-            if comparison.reference.caveat
-        ),
-        *["Rows marked as published are their authors' figures, and were not computed here."] * has_published,
+    notes = [
+        rf"$^{{\dagger}}$Could be luck: not above both levels, given the measures tried on each task ({looks})."
+        if comparisons[0].shuffles
+        else "These scores were not tested against luck.",
+        *[r"$^{\downarrow}$Falls as the gap rises, so it cannot be the best."]
+        * any(row.backwards for comparison in comparisons for row in comparison.rows),
+        *["The mean leaves out the tasks that are scored by Kendall's tau."] * (len(in_the_mean(tasks)) < len(tasks)),
+        *["Published rows are their authors' figures, and were not computed here."] * any(published.values()),
     ]
-    return "\n".join(sentences)
+    yield Table(
+        "tab:pgdl",
+        rf"PGDL scores~{_cite(SCORE)}, times 100. The best in each column is in bold.",
+        [
+            *(Column(task.task, task.caveat.replace(f"The score on {task.task}", "This score", 1)) for task in tasks),
+            *[Column("Mean")] * (len(tasks) > 1),
+        ],
+        [row._replace(block=block) for row, block in zip(_rows(entries, 1), blocks, strict=True)],
+        notes,
+    )
 
 
-def bibliography(keys: Iterable[str], version: str) -> str:
-    entries = [
-        _entry(
-            "misc",
-            "pgdl",
-            {"key": "pgdl", "title": "{pgdl: a harness for predicting generalization}", "note": f"Version {version}"},
+def _score(row: Assessment | None) -> _Entry:
+    if row is None or row.exceeded:
+        return _Entry()
+    marks = r"\dagger" * (row.clears not in ("both", None)) + r"\downarrow" * row.backwards
+    return _Entry(100 * row.score, marks, not row.backwards)
+
+
+def _taus(comparisons: Sequence[TaskComparison]) -> Iterator[Table]:
+    tasks, entries = [comparison.reference.task for comparison in comparisons], []
+    for standing in verdicts.standings(comparisons):
+        taus = {row.task: row.kendall_tau for row in standing.rows if row.kendall_tau is not None}
+        mean = fmean(taus.values()) if len(taus) == len(tasks) else None
+        entries.append((standing.submission, [*(_Entry(taus.get(task)) for task in tasks), _Entry(mean)]))
+    yield Table(
+        "tab:pgdl-tau",
+        rf"Kendall's $\tau$~{_cite(TAU)} between each measure and the gap. The highest in each column is in bold.",
+        [*map(Column, tasks), *[Column("Mean")] * (len(tasks) > 1)],
+        _rows(sorted(entries, key=lambda own: -(-2 if own[1][-1].value is None else own[1][-1].value)), 2),
+    )
+
+
+def _granulated(comparisons: Sequence[TaskComparison]) -> Iterator[Table | str]:
+    for place, comparison in enumerate(comparisons, 1):
+        task = breakable(comparison.reference.task, _NAME_IN_A_CAPTION)
+        rows = sorted((row for row in comparison.rows if row.breakdown), key=lambda row: -(row.granulated_kendall or 0))
+        if not rows:
+            yield f"% No granulated tau on {task}: no two runs differ in one hyperparameter alone.\n"
+            continue
+        taus = [
+            [*(part.granulated_kendall for part in row.breakdown), row.granulated_kendall, row.kendall_tau]
+            for row in rows
+        ]
+        pairs = ", ".join(f"{part.pairs:,}" for part in rows[0].breakdown)
+        yield Table(
+            f"tab:pgdl-granulated-{place}",
+            rf"Granulated Kendall's $\tau$~{_cite(GRANULATED)} on {task}: along each hyperparameter, their mean, and "
+            r"$\tau$ over all pairs. The highest in each column is in bold.",
+            [*(Column(part.hyperparameter) for part in rows[0].breakdown), Column("Mean"), Column("All pairs")],
+            _rows([(row.submission, list(map(_Entry, own))) for row, own in zip(rows, taus, strict=True)], 2),
+            [
+                f"Pairs of runs behind each hyperparameter, in order: {pairs}.",
+                *["Continuous hyperparameters are cut into bins."] * bool(comparison.reference.unbinned),
+            ],
         )
-    ]
-    for key in dict.fromkeys(keys):
-        paper = PAPERS[key]
-        authors = " and ".join(f"{{{name}}}" if len(name.split()[-1]) == 1 else name for name in paper.authors)
-        journal = paper.journal or f"arXiv preprint arXiv:{paper.arxiv}"
-        entries.append(
-            _entry(
-                "article",
-                key,
-                {"author": authors, "title": f"{{{paper.title}}}", "journal": journal, "year": str(paper.year)},
+
+
+def _sign_errors(comparisons: Sequence[TaskComparison]) -> Iterator[Table | str]:
+    for place, comparison in enumerate(comparisons, 1):
+        task, environments = breakable(comparison.reference.task, _NAME_IN_A_CAPTION), comparison.environments
+        assert environments is not None
+        entries = [
+            (
+                row.submission,
+                [
+                    row.mean_sign_error,
+                    row.p90_sign_error,
+                    row.worst_sign_error,
+                    *(errors[own].max() for own in environments.along.values()),
+                ],
             )
+            for row in sorted(comparison.rows, key=lambda row: row.mean_sign_error or 0)
+            if (errors := row.sign_errors) is not None and len(errors)
+        ]
+        if not entries:
+            yield f"% No sign errors on {task}: {environments.why_none or 'no measure finished'}.\n"
+            continue
+        yield Table(
+            f"tab:pgdl-sign-error-{place}",
+            f"Sign errors~{_cite(SIGN_ERROR)} over {len(environments.counted):,} environments of {task}, and the worst "
+            "along each hyperparameter. The lowest in each column is in bold.",
+            list(map(Column, ("Mean", "90th pct.", "Worst", *environments.along))),
+            _rows([(name, list(map(_Entry, own))) for name, own in entries], 2, best=min),
         )
-    return "\n".join(entries)
 
 
-def _entry(kind: str, key: str, fields: Mapping[str, str]) -> str:
-    return f"@{kind}{{{key},\n" + "".join(f"  {name} = {{{text}}},\n" for name, text in fields.items()) + "}\n"
+def _rows(entries: Sequence[tuple[str, Sequence[_Entry]]], digits: int, best: Callable[..., str] = max) -> list[Row]:
+    """The best of each column is judged as it is printed, so that equal numbers are all bold."""
+    tops = [
+        best(
+            (number(own.value, digits) for own in column if own.competes and own.value is not None),
+            key=float,
+            default="",
+        )
+        for column in zip(*(own for _, own in entries), strict=True)
+    ]
+
+    def cell(entry: _Entry, top: str) -> Cell:
+        text = number(entry.value, digits)
+        return Cell(text, entry.competes and text == top, entry.marks) if text else Cell()
+
+    return [Row(name, list(map(cell, own, tops))) for name, own in entries]
+
+
+def _cite(statistic: str) -> str:
+    return rf"\cite{{{STATISTICS[statistic]}}}"

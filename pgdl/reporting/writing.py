@@ -2,11 +2,14 @@
 
 import sys
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pgdl.evaluation.result import Evaluation
+from pgdl.reporting.bibliography import bibliography
 from pgdl.reporting.statement import statement
+from pgdl.reporting.statistics import SCORE, STATISTICS
 from pgdl.submissions.catalogue import BUILT_IN
 from pgdl.submissions.literature import CITED_FOR, COMPETITION, PUBLISHED_SCORES
 from pgdl.tasks.official import OFFICIAL_TASKS
@@ -19,8 +22,10 @@ if TYPE_CHECKING:
     from pgdl_scoring.report import Published
 
 
-def write_comparison(out: Path, evaluation: Evaluation, published: bool = False) -> None:
-    from pgdl.reporting.tex import bibliography, comparison_table  # pandas and Matplotlib are slow to import
+def write_comparison(
+    out: Path, evaluation: Evaluation, published: bool = False, statistics: Sequence[str] = (SCORE,)
+) -> None:
+    from pgdl.reporting.tex import comparison_table  # pandas and Matplotlib are slow to import
     from pgdl_scoring.report import write_report
     from pgdl_scoring.tables import write_tables
 
@@ -34,13 +39,20 @@ def write_comparison(out: Path, evaluation: Evaluation, published: bool = False)
         published=others,
         cautions=evaluation.reasons,
     )
-    write_text(out / "comparison.tex", comparison_table(evaluation.comparisons, others))
+    write_text(out / "comparison.tex", comparison_table(evaluation.comparisons, others, statistics))
     sources = [contender.source or "" for contender in evaluation.contenders if isinstance(contender, Submission)]
     used = [source.removeprefix(BUILT_IN) for source in sources if source.startswith(BUILT_IN)]
     used += [entry.measure for entries in others.values() for entry in entries]
     write_text(
         out / "references.bib",
-        bibliography([COMPETITION, *(CITED_FOR[name] for name in used if name in CITED_FOR)], __version__),
+        bibliography(
+            [
+                COMPETITION,
+                *(STATISTICS[name] for name in statistics),
+                *(CITED_FOR[name] for name in used if name in CITED_FOR),
+            ],
+            __version__,
+        ),
     )
     write_text(out / "statement.txt", statement(evaluation))
     _write_figures(out / "figures", evaluation)
@@ -71,10 +83,14 @@ def _write_figures(folder: Path, evaluation: Evaluation) -> None:
     import matplotlib
 
     from pgdl.reporting.figures import KINDS, STYLE, draw_figures
+    from pgdl.reporting.fonts import FontWarning
 
     for path in (path for kind in KINDS for path in folder.glob(f"{kind}-*.pdf")):
         path.unlink()
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):  # of letters that the font lacks
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings(record=True, action="ignore") as caught:
+        warnings.simplefilter("always", FontWarning)  # once, in place of Matplotlib's for each letter
         for name, figure in draw_figures(evaluation.comparisons):
             with replacing(folder / f"{name}.pdf") as temporary:
                 figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})
+    for warning in caught:
+        print(f"warning: {warning.message}", file=sys.stderr)

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _WITH = {
     mark: re.compile(_SPELLING.format(mark=re.escape(mark), group=f"[{group}' ]"), re.ASCII)
     for mark, group in (".,", ",.")
 }
+_PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,3})?|nan|", re.ASCII)
 
 
 def is_empty(cell: str) -> bool:
@@ -45,23 +46,21 @@ class Numbers:
 
         A cell that can be read in two ways is a fault if `strict`, and otherwise no number.
         """
-        cells = [_bare(cell) for cell in self._sheet.columns[name]]
-        marks = _decimal_marks(cells) or self._marks
-        numbers = []
-        for run, cell in enumerate(cells):
-            readings = {mark: _parse(cell, mark) for mark in ".," if _WITH[mark].fullmatch(cell)}
+        cells, numbers = self._sheet.columns[name], dict[str, Decimal | None]()
+        own_marks = cache(lambda: _decimal_marks(cells))
+        for cell in dict.fromkeys(cells):
+            bare = _bare(cell)
+            readings = {mark: _parse(bare, mark) for mark in ".," if _WITH[mark].fullmatch(bare)}
             if len(set(readings.values())) > 1:  # as 1,234 is
-                is_unclear = len(marks) != 1 and "," in cell
+                marks = own_marks() or self._marks
+                is_unclear = len(marks) != 1 and "," in bare
                 if is_unclear and strict:
-                    raise self._sheet.fault(
-                        f"{name} is {cell}, whose comma may mark decimals or thousands. Use points", run
-                    )
+                    cause = f"{name} is {bare}, whose comma may mark decimals or thousands. Use points"
+                    raise self._sheet.fault(cause, cells.index(cell))
                 readings = {} if is_unclear else {"": readings["," if marks == {","} else "."]}
             number = next(iter(readings.values()), None)
-            numbers.append(
-                number / 100 if number is not None and self._sheet.columns[name][run].endswith("%") else number
-            )
-        return numbers
+            numbers[cell] = number / 100 if number is not None and cell.endswith("%") else number
+        return [numbers[cell] for cell in cells]
 
     def require(self, name: str) -> list[Decimal | None]:
         numbers = self.read(name)
@@ -72,6 +71,9 @@ class Numbers:
 
     def values(self, name: str) -> np.ndarray:
         """NaN where a cell is empty."""
+        cells = self._sheet.columns[name]
+        if all(map(_PLAIN.fullmatch, cells)) and not all(map(_WITH[","].fullmatch, set(cells) - {"", "nan"})):
+            return _floats([cell or None for cell in cells])  # as programs write them, which is ten times quicker
         return _floats(self.require(name))
 
     def shares(self, name: str, least: int = 0) -> tuple[np.ndarray, bool]:
@@ -93,7 +95,7 @@ class Numbers:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return {mark for cells in self._sheet.columns.values() for mark in _decimal_marks(list(map(_bare, cells)))}
+        return {mark for cells in self._sheet.columns.values() for mark in _decimal_marks(cells)}
 
 
 def _bare(cell: str) -> str:
@@ -102,7 +104,7 @@ def _bare(cell: str) -> str:
 
 def _decimal_marks(cells: list[str]) -> set[str]:
     """Those that some cell can only be read with."""
-    options = ([mark for mark in ".," if _WITH[mark].fullmatch(cell)] for cell in set(cells))
+    options = ([mark for mark in ".," if _WITH[mark].fullmatch(cell)] for cell in map(_bare, set(cells)))
     return {marks[0] for marks in options if len(marks) == 1}
 
 
@@ -110,6 +112,6 @@ def _parse(cell: str, mark: str) -> Decimal:
     return Decimal(re.sub(rf"[^0-9eE+\-{mark}]", "", cell).replace(mark, "."))
 
 
-def _floats(numbers: list[Decimal | None]) -> np.ndarray:
+def _floats(numbers: Sequence[Decimal | str | None]) -> np.ndarray:
     values = np.array([np.nan if number is None else float(number) for number in numbers])
     return np.where(np.isfinite(values), values, np.nan)

@@ -95,10 +95,12 @@ class Runs:
         copies = {run for run, row in enumerate(rows) if first[row] != run}
         self._selection.leave_out(copies, "as repeating an earlier row exactly")
         lacking = [name for name, missing in is_missing.items() if missing[self.kept].any()]
-        failed = {run for run in self.kept if any(missing[run] for missing in is_missing.values())}
+        failed = set(np.flatnonzero(np.any(list(is_missing.values()), axis=0)).tolist())
         self._selection.leave_out(failed, f"as failed, with no value for {' or '.join(lacking)}")
         if len(self.kept) > MAX_MODELS:
-            raise self.sheet.fault(f"has {len(self.kept):,} runs, above the limit of {MAX_MODELS:,}. Take a sample")
+            raise self.sheet.fault(
+                f"has {len(self.kept):,} runs, above the limit of {MAX_MODELS:,}. Choose fewer with --where"
+            )
 
     def hyperparameters(self) -> dict[str, list[Any]]:
         """Of the runs that count. Call it last, since it chooses among the columns that are left."""

@@ -12,8 +12,9 @@ import pandas as pd
 
 from pgdl_ingestion.files import InputError, require_content
 
-MAX_TABLE_BYTES = 64 * 2**20
-MAX_ROWS = 50_000
+MAX_TABLE_BYTES = 512 * 2**20
+MAX_ROWS = 200_000  # unfinished runs too
+MAX_CELLS = 25_000_000
 MAX_COLUMNS = 2000
 _TITLE_ROWS = 50
 
@@ -50,7 +51,7 @@ def read_sheet(path: Path, known_cells: Callable[[Row], int]) -> Sheet:
     """The header is the row near the top in which `known_cells` finds the most column names."""
     require_content(path)
     if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path}: larger than the limit of 64 MB for a table. Export fewer columns.")
+        raise InputError(f"{path}: larger than the limit of 512 MB for a table. Export fewer columns.")
     readings = _worksheets(path) if zipfile.is_zipfile(path) else _delimited(path)
     ranked = [
         ((known_cells(row), sum(map(bool, row)) if known_cells(row) == 0 else 0, -index, len(row)), rows, index)
@@ -77,8 +78,8 @@ def _text_rows(frame: pd.DataFrame) -> list[Row]:
 def _worksheets(path: Path) -> list[list[Row]]:
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > 4 * MAX_TABLE_BYTES:
-                raise InputError(f"{path}: unpacks to more than the limit of 256 MB. Export fewer columns.")
+            if sum(member.file_size for member in archive.infolist()) > 2 * MAX_TABLE_BYTES:
+                raise InputError(f"{path}: unpacks to more than the limit of 1 GB. Save it as CSV.")
         sheets = pd.read_excel(
             path,
             None,
@@ -102,7 +103,10 @@ def _delimited(path: Path) -> list[list[Row]]:
     if decoded is None or "\0" in str(decoded):
         raise InputError(f"{path}: is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or as .xlsx.")
     text, readings = str(decoded).lstrip("\ufeff"), []
-    for delimiter in ",;\t|":
+    counts = {delimiter: text.count(delimiter) for delimiter in ",;\t|"}
+    if max(counts.values()) > MAX_CELLS:
+        raise _too_large(path)
+    for delimiter in (own for own, count in counts.items() if count or own == ","):
         try:
             reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
             readings.append([[cell.strip() for cell in row] for row in reader])
@@ -112,6 +116,11 @@ def _delimited(path: Path) -> list[list[Row]]:
     return readings
 
 
+def _too_large(source: object) -> InputError:
+    limits = f"{MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, or {MAX_CELLS:,} cells"
+    return InputError(f"{source}: is beyond the limit of {limits}. Export fewer.")
+
+
 def _sheet(source: str, header: Row, rows: Sequence[Row], first_line: int) -> Sheet:
     # Tables that were joined end to end repeat the header.
     kept = {
@@ -119,8 +128,8 @@ def _sheet(source: str, header: Row, rows: Sequence[Row], first_line: int) -> Sh
         for index, row in enumerate(rows)
         if any(row) and row != header and not row[0].startswith("# ")
     }
-    if len(kept) > MAX_ROWS or len(header) > MAX_COLUMNS:
-        raise InputError(f"{source}: is beyond the limit of {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns.")
+    if len(kept) > MAX_ROWS or len(header) > MAX_COLUMNS or len(kept) * len(header) > MAX_CELLS:
+        raise _too_large(source)
     for line, row in kept.items():
         if any(row[len(header) :]):
             raise InputError(

@@ -15,7 +15,9 @@ from pgdl.tables.sheet import Sheet
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.design import arrange
 from pgdl_scoring.files import ScoringError
-from pgdl_scoring.reference import Reference, with_design
+from pgdl_scoring.reference import MAX_MODELS, Reference, with_design
+
+MAX_VALUES = 200 * MAX_MODELS
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,19 +95,18 @@ def read_study(
         raise sheet.fault(f"{min(twice)} is both a column among --measures and a measure to compute. Leave one out")
     values |= computed or {}
     runs.leave_out_failed({"the gap": np.isnan(gaps), **{name: np.isnan(own) for name, own in values.items()}})
+    if len(runs.kept) * len(values) > MAX_VALUES:
+        raise sheet.fault(
+            f"has {len(values):,} measures of {len(runs.kept):,} runs, above the limit of {MAX_VALUES:,} values. "
+            "Name fewer with --measures"
+        )
     size = runs.test_size()
     # In an order of their own, so that the table's changes no simulation.
-    runs.kept.sort(key=lambda run: (gaps[run], *(own[run] for own in values.values())))
+    order = np.lexsort([own[runs.kept] for own in reversed([gaps, *values.values()])])
+    runs.kept[:] = [runs.kept[place] for place in order]
     hyperparameters, kept = runs.hyperparameters(), runs.kept
     try:
         design = arrange(hyperparameters, len(kept), runs.bins())
-        notes = runs.notes()
-        if size and np.isnan(test[kept]).any():
-            size = None
-            notes.append(
-                "The test size is not used: a gap's sampling error depends on the test accuracy, and the table gives "
-                "neither that nor a training accuracy that fits its gaps. Add either, or name it with --test-acc."
-            )
         reference = TableReference(
             task,
             runs.names(),
@@ -118,7 +119,7 @@ def read_study(
             given_settings=hyperparameters,
         )
         entries = [Entry(name, own[kept]) for name, own in values.items()]
-        return replace(with_design(reference, design), notes=tuple(notes), doubts=tuple(runs.doubts)), entries
+        return replace(with_design(reference, design), notes=tuple(runs.notes()), doubts=tuple(runs.doubts)), entries
     except ScoringError as error:
         raise sheet.fault(str(error)) from None
 

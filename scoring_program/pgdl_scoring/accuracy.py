@@ -6,6 +6,8 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .sampled_pairs import SAMPLED_TASK, PairSample
+
 
 def normal_quantile(confidence: float = 0.95) -> float:
     return NormalDist().inv_cdf((1 + confidence) / 2)
@@ -30,6 +32,10 @@ def interval(accuracy: ArrayLike, radius: ArrayLike) -> tuple[np.ndarray, np.nda
 
 def share_of_tied_pairs(gaps: np.ndarray, errors: np.ndarray) -> float:
     """The share of model pairs whose gaps a 95% test cannot order. Both arguments are [models]."""
-    first, second = np.triu_indices(len(gaps), 1)
+    if len(gaps) > SAMPLED_TASK:
+        sample = PairSample(len(gaps))
+        first, second = sample.first, sample.second
+    else:
+        first, second = np.triu_indices(len(gaps), 1)
     radius = normal_quantile() * np.hypot(errors[first], errors[second])
     return float(np.mean(np.abs(gaps[first] - gaps[second]) <= radius))

@@ -1,15 +1,22 @@
 """Everything that can be said about submissions on one task."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from . import ranks
-from .accuracy import share_of_tied_pairs, standard_error
+from .accuracy import normal_quantile, share_of_tied_pairs
+from .environments import Environments, Summary
 from .intervals import Scores, difference_interval, mutual_scores, score_interval
-from .luck import SHUFFLES, SIGNIFICANCE, Luck, Simulator, best_of, corrected_level, level, p_value, simulate
+from .luck import NO_LUCK, SIGNIFICANCE, Luck, Simulator, best_of, corrected_level, level, p_value, simulate
 from .reference import KENDALL, OFFICIAL, Reference
+from .repeats import Repeats
+
+NO_VERDICT = "no verdict"
+
+_SLIGHT_TAU = 0.05  # a weaker trend is no direction, however many models show it
 
 
 @dataclass(frozen=True)
@@ -26,6 +33,10 @@ class Breakdown:
     hyperparameter: str
     granulated_kendall: float
     sign_error: float | None
+    pairs: int | None = None
+    mean_sign_error: float | None = None
+    p90_sign_error: float | None = None
+    worst_sign_error: float | None = None
 
 
 @dataclass(frozen=True)
@@ -63,10 +74,28 @@ class Assessment:
     underfitted_models: int | None = None
     statistic: str = OFFICIAL
     mean_absolute_error: float | None = None
+    mean_sign_error: float | None = None
+    p90_sign_error: float | None = None
+    worst_sign_error: float | None = None
+    worst_environment: str | None = None
+    beyond_hyperparameters_p_value: float | None = None
+    within_setting_correlation: float | None = None
+    sampled_pairs: bool = False
+    sign_errors: np.ndarray | None = field(default=None, repr=False)  # one for each environment that counts
 
     @property
     def backwards(self) -> bool:
-        return self.kendall_tau is not None and self.kendall_tau < 0
+        """Whether it falls as the gap rises: by more than noise would, or where it earns a significant score."""
+        if self.kendall_tau is None or self.kendall_tau >= 0:
+            return False
+        models = math.inf if self.values is None else len(self.values)
+        noise = normal_quantile() * math.sqrt((4 + 10 / models) / (9 * (models - 1)))
+        scores_in_reverse = self.clears_at_one_look == "both" and (self.granulated_kendall or 0) < -_SLIGHT_TAU
+        return self.kendall_tau < -max(noise, _SLIGHT_TAU) or scores_in_reverse
+
+    @property
+    def constant(self) -> bool:
+        return self.values is not None and self.kendall_tau is None
 
     @property
     def luck(self) -> float:
@@ -79,7 +108,9 @@ class TaskComparison:
     reference: Reference
     rows: list[Assessment]
     baseline: str | None
-    shuffles: int
+    shuffles: int  # the fewest that any measure got; NO_LUCK for none
+    environments: Environments | None = None
+    why_untested: str = ""  # whether the measures know more than the hyperparameters
 
 
 def assess(
@@ -87,89 +118,135 @@ def assess(
     entries: Sequence[Entry],
     baseline: str | None = None,
     looks: int | None = None,
-    shuffles: int = SHUFFLES,
+    shuffles: int | None = None,
     simulator: Simulator = simulate,
 ) -> TaskComparison:
     """`baseline` names one of the entries. `looks` counts the different sets of values ever scored on this task."""
-    luck = Luck(reference, shuffles, looks or 1, simulator=simulator)
-    observed = [float(reference.scorer.scores(reference.gaps, e.values)) for e in entries if e.values is not None]
-    grid_scores = luck.grid_scores_for(observed) if observed else np.empty(0)
-    rows = {entry.submission: _assess_alone(reference, entry, luck, grid_scores, looks) for entry in entries}
-    perturbed, ceiling = luck.perturbed_gaps, luck.noise_ceiling or 0.0
-    scores = {
-        name: Scores(row.score, luck.redrawn_scores(row.values))
-        for name, row in rows.items()
-        if perturbed is not None and row.values is not None
+    luck, environments, repeats = (
+        Luck(reference, shuffles, looks or 1, 0, simulator),
+        Environments(reference),
+        Repeats(reference),
+    )
+    measures = {entry.submission: entry.values for entry in entries if entry.values is not None}
+    findings = repeats.test(list(measures.values()), NO_LUCK if shuffles == NO_LUCK else luck.shuffles)
+    errors = reference.gap_errors
+    tied = None if errors is None else share_of_tied_pairs(reference.gaps, errors)
+    rows = {
+        name: replace(
+            _describe(reference, environments, name, values),
+            tied_pair_share=tied,
+            within_setting_correlation=finding.correlation,
+            beyond_hyperparameters_p_value=finding.p_value,
+        )
+        for (name, values), finding in zip(measures.items(), findings, strict=True)
     }
+    if shuffles == NO_LUCK:
+        rows, drawn = {name: replace(row, verdict=NO_VERDICT) for name, row in rows.items()}, NO_LUCK
+    else:
+        rows, drawn = _judge(reference, rows, measures, luck, baseline, looks)
+    found = []
+    for name, seconds in ((entry.submission, entry.seconds) for entry in entries):
+        row = rows.get(name) or Assessment(name, reference.task, 0.0, exceeded=True)
+        verdict = "baseline" if name == baseline else row.verdict
+        found.append(replace(row, looks=looks, seconds=seconds, statistic=reference.statistic, verdict=verdict))
+    has_baseline = any(row.submission == baseline for row in found)
+    return TaskComparison(
+        reference, found, baseline if has_baseline else None, drawn, environments, repeats.why_untested
+    )
+
+
+def _describe(reference: Reference, environments: Environments, name: str, values: np.ndarray) -> Assessment:
+    """All that needs no simulation."""
+    errors, breakdown = environments.sign_errors(values), []
+    for hyperparameter, pairs in reference.neighbours.items():
+        agreements, own = pairs.agreements(values), Summary.of(errors[environments.along.get(hyperparameter, slice(0))])
+        tau, count = float(agreements.mean()), round(len(agreements) / pairs.share)
+        breakdown.append(Breakdown(hyperparameter, tau, pairs.sign_error(agreements), count, *own))
+    summary, by_choice = Summary.of(errors), reference.scores_by_choice(values)
+    limiting = () if reference.statistic == KENDALL else reference.grid.choices[by_choice.argmin()]
+    return Assessment(
+        name,
+        reference.task,
+        float(by_choice.min()),
+        underfitted_models=int(reference.underfitted.sum()),
+        kendall_tau=ranks.kendall_tau(reference.gaps, values),
+        granulated_kendall=float(np.mean([part.granulated_kendall for part in breakdown])) if breakdown else None,
+        limiting_pair=" & ".join(list(reference.hyperparameters)[index] for index in limiting) or None,
+        mean_absolute_error=_error_as_gaps(reference.gaps, values),
+        mean_sign_error=summary.mean,
+        p90_sign_error=summary.p90,
+        worst_sign_error=summary.worst,
+        worst_environment=str(environments.worst(errors)) if len(errors) else None,
+        sign_errors=errors,
+        breakdown=breakdown,
+        values=values,
+    )
+
+
+def _judge(
+    reference: Reference,
+    rows: dict[str, Assessment],
+    measures: dict[str, np.ndarray],
+    luck: Luck,
+    baseline: str | None,
+    looks: int | None,
+) -> tuple[dict[str, Assessment], int]:
+    """The rows with their levels, intervals and verdicts, and the fewest shuffles that one got."""
+    estimates = {
+        name: float(reference.estimator.scores(reference.gaps, values)) if reference.is_sampled else rows[name].score
+        for name, values in measures.items()
+    }
+    # The test keeps its level for the score on the same sample of pairs. The exact score must pass it too.
+    tested = {name: min(rows[name].score, estimate) for name, estimate in estimates.items()}
+    nulls = dict(zip(rows, luck.nulls_for([(measures[name], tested[name]) for name in rows]), strict=True))
+    redrawn = {
+        name: Scores(row.score, luck.redrawn_scores(measures[name]) + (row.score - estimates[name]))
+        for name, row in rows.items()
+        if luck.perturbed_gaps is not None
+    }
+    judged, ceiling = {}, luck.noise_ceiling
     for name, row in rows.items():
-        if name in scores:
-            low, high = score_interval(scores[name], ceiling, least=-1.0 if reference.statistic == KENDALL else 0.0)
+        row = replace(
+            _against_luck(row, tested[name], nulls[name], looks),
+            noise_ceiling=ceiling,
+            sampled_pairs=reference.is_sampled,
+        )
+        if ceiling is not None:
+            low, high = score_interval(redrawn[name], ceiling, least=-1.0 if reference.statistic == KENDALL else 0.0)
             row = replace(row, score_low=low, score_high=high)
-        if name == baseline:
-            row = replace(row, verdict="baseline")
-        elif baseline in rows and (own := row.values) is not None and (rival := rows[baseline].values) is not None:
+        if name != baseline and baseline in rows:
             row = replace(row, difference=row.score - rows[baseline].score, verdict="cannot tell")
-            if scores:
-                agreement = mutual_scores(reference.scorer, own, rival)
-                low, high = difference_interval(scores[name], scores[baseline], ceiling, agreement)
+            if ceiling is not None:
+                agreement = mutual_scores(reference.estimator, measures[name], measures[baseline])
+                low, high = difference_interval(redrawn[name], redrawn[baseline], ceiling, agreement)
                 verdict = "better" if low > 0 else "worse" if high < 0 else "cannot tell"
                 row = replace(row, difference_low=low, difference_high=high, verdict=verdict)
             if row.backwards:
                 row = replace(row, verdict="backwards")
-        rows[name] = replace(row, statistic=reference.statistic)
-    return TaskComparison(reference, list(rows.values()), baseline if baseline in rows else None, luck.shuffles)
+        judged[name] = row
+    return judged, min((len(shuffled) for shuffled, _ in nulls.values()), default=luck.shuffles)
 
 
-def _assess_alone(
-    reference: Reference, entry: Entry, luck: Luck, grid_scores: np.ndarray, looks: int | None
-) -> Assessment:
-    if entry.values is None:
-        return Assessment(entry.submission, reference.task, 0.0, looks=looks, seconds=entry.seconds, exceeded=True)
-    gaps, values, size = reference.gaps, entry.values, reference.test_size
-    score, names = float(reference.scorer.scores(gaps, values)), list(reference.hyperparameters)
-    nulls, k = (luck.shuffled_scores(values), grid_scores), looks or 1
-    p_values = [p_value(score, null) for null in nulls]
+def _against_luck(row: Assessment, score: float, nulls: Sequence[np.ndarray], looks: int | None) -> Assessment:
+    p_values, k = [p_value(score, null) for null in nulls], looks or 1
     clears, corrected_p_value = judge_luck(p_values, k)
-    breakdown = []
-    for index, name in enumerate(names):
-        if (pairs := ranks.neighbours(reference.codes, index)).any():
-            sign_error = ranks.weighted_sign_error(gaps, values, pairs, size) if size else None
-            breakdown.append(Breakdown(name, ranks.granulated_kendall(gaps, values, pairs), sign_error))
-    return Assessment(
-        entry.submission,
-        reference.task,
-        score,
+    return replace(
+        row,
         chance_p95=level(nulls[0]),
         grid_p95=level(nulls[1]),
         p_value=p_values[0],
         grid_p_value=p_values[1],
         clears_at_one_look=judge_luck(p_values, 1)[0],
-        looks=looks,
         corrected_chance_level=corrected_level(nulls[0], k),
         corrected_grid_level=corrected_level(nulls[1], k),
         corrected_p_value=corrected_p_value if looks else None,
         clears=clears,
-        underfitted_models=int(reference.underfitted.sum()),
-        noise_ceiling=luck.noise_ceiling,
-        kendall_tau=ranks.kendall_tau(gaps, values),
-        granulated_kendall=float(np.mean([part.granulated_kendall for part in breakdown])) if breakdown else None,
-        limiting_pair=None if reference.statistic == KENDALL else _limiting_pair(reference, values),
-        tied_pair_share=share_of_tied_pairs(gaps, standard_error(reference.test_accuracy, size)) if size else None,
-        mean_absolute_error=_error_as_gaps(gaps, values),
-        seconds=entry.seconds,
-        breakdown=breakdown,
-        values=values,
     )
 
 
 def _error_as_gaps(gaps: np.ndarray, values: np.ndarray) -> float | None:
     """A submission declares no unit, so this is given for any values that could be gaps."""
     return float(np.abs(values - gaps).mean()) if np.abs(values).max() <= 1 else None
-
-
-def _limiting_pair(reference: Reference, values: np.ndarray) -> str:
-    choice = reference.grid.choices[reference.grid.scores_by_choice(reference.gaps, values).argmin()]
-    return " & ".join(list(reference.hyperparameters)[index] for index in choice)
 
 
 def judge_luck(p_values: Sequence[float], looks: int) -> tuple[str, float]:

@@ -1,7 +1,5 @@
 """Blind measures: random functions of the hyperparameters, which know nothing of the gaps."""
 
-import itertools
-
 import numpy as np
 
 KINDS = ("linear", "quadratic", "smooth", "additive", "arbitrary")
@@ -19,10 +17,8 @@ class BlindMeasures:
         x = (x - x.mean(axis=0)) / x.std(axis=0)
         self._rng, self._codes, self._setting = rng, codes[first], inverse.ravel()
 
-        pairs = np.array(list(itertools.combinations_with_replacement(range(x.shape[1]), 2)), int).reshape(-1, 2).T
-        products = x[:, pairs[0]] * x[:, pairs[1]] * np.where(pairs[0] == pairs[1], 1, np.sqrt(2))
         frequencies = rng.standard_normal((x.shape[1], _COSINES)) * np.sqrt(2 / max(x.shape[1], 1))
-        self._bases = x, products, np.cos(x @ frequencies + rng.uniform(0, 2 * np.pi, _COSINES))
+        self._x, self._cosines = x, np.cos(x @ frequencies + rng.uniform(0, 2 * np.pi, _COSINES))
 
     def draw(self, count: int) -> np.ndarray:
         """[count, models], taking the kinds in turn. `count` is a multiple of their number."""
@@ -30,7 +26,11 @@ class BlindMeasures:
         additive = np.zeros((each, len(self._codes)))
         for column in self._codes.T:
             additive += normal((each, column.max() + 1))[:, column]
-        kinds = [*(normal((each, basis.shape[1])) @ basis.T for basis in self._bases), additive, normal(additive.shape)]
+        x, (rows, columns) = self._x, np.triu_indices(self._x.shape[1])
+        linear, forms = normal((each, x.shape[1])) @ x.T, np.zeros((each, x.shape[1], x.shape[1]))
+        forms[:, rows, columns] = normal((each, len(rows))) * np.where(rows == columns, 1, np.sqrt(2))
+        quadratic, smooth = np.einsum("dsh,sh->ds", x @ forms, x), normal((each, _COSINES)) @ self._cosines.T
+        kinds = [linear, quadratic, smooth, additive, normal(additive.shape)]
         # Rounded, so that values tie where only the order of a sum parts them.
         return np.stack(kinds, axis=1).reshape(count, -1).round(10)[:, self._setting]
 

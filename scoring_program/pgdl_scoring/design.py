@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,18 @@ _RUNS_PER_GROUP = 8  # of the runs that share a bin of each of two hyperparamete
 _LEAST_RUNS_PER_GROUP = 4  # with fewer, a hyperparameter has too many values to stay as it is
 
 
+class Settings(NamedTuple):
+    hyperparameters: dict[str, list[str]]
+    codes: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     hyperparameters: dict[str, list[str]]  # each one's values, or bins
     codes: np.ndarray  # [runs, hyperparameters]: the index of each run's value
     positions: np.ndarray  # the same, but a continuous hyperparameter has its values, on a plain or a log scale
     binned: list[str]
+    unbinned: Settings | None = None  # the values themselves, if any are binned
 
     @property
     def varying(self) -> int:
@@ -72,7 +78,10 @@ def arrange(columns: Mapping[str, Sequence[Any]], runs: int, bins: Mapping[str, 
         codes[:, index] = positions[:, index]
         if (is_continuous or name in binned) and None not in numbers and len(distinct) > 1:
             positions[:, index] = _evenly_spread(np.array(numbers))
-    return Design(hyperparameters, codes, positions, binned)
+    if not binned:
+        return Design(hyperparameters, codes, positions, binned)
+    whole = arrange(columns, runs, {ALL_COLUMNS: 0})
+    return Design(hyperparameters, codes, positions, binned, Settings(whole.hyperparameters, whole.codes))
 
 
 def is_mostly_a_grid(columns: Sequence[Sequence[Any]]) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from .assessment import Assessment
-from .ranks import neighbours
 from .reference import Reference
 
+MOST_CORRELATED = 24  # measures; more would not fit across a page
 _PAIRS_SHOWN = 3
 
 
@@ -20,23 +20,23 @@ class Side(NamedTuple):
     value: float
 
 
-class Neighbours:
-    """The pairs of models that differ in one hyperparameter alone, those whose gaps differ most first."""
+class WrongPairs:
+    """Among the pairs of models that differ in one hyperparameter alone, those whose gaps differ most come first."""
 
     def __init__(self, reference: Reference) -> None:
-        self._reference, self._pairs = reference, {}
-        for index, name in enumerate(reference.hyperparameters):
-            gaps = reference.gaps
-            larger, smaller = np.nonzero(neighbours(reference.codes, index) & (gaps[:, None] > gaps))
-            order = np.argsort(gaps[smaller] - gaps[larger], kind="stable")
+        self._reference, self._pairs, gaps = reference, {}, reference.gaps
+        for name, pairs in reference.neighbours.items():
+            sides = np.stack([pairs.first, pairs.second])
+            larger, smaller = np.where(pairs.gap_signs > 0, sides, sides[::-1])[:, pairs.gap_signs != 0]
+            order = np.lexsort((smaller, larger, gaps[smaller] - gaps[larger]))
             self._pairs[name] = np.stack([larger, smaller], axis=1)[order]
 
-    def most_wrong(self, values: np.ndarray) -> list[tuple[str, Side, Side]]:
+    def of(self, values: np.ndarray) -> list[tuple[str, Side, Side]]:
         """By hyperparameter: the model with the larger gap, and one that the measure does not put below it."""
         reference, found = self._reference, []
-        for index, (name, pairs) in enumerate(self._pairs.items()):
-            labels = reference.hyperparameters[name]
-            for pair in pairs[values[pairs[:, 0]] <= values[pairs[:, 1]]][:_PAIRS_SHOWN]:
+        for name, pairs in self._pairs.items():
+            labels, index = reference.hyperparameters[name], list(reference.hyperparameters).index(name)
+            for pair in pairs[np.flatnonzero(values[pairs[:, 0]] <= values[pairs[:, 1]])[:_PAIRS_SHOWN]]:
                 larger, smaller = (
                     Side(reference.models[i], labels[reference.codes[i, index]], reference.gaps[i], values[i])
                     for i in pair

@@ -39,10 +39,10 @@ def finite_number(value: Any) -> float | None:
         return None
 
 
-def read_models(path: Path) -> dict[str, Any]:
+def read_models(path: Path, most_bytes: int = MAX_JSON_BYTES) -> dict[str, Any]:
     """A JSON object with an entry per model, keyed by model_<id> whichever way the file spells ids."""
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise ScoringError(f"{path}: larger than the limit of {MAX_JSON_BYTES // 2**20} MB. Is it the right file?")
+    if path.stat().st_size > most_bytes:
+        raise ScoringError(f"{path}: larger than the limit of {most_bytes // 2**20} MB. Is it the right file?")
     content = path.read_bytes()
     if content.startswith(b"version https://git-lfs"):
         raise ScoringError(f"{path}: this is a Git LFS pointer, not the file. Run `git lfs pull`.")

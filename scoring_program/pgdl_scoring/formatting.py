@@ -3,11 +3,11 @@
 
 def points(score: float | None, digits: int = 2) -> str:
     """A score times 100, as papers quote it."""
-    return "" if score is None else f"{100 * score:.{digits}f}"
+    return "" if score is None else number(100 * score, digits)
 
 
 def number(value: float | None, digits: int = 2) -> str:
-    return "" if value is None else f"{value:.{digits}f}"
+    return "" if value is None else f"{round(value, digits) + 0:.{digits}f}"  # adding 0 turns -0.00 into 0.00
 
 
 def probability(p: float | None) -> str:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .accuracy import normal_quantile
-from .kendall import Kendall
-from .mutual_information import Grid
+from .reference import Scorer
 
 
 class Scores(NamedTuple):
@@ -45,7 +44,7 @@ def difference_interval(
     return low, high
 
 
-def mutual_scores(grid: Grid | Kendall, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+def mutual_scores(grid: Scorer, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     """The `agreement` of two measures' values."""
     return float(grid.scores(first, second)), float(grid.scores(second, first))
 

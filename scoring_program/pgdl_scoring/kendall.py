@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .pair_bits import LARGE_TASK, PairBits, Ranked
+from .pair_bits import HUGE_TASK, LARGE_TASK, PairBits, Ranked
 
 _PAIRS_PER_CHUNK = 2**22
 
@@ -13,6 +13,11 @@ class Kendall:
     def scores(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Tau-b, and 0 for a constant. Either argument is [models] or [draws, models], as for `Grid.scores`."""
         shape = np.broadcast_shapes(gaps.shape, values.shape)
+        if shape[-1] > HUGE_TASK:
+            from scipy.stats import kendalltau
+
+            rows = (np.broadcast_to(array, shape).reshape(-1, shape[-1]) for array in (gaps, values))
+            return np.nan_to_num([own.statistic for own in map(kendalltau, *rows)]).reshape(shape[:-1])
         if shape[-1] > LARGE_TASK and min(gaps.ndim, values.ndim) == 1:
             return _tau_by_bits(*sorted((gaps, values), key=np.ndim)).reshape(shape[:-1])
         gaps, values = (np.broadcast_to(array, shape).reshape(-1, shape[-1]) for array in (gaps, values))

@@ -1,7 +1,8 @@
 """The official score: the conditional mutual information between the order of gaps and the order of a measure."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,23 +12,56 @@ from .shared_splits import Choice, SharedSplit, share_splits, split_by
 _PAIRS_PER_CHUNK = 2**20
 
 
-class Grid:
-    """Sorts the ordered pairs of a task's models into cells, once for each choice of two hyperparameters."""
+class MutualInformation:
+    """Sorts the ordered pairs of a task's models into cells, once for each choice of two hyperparameters.
+
+    Each cell weighs as much as it has pairs. On a complete grid they all have as many, which is the official score.
+    """
 
     def __init__(self, codes: np.ndarray) -> None:
-        """`codes` is [models, hyperparameters], each entry the index of the model's value.
-
-        Each cell weighs as much as it has pairs. On a complete grid they all have as many, which is the official score.
-        """
+        """`codes` is [models, hyperparameters], each entry the index of the model's value."""
         sizes = codes.max(axis=0) + 1
         # All single-valued hyperparameters split the models alike, so two of them give every choice there is.
         distinct = np.sort(np.append(np.flatnonzero(sizes > 1), np.flatnonzero(sizes == 1)[:2])).tolist()
         self.choices = list(itertools.combinations(distinct, 2))
-
         # A choice splits the models into groups. A cell is a pair of groups.
-        splits = [split_by(codes, choice) for choice in self.choices]
+        self.splits = [split_by(codes, choice) for choice in self.choices]
+        self.most_groups = max(int(split.max()) + 1 for split in self.splits)
+
+    def scores(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The task's score. Either argument is [models] or [draws, models]; the result is [] or [draws]."""
+        return self.scores_by_choice(gaps, values).min(axis=-1)
+
+    def scores_by_choice(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """As `scores`, before the minimum: [choices] or [draws, choices]."""
+        raise NotImplementedError
+
+
+def information_ratios(entropy: Callable[..., np.ndarray], pairs: Any, g: Any, m: Any, both: Any) -> np.ndarray:
+    """From each cell's pairs, and those of them that are greater in gap, in measure and in both.
+
+    `entropy` gets the counts of each outcome, and sums over the cells.
+    """
+    gap_entropy = entropy(g, pairs - g)
+    information = gap_entropy + entropy(m, pairs - m) - entropy(both, g - both, m - both, pairs - g - m + both)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        ratios = np.where(gap_entropy > 0, information / gap_entropy, np.nan)
+    return np.clip(ratios, 0, 1).round(14)  # rounding: a measure that says nothing scores exactly 0
+
+
+def entropy_of_cells(*counts: np.ndarray) -> np.ndarray:
+    """Each cell's, times its number of pairs."""
+    pairs, *parts = (own * np.log(np.maximum(own, 1.0)) for own in (sum(counts), *counts))
+    return pairs - sum(parts)
+
+
+class Grid(MutualInformation):
+    """Compares every pair, for many draws at once."""
+
+    def __init__(self, codes: np.ndarray) -> None:
+        super().__init__(codes)
         self._shared = share_splits(codes, self.choices) if len(codes) > LARGE_TASK else []
-        members = [np.equal.outer(np.arange(split.max() + 1), split) for split in splits]
+        members = [np.equal.outer(np.arange(split.max() + 1), split) for split in self.splits]
         self._members = np.concatenate(members).astype(np.float32)  # [all choices' groups, models]
         groups = np.array([len(rows) for rows in members])
         self._groups = list(map(slice, (np.cumsum(groups) - groups).tolist(), np.cumsum(groups).tolist()))
@@ -38,12 +72,7 @@ class Grid:
         counts = np.arange(self._pairs.max() + 1)
         self._n_log_n = counts * np.log(np.maximum(counts, 1))
 
-    def scores(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The task's score. Either argument is [models] or [draws, models]; the result is [] or [draws]."""
-        return self.scores_by_choice(gaps, values).min(axis=-1)
-
     def scores_by_choice(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """As `scores`, before the minimum: [choices] or [draws, choices]."""
         if self._shared and min(gaps.ndim, values.ndim) == 1:
             ranked = Ranked.of(gaps), Ranked.of(values)
             by_choice: dict[Choice, np.ndarray] = {}
@@ -111,11 +140,7 @@ class Grid:
             per_cell = (self._n_log_n[pairs] - sum(self._n_log_n[count] for count in counts)) / self._most_pairs[cells]
             return np.add.reduceat(per_cell, first_cells)
 
-        gap_entropy = entropy(g, pairs - g)
-        information = gap_entropy + entropy(m, pairs - m) - entropy(both, g - both, m - both, pairs - g - m + both)
-        with np.errstate(invalid="ignore", divide="ignore"):
-            ratios = np.where(gap_entropy > 0, information / gap_entropy, np.nan)
-        return np.clip(ratios, 0, 1).round(14)  # rounding: a measure that says nothing scores exactly 0
+        return information_ratios(entropy, pairs, g, m, both)
 
     def _count(self, holds: np.ndarray) -> np.ndarray:
         """For a [models, models, draws] relation, the number of pairs in it in each cell: [cells, draws]."""

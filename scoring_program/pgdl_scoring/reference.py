@@ -6,26 +6,37 @@ import json
 import math
 import shlex
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from .design import Design, arrange, label
+from .accuracy import standard_error
+from .design import Design, Settings, arrange, label
 from .files import ScoringError, finite_number, in_natural_order, is_litter, list_names, read_models
 from .kendall import Kendall
-from .mutual_information import Grid
+from .mutual_information import Grid, MutualInformation
+from .neighbours import Pairs, neighbour_pairs
+from .pair_bits import HUGE_TASK
 from .sample_size import find_test_size
+from .sampled_pairs import SAMPLED_TASK, SampledGrid, SampledKendall
+from .sorted_pairs import SortedGrid
 
-MAX_MODELS = 4096
+MAX_MODELS = 50_000
+MAX_GROUPS = 400  # combinations of two hyperparameters' values, in a huge task
 MAX_HYPERPARAMETERS = 64
+_MAX_CONFIG_BYTES = 256 * 2**20
 FITTED_ACCURACY = 0.99
 DESIGN_FILE = "design.json"  # beside an imported task's model_configs.json, which then need not be a complete grid
 LEAST_RUNS = 4
 
 OFFICIAL, WEIGHTED, KENDALL = "official", "weighted", "kendall_tau"
+
+Scorer = MutualInformation | Kendall | SampledKendall
+_OfATask = TypeVar("_OfATask", bound=Any)
 
 
 class Doubt(NamedTuple):
@@ -58,6 +69,7 @@ class Reference:
     positions: np.ndarray | None = None  # each model's place along each hyperparameter; `codes` if None
     notes: tuple[str, ...] = ()  # on how it was read
     doubts: tuple[Doubt, ...] = ()
+    unbinned: Settings | None = None  # where `codes` has bins
 
     @cached_property
     def gaps(self) -> np.ndarray:
@@ -73,17 +85,57 @@ class Reference:
         """[models]: which never fitted the training set. Their gaps are small for that reason alone."""
         return self.train_accuracy < FITTED_ACCURACY
 
-    @cached_property
-    def grid(self) -> Grid:
-        return Grid(self.codes)
+    @property
+    def gap_errors(self) -> np.ndarray | None:
+        """[models]: standard errors. They need the test set's size and the test accuracies."""
+        return (
+            None
+            if not self.test_size or self.lacks_test_accuracy
+            else standard_error(self.test_accuracy, self.test_size)
+        )
+
+    @property
+    def lacks_test_accuracy(self) -> bool:
+        return bool(np.isnan(self.test_accuracy).any())
 
     @cached_property
-    def scorer(self) -> Grid | Kendall:
+    def neighbours(self) -> dict[str, Pairs]:
+        return neighbour_pairs(self.hyperparameters, self.codes, self.gaps, self.test_size)
+
+    @cached_property
+    def grid(self) -> MutualInformation:
+        return _exact_grid(self.codes, list(self.hyperparameters))
+
+    @cached_property
+    def scorer(self) -> Scorer:
         return Kendall() if self.statistic == KENDALL else self.grid
+
+    @cached_property
+    def is_sampled(self) -> bool:
+        """Whether simulations count a sample of the pairs."""
+        return len(self.models) > SAMPLED_TASK and (self.statistic == KENDALL or self.grid.most_groups <= MAX_GROUPS)
+
+    @cached_property
+    def estimator(self) -> Scorer:
+        """For simulations."""
+        if not self.is_sampled:
+            return self.scorer
+        return SampledKendall(len(self.models)) if self.statistic == KENDALL else SampledGrid(self.codes)
 
     def score(self, values: np.ndarray | None) -> float | None:
         """None stands for a task that ran out of time."""
-        return None if values is None else float(self.scorer.scores(self.gaps, values))
+        return None if values is None else float(self.scores_by_choice(values).min())
+
+    def scores_by_choice(self, values: np.ndarray) -> np.ndarray:
+        """Or Kendall's tau alone. They are kept, since a huge task takes half a second over them."""
+        if (key := hashlib.sha256(np.asarray(values, float).tobytes()).digest()) not in self._scored:
+            score = self.scorer.scores if self.statistic == KENDALL else self.grid.scores_by_choice
+            self._scored[key] = score(self.gaps, values)
+        return self._scored[key]
+
+    @cached_property
+    def _scored(self) -> dict[bytes, np.ndarray]:
+        return {}
 
     @cached_property
     def digest(self) -> str:
@@ -94,6 +146,24 @@ class Reference:
     def gaps_digest(self) -> str:
         """The same even for a table of the task, whatever its runs' names and order."""
         return hashlib.sha256(np.sort(self.gaps).round(9).astype("<f8").tobytes()).hexdigest()
+
+
+def in_the_mean(tasks: Sequence[_OfATask]) -> list[_OfATask]:
+    """Of references or results. Kendall's tau is on another scale, so it is averaged only with its own kind."""
+    return [own for own in tasks if own.statistic != KENDALL] or list(tasks)
+
+
+def _exact_grid(codes: np.ndarray, names: list[str]) -> MutualInformation:
+    if len(codes) <= HUGE_TASK:
+        return Grid(codes)
+    if (grid := SortedGrid(codes)).most_groups > MAX_GROUPS:
+        choice = grid.choices[np.argmax([split.max() for split in grid.splits])]
+        raise ScoringError(
+            f"{' and '.join(names[index] for index in choice)} have {grid.most_groups:,} combinations of values, above "
+            f"the limit of {MAX_GROUPS} for more than {HUGE_TASK:,} runs. Cut numbers into ranges with --bins 8, "
+            "or choose fewer runs with --where"
+        )
+    return grid
 
 
 def digest_of_models(models: list[str], gaps: np.ndarray) -> str:
@@ -114,11 +184,11 @@ def find_references(data: Path) -> dict[str, Path]:
 
 def read_reference(path: Path, test_size: int | None = None, any_design: bool = False) -> Reference:
     """With `any_design`, an imported task need not be a complete grid."""
-    entries = read_models(path)
+    entries = read_models(path, _MAX_CONFIG_BYTES)
     task, models = path.parent.name, in_natural_order(entries)
     try:
         if not 0 < len(models) <= MAX_MODELS:
-            raise ScoringError(f"it lists {len(models)} models, and must list 1 to {MAX_MODELS}")
+            raise ScoringError(f"it lists {len(models)} models, and must list 1 to {MAX_MODELS:,}")
         hparams = {model: _part(entries[model], "hparams", model) for model in models}
         metrics = {model: _part(entries[model], "metrics", model) for model in models}
         train, test = (np.array([_accuracy(metrics[m], key, m) for m in models]) for key in ("train_acc", "test_acc"))
@@ -149,7 +219,7 @@ def with_design(reference: Reference, design: Design) -> Reference:
     in_place = "is Kendall's tau, not the official score, which"
     if design.varying < 3:
         statistic, caveat = KENDALL, f"{in_place} needs three varying hyperparameters, and there are {design.varying}"
-    elif np.isnan(Grid(design.codes).scores(reference.gaps, reference.gaps)):
+    elif np.isnan(_exact_grid(design.codes, list(design.hyperparameters)).scores(reference.gaps, reference.gaps)):
         statistic, caveat = KENDALL, f"{in_place} is undefined where two hyperparameters fix every gap"
     elif departures := design.departures():
         statistic, caveat = (
@@ -162,6 +232,7 @@ def with_design(reference: Reference, design: Design) -> Reference:
         "hyperparameters": design.hyperparameters,
         "codes": design.codes,
         "positions": design.positions,
+        "unbinned": design.unbinned,
     }
     return replace(
         reference, **cells, statistic=statistic, caveat=caveat and f"The score on {reference.task} {caveat}."

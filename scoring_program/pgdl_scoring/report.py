@@ -9,13 +9,16 @@ import jinja2
 
 from . import scatter, verdicts
 from .assessment import TaskComparison
-from .diagnosis import Neighbours, rank_correlations
+from .diagnosis import MOST_CORRELATED, WrongPairs, rank_correlations
+from .environments import histogram
 from .formatting import number, points, probability, span
 from .score_files import write_text
 from .tables import accuracy_frame
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 _COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f", "#b8a900"]
+# So that the page opens at once, however large the study. The CSV files have everything.
+_MOST_PLOTS, _DOTS_IN_ALL, _LEAST_DOTS, _MOST_MODELS_LISTED = 50, 12_000, 100, 300
 
 
 class Published(NamedTuple):
@@ -40,22 +43,28 @@ def write_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(points=points, number=number, probability=probability)
+    environment.filters.update(points=points, number=number, probability=probability, best_first=verdicts.best_first)
+    caveats = {comparison.reference.caveat for comparison in comparisons}
+    plots = sum(min(len(comparison.rows), _MOST_PLOTS) for comparison in comparisons)
     page = environment.get_template("report.html").render(
         comparisons=comparisons,
         standings=verdicts.standings(comparisons),
         warnings=[
             *(f"{name} failed on {task}." for name, task in unscored),
             *cautions,
-            *verdicts.warnings(comparisons),
+            *(text for text in verdicts.warnings(comparisons) if text not in caveats),  # those stand with their tasks
         ],
-        doubts=verdicts.doubts(comparisons),
         reveal_gaps=reveal_gaps,
         published=published or {},
-        neighbours=Neighbours,
+        wrong_pairs=WrongPairs,
+        histogram=histogram,
+        most_plots=_MOST_PLOTS,
+        most_dots=min(max(_DOTS_IN_ALL // plots, _LEAST_DOTS), scatter.MOST_DOTS),
+        most_listed=_MOST_MODELS_LISTED,
+        most_correlated=MOST_CORRELATED,
         correlations=lambda rows: rank_correlations(rows).tolist(),
         colours=_COLOURS,
-        describe=verdicts.describe,
+        verdicts=verdicts,
         scatter=scatter,
         span=span,
         accuracies=lambda comparison: accuracy_frame([comparison]).replace({math.nan: None}).to_dict("records"),

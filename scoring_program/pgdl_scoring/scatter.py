@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from .accuracy import clt_radius
+from .accuracy import normal_quantile
 from .reference import Reference
 
 # The drawing area inside the template's 320 x 230 view box.
 LEFT, RIGHT, TOP, BOTTOM = 48, 304, 8, 190
+MOST_DOTS = 1000
 _LOG_SPAN = 100
 
 
@@ -51,9 +52,22 @@ def is_logarithmic(values: np.ndarray) -> bool:
     return bool(values.min() > 0 and values.max() / _LOG_SPAN > values.min())
 
 
-def lay_out(reference: Reference, values: np.ndarray) -> Scatter:
-    gaps = reference.gaps
-    radii = clt_radius(reference.test_accuracy, reference.test_size) if reference.test_size else np.zeros(len(gaps))
+def shown_models(reference: Reference, most: int = MOST_DOTS) -> np.ndarray:
+    """All, or the same random sample for every measure."""
+    return np.sort(np.random.default_rng(0).permutation(len(reference.models))[:most])
+
+
+def gap_radii(reference: Reference) -> np.ndarray:
+    """Of the 95% intervals, or 0 where those are not known."""
+    errors = reference.gap_errors
+    return np.zeros(len(reference.models)) if errors is None else normal_quantile() * errors
+
+
+def lay_out(reference: Reference, values: np.ndarray, most: int = MOST_DOTS) -> Scatter:
+    chosen = shown_models(reference, most)
+    gaps, radii, values, underfitted = (
+        own[chosen] for own in (reference.gaps, gap_radii(reference), values, reference.underfitted)
+    )
     logarithmic = is_logarithmic(values)
     shown = np.log10(values) if logarithmic else values
     x_axis, y_axis = _Axis(shown, LEFT, RIGHT), _Axis(np.concatenate([gaps - radii, gaps + radii]), BOTTOM, TOP)
@@ -63,10 +77,11 @@ def lay_out(reference: Reference, values: np.ndarray) -> Scatter:
             xs[i],
             ys[i],
             round(ys[i] - tops[i], 1),
-            reference.codes[i].tolist(),
-            f"{model}: {values[i]:.5g}, gap {100 * gaps[i]:.2f}" + (", underfitted" if underfitted else ""),
-            underfitted,
+            reference.codes[model].tolist(),
+            f"{reference.models[model]}: {values[i]:.5g}, gap {100 * gaps[i]:.2f}"
+            + ", underfitted" * bool(underfitted[i]),
+            bool(underfitted[i]),
         )
-        for i, (model, underfitted) in enumerate(zip(reference.models, reference.underfitted.tolist(), strict=True))
+        for i, model in enumerate(chosen)
     ]
     return Scatter(points, x_axis.ticks(logarithmic), y_axis.ticks(), logarithmic)

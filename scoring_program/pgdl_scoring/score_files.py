@@ -28,12 +28,19 @@ def average_score(scores: Collection[float | None]) -> float:
 
 
 def write_scores(
-    folder: Path, scores: Mapping[str, float | None], seconds: float, unofficial: Collection[str] = ()
+    folder: Path,
+    scores: Mapping[str, float | None],
+    seconds: float,
+    unofficial: Collection[str] = (),
+    averaged: Collection[str] = (),
 ) -> str:
-    """Returns the text of scores.txt. The tasks in `unofficial`, and with them the average, get keys that say so."""
+    """Returns the text of scores.txt. The tasks in `unofficial`, and with them the average, get keys that say so.
+
+    The average is over the tasks in `averaged`, or else over all.
+    """
     mark = "unofficial_"
     numbers = {mark * (task in unofficial) + score_key(task): score or 0.0 for task, score in scores.items()}
-    numbers[mark * bool(unofficial) + AVERAGE_KEY] = average_score(scores.values())
+    numbers[mark * bool(unofficial) + AVERAGE_KEY] = average_score([scores[task] for task in averaged or scores])
     duration = round(seconds, 2) or 0
     lines = [f"{_yaml_key(key)}: {number:.12f}" for key, number in numbers.items()]
     text = "\n".join([*lines, f"{DURATION_KEY}: {duration}"]) + "\n"

@@ -8,6 +8,7 @@ import pandas as pd
 
 from .accuracy import clt_radius, hoeffding_radius, interval
 from .assessment import Assessment, Breakdown, TaskComparison
+from .environments import Environment
 from .reference import Reference
 from .score_files import write_text
 
@@ -16,7 +17,7 @@ def comparison_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
     """A row per submission and task."""
     # `backwards` takes the place of the two fields that are no columns, so that later columns shift no earlier one.
     columns = [{"values": "backwards"}.get(item.name, item.name) for item in fields(Assessment)]
-    columns.remove("breakdown")
+    columns = [name for name in columns if name not in ("breakdown", "sign_errors")]
     rows = [[getattr(row, column) for column in columns] for comparison in comparisons for row in comparison.rows]
     frame = pd.DataFrame(rows, columns=columns)
     return frame.astype({item.name: float for item in fields(Assessment) if item.type == float | None})
@@ -27,6 +28,21 @@ def breakdown_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
     rows = (row for comparison in comparisons for row in comparison.rows)
     cells = [(row.submission, row.task, *astuple(part)) for row in rows for part in row.breakdown]
     return pd.DataFrame(cells, columns=["submission", "task", *(item.name for item in fields(Breakdown))])
+
+
+def environment_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
+    """A row per task and environment that counts, with each submission's sign error in a column."""
+    columns, frames = ["task", *Environment._fields], []
+    for comparison in comparisons:
+        if comparison.environments and (counted := comparison.environments.counted):
+            errors = {_column_of(row, columns): row.sign_errors for row in comparison.rows}
+            table = pd.DataFrame([(comparison.reference.task, *own) for own in counted], columns=columns)
+            frames.append(pd.concat([table, pd.DataFrame(errors, table.index, dtype=float)], axis=1))
+    return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=columns)
+
+
+def _column_of(row: Assessment, taken: Sequence[str]) -> str:
+    return row.submission + " (measure)" * (row.submission in taken)
 
 
 def accuracy_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
@@ -65,7 +81,7 @@ def values_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
     ]
     frames = []
     for table, comparison in zip(tables, comparisons, strict=True):
-        values = {row.submission + " (measure)" * (row.submission in taken): row.values for row in comparison.rows}
+        values = {_column_of(row, taken): row.values for row in comparison.rows}
         frames.append(
             pd.concat(
                 [table.astype(object).assign(task=comparison.reference.task), pd.DataFrame(values, table.index)], axis=1
@@ -78,12 +94,15 @@ def values_frame(comparisons: Sequence[TaskComparison]) -> pd.DataFrame:
 def write_tables(folder: Path, comparisons: Sequence[TaskComparison]) -> None:
     write_csv(folder / "comparison.csv", comparison_frame(comparisons))
     write_csv(folder / "hyperparameters.csv", breakdown_frame(comparisons))
+    write_csv(folder / "environments.csv", environment_frame(comparisons))
     write_csv(folder / "accuracies.csv", accuracy_frame(comparisons))
     write_csv(folder / "values.csv", values_frame(comparisons))
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
-    write_text(path, frame.astype(object).map(_as_text).rename(columns=_as_text).to_csv(index=False))
+    texts = frame.select_dtypes(exclude="number").astype(object).map(_as_text)
+    safe = pd.concat([texts, frame.select_dtypes("number")], axis=1)[frame.columns]
+    write_text(path, safe.rename(columns=_as_text).to_csv(index=False))
 
 
 def _as_text(cell: object) -> object:

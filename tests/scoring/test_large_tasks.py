@@ -89,10 +89,13 @@ def test_scoring_values_reads_no_other_look(data, monkeypatch):
     assert len(api.attempts()) == 2
 
 
-def test_grid_draws_stop_early_only_where_every_verdict_is_plain(reference):
-    simulation = Luck(reference, 5000)
-    few = simulation.grid_scores_for([0.0, 0.99])
-    assert len(few) == 1000 and len(simulation.grid_scores_for([0.0, level(few)])) == 4000
+def test_draws_stop_early_only_where_every_verdict_is_plain(reference):
+    simulation, values = Luck(reference), reference.gaps
+    few = simulation.nulls_for([(values, 0.0), (values, 0.99)])[0]
+    assert list(map(len, few)) == [1000, 1000]
+    close = [(values, level(own)) for own in (simulation.shuffled_scores(values), simulation.grid_scores)]
+    assert list(map(len, simulation.nulls_for(close)[0])) == [5000, 4000]
+    assert len(Luck(reference, 1500).nulls_for([(values, 0.99)])[0][0]) == 1500  # --shuffles is the least number
 
 
 def test_further_grid_draws_add_to_the_first_and_repeat_none(reference):
@@ -102,9 +105,8 @@ def test_further_grid_draws_add_to_the_first_and_repeat_none(reference):
         runs.append(np.concatenate(list(scores)))
         return runs[-1]
 
-    simulation = Luck(reference, 2500, simulator=counting)
-    more = simulation.grid_scores_for([level(simulation.grid_scores_for([0.0]))])
-    assert list(map(len, runs)) == [2500, 7500] and not np.array_equal(runs[1][:500], runs[0][:500])
+    more = Luck(reference, 1000, simulator=counting).grid_scores
+    assert list(map(len, runs)) == [1000, 1000, 2000] and len({own[:500].tobytes() for own in runs}) == 3
     assert np.array_equal(more, luckiest(np.concatenate(runs)))
 
 

@@ -2,7 +2,6 @@
 
 import csv
 import math
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +16,7 @@ TASKS = ("<script>alert(1)<", "=1+1")
 
 
 @pytest.fixture
-def out(tmp_path, pgdl):
+def out(tmp_path, pgdl, no_figures):
     rng = np.random.default_rng(0)
     gaps = rng.uniform(0.1, 0.3, 24)
     configs = grid_configs((2, 3, 4), gaps)
@@ -30,7 +29,7 @@ def out(tmp_path, pgdl):
         write_predictions(tmp_path / "constant", task, [0] * 24)
         write_predictions(tmp_path / "late", task, ["EXCEEDED"] * 24)
     result = pgdl("compare", "good", "+backwards", "constant", "late", "--data", "data", "--out", "out")
-    assert "+backwards runs backwards on =1+1" in result.text
+    assert f"+backwards runs backwards on {TASKS[0]}, =1+1" in result.text
     return tmp_path / "out"
 
 
@@ -51,12 +50,8 @@ def test_the_csv_has_a_row_per_submission_and_task_and_names_stay_text(out):
     assert float(model["hoeffding_low"]) < float(model["clt_low"]) < float(model["test_acc"])
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_report_in_a_browser(out):
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+def test_the_report_in_a_browser(out, browser):
+    with browser.new_page() as page:
         events = []
         for event in ("request", "dialog", "pageerror"):
             page.on(event, lambda happened: events.append(happened))
@@ -98,13 +93,9 @@ def test_the_public_report_names_no_model(tmp_path):
     assert "model_" not in (tmp_path / "report.html").read_text()
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_the_reports_reasons_by_keyboard_on_a_phone_with_30_measures_on_eight_tasks(tmp_path):
-    from playwright.sync_api import sync_playwright
-
+def test_the_reports_reasons_by_keyboard_on_a_phone_with_30_measures_on_eight_tasks(tmp_path, browser):
     write_report(tmp_path / "report.html", study(tmp_path, 30, 8))
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+    with browser.new_page() as page:
         page.set_viewport_size({"width": 360, "height": 800})
         page.goto((tmp_path / "report.html").as_uri())
 
@@ -138,7 +129,7 @@ def test_the_reports_reasons_by_keyboard_on_a_phone_with_30_measures_on_eight_ta
         ]
 
         alike = page.locator("#alike .scroll").first
-        assert alike.locator("tr").nth(1).inner_text().split("\t")[:3] == ["1. best", "1.00", "1.00"]
+        assert alike.locator("tr").nth(1).inner_text().split("\t")[:3] == ["best", "1.00", "1.00"]
         alike.focus()
         page.keyboard.press("ArrowRight")
         page.wait_for_function("document.querySelector('#alike .scroll').scrollLeft > 0")

@@ -90,7 +90,7 @@ def test_a_guess_is_a_warning_everywhere_with_a_line_that_settles_it(pgdl, tmp_p
     (line,) = re.findall(r"(?m)^  (--hyperparameters .*)$", pgdl(*command).text)
     assert line == "--hyperparameters 'lr,drop_path,wd? <b>$HOME'"
     page = (tmp_path / "results/report.html").read_text()
-    assert "<b>$HOME" not in page and line in html.unescape(page[: page.index('class="lead"')])
+    assert "<b>$HOME" not in page and line in html.unescape(page[: page.index('id="scores"')])
     with pytest.warns(UserWarning, match=re.escape(line) + r".*hyperparameters=\['lr', 'drop_path'") as caught:
         api.compare_table(frame, ["sharpness"])
     assert caught[0].filename == __file__
@@ -244,7 +244,7 @@ def test_a_test_size_beside_gaps_is_used_or_explained(pgdl):
     assert derived.score_low[0] == pytest.approx(whole.score_low[0]) and derived.noise_ceiling[0] > 0
     frame.drop(columns=["train_acc", "test_acc"]).to_csv("runs.csv", index=False)
     text = " ".join(pgdl("compare", "--table", "runs.csv", "--measures", "sharpness", "--test-size", 900).text.split())
-    assert "The test size is not used: a gap's sampling error depends on the test accuracy" in text
+    assert "no intervals and no ceiling: a gap's sampling error depends on the test accuracy" in text
 
 
 @pytest.mark.parametrize(

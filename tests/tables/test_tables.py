@@ -162,7 +162,7 @@ def test_a_frame_with_gaps_alone_and_columns_of_other_names(official, tmp_path):
         (lambda frame: frame.assign(sharpness=np.nan), "has no values for sharpness"),
         (lambda frame: frame.assign(train_acc=1, test_acc=0.5), "all gaps are equal"),
         (lambda frame: frame[:3], "has 3 finished runs"),
-        (lambda frame: pd.concat([frame] * 200).assign(sharpness=range(4800)), "above the limit of 4,096"),
+        (lambda frame: pd.concat([frame] * 2084).assign(sharpness=range(50_016)), "above the limit of 50,000"),
     ],
 )
 def test_refusals(pgdl, change, words):

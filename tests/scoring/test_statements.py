@@ -1,0 +1,67 @@
+"""What the console and the report say of a measure must be true."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pgdl as api
+from pgdl_scoring import verdicts
+from pgdl_scoring.assessment import Assessment
+from pgdl_scoring.formatting import number
+from pgdl_scoring.report import write_report
+from pgdl_scoring.score_files import write_scores
+from tests.reporting.studies import BACKWARDS, BEST, CONSTANT, twenty_by_eight
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+@pytest.mark.parametrize(
+    ("tau", "models", "backwards"),
+    [(-0.001, 96, False), (-0.1, 96, False), (-0.15, 96, True), (-0.02, 50_000, False), (-1, 4, True)],
+)
+def test_noise_does_not_run_backwards(tau, models, backwards):
+    assert Assessment("it", "task", 0, kendall_tau=tau, values=np.zeros(models)).backwards == backwards
+    assert number(-0.001) == "0.00"
+
+
+def test_a_measure_that_earns_its_score_in_reverse_runs_backwards_whatever_its_tau():
+    row = Assessment("it", "task", 0.5, kendall_tau=-0.01, granulated_kendall=-0.6, values=np.zeros(96))
+    assert replace(row, clears_at_one_look="both").backwards and not row.backwards
+
+
+def test_where_every_measure_is_flawed_none_is_the_headline(tmp_path):
+    comparison = twenty_by_eight()[0]
+    flawed = replace(
+        comparison, rows=[row for row in comparison.rows if row.submission in (BACKWARDS, CONSTANT)], baseline=None
+    )
+    write_report(tmp_path / "report.html", [flawed])
+    assert "None: each measure is constant or runs backwards." in (tmp_path / "report.html").read_text()
+
+
+def test_kendalls_tau_is_not_averaged_with_scores(tmp_path):
+    first, *_, last = twenty_by_eight()
+    standing = verdicts.standings([first, last])[0]
+    assert (
+        standing.submission == BEST and standing.average == 100 * standing.rows[0].score != 100 * standing.rows[1].score
+    )
+    assert verdicts.standings([last])[0].average == 100 * standing.rows[1].score
+    assert any("Averages leave out" in text for text in verdicts.warnings([first, last]))
+    write_scores(tmp_path, {"a": 0.2, "b": -1.0}, 0, ["b"], ["a"])
+    assert json.loads((tmp_path / "scores.json").read_text())["unofficial_task_average_score"] == 20
+
+
+def test_bins_are_called_bins_and_a_tau_has_its_number_of_pairs():
+    rng = np.random.default_rng(0)
+    search = pd.DataFrame(rng.uniform(size=(60, 5)), columns=["a", "b", "c", "gap", "m"])
+    api.compare_table(search, ["m"], hyperparameters=["a", "b", "c"], out="bins", luck=False)
+    page = Path("bins/report.html").read_text()
+    assert "share a bin of every other" in page and "models of a pair differ in one hyperparameter alone" not in page
+
+    few = pd.DataFrame({"a": [0, 1, 0, 0], "b": [0, 0, 1, 2], "gap": [0.1, 0.2, 0.3, 0.4], "m": [1, 2, 4, 3]})
+    api.compare_table(few, ["m"], hyperparameters=["a", "b"], bins=0, out="few", luck=False)
+    assert pd.read_csv("few/hyperparameters.csv").pairs.tolist() == [1, 3]
+    assert "a<br><small>1 pair</small>" in Path("few/report.html").read_text()
