@@ -34,7 +34,7 @@ endif
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help setup data try score compare paper zip upload bundle doctor test test-rest test-all test-installed lint compat bench suite lock
+.PHONY: help setup data try score compare paper zip upload bundle doctor test test-rest test-all test-installed lint docs compat bench suite lock
 
 help: ## list the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-15s %s\n", $$1, $$2 }' Makefile
@@ -108,6 +108,9 @@ lint: $(READY) ## run ruff and mypy
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+
+docs: $(READY) ## build the manual as a site with search, in site/
+	$(VENV)/bin/mkdocs build --strict
 
 $(VENV_2020)/.ready: pgdl/submissions/environment.py | $(READY)
 	$(PGDL) environment $(VENV_2020) $(call option,--python,PYTHON37)

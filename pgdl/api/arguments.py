@@ -57,5 +57,5 @@ def measures_with_settings(measures: Any, settings: Mapping[str, Any]) -> dict[s
         takes_any = len(items) == 1 or any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
         found[label] = measure, {key: value for key, value in settings.items() if takes_any or key in parameters} | own
     if unknown := [key for key in settings if not any(key in given for _, given in found.values())]:
-        raise InputError(f"None of the measures has a setting {unknown[0]!r}.")
+        raise InputError(f"None of the measures has a setting {unknown[0]!r}. Check its spelling, or leave it out.")
     return found

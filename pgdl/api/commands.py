@@ -41,7 +41,30 @@ def _frame(rows: Iterable[Any], columns: Sequence[str] | None = None) -> pd.Data
 def try_submission(
     submission: Place = SAMPLE, data: Place | None = None, task: str | None = None, models: Sequence[str] = ()
 ) -> pd.DataFrame:
-    """As `pgdl try`: each model's value and seconds."""
+    """Run a submission on two models, with its prints, as `pgdl try` does.
+
+    Parameters
+    ----------
+    submission : str or Path, default "fractal"
+        A folder, a zip, or the name of a built-in measure.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    task : str, optional
+        The task's name. By default, the first.
+    models : list of str, optional
+        Their names or ids. By default, the smallest and the largest.
+
+    Returns
+    -------
+    DataFrame
+        Each model's `value` and `seconds`.
+
+    Examples
+    --------
+    >>> pgdl.try_submission("weight_norm", models=["model_0"])["model"].tolist()
+    On ...
+    ['model_0']
+    """
     chosen = input_tasks(optional_path(data), [task] if task else [])[0]
     folders = trying.choose_models(chosen, several(models))
     trials = trying.try_models(stage(submission), chosen, folders, Runtime())
@@ -59,7 +82,33 @@ def sweep(
     seeds: Sequence[int] = (),
     jobs: int = 1,
 ) -> pd.DataFrame:
-    """A row per combination of settings and task, with the mean score and its spread across seeds."""
+    """Score a submission for every combination of some of its settings.
+
+    Parameters
+    ----------
+    submission : str or Path
+        A folder, a zip, or the name of a built-in measure.
+    grid : dict
+        The values to try for each setting. Every combination counts as a try.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    tasks : list of str, optional
+        Only these tasks. By default, all that are not set aside.
+    seeds : list of int, optional
+        Values of the setting `seed`, over which each score is averaged.
+    jobs : int, default 1
+        The number of worker processes.
+
+    Returns
+    -------
+    DataFrame
+        A row per combination and task, with the mean `score` and its `spread` across the seeds.
+
+    Examples
+    --------
+    >>> list(pgdl.sweep("train_error", {"examples": [100, 800]}, tasks=["fashion_demo"])["examples"])
+    [100, 800]
+    """
     staged, chosen = stage(submission), scored_tasks(optional_path(data), several(tasks))
     settings = sweeping.plan(list(grid.items()), staged.settings, seeds)
     with tempfile.TemporaryDirectory() as out:
@@ -72,7 +121,29 @@ def sweep(
 def paper_table(
     data: Place | None = None, tasks: Sequence[str] = (), *, seeds: Sequence[int] = (0, 1, 2), jobs: int = 1
 ) -> pd.DataFrame:
-    """The fractal paper's Table 1, laid out as `sweep` gives it."""
+    """Score the five settings of the fractal paper's Table 1.
+
+    Parameters
+    ----------
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    tasks : list of str, optional
+        Only these tasks. By default, all that are not set aside.
+    seeds : list of int, default (0, 1, 2)
+        The seeds over which each score is averaged.
+    jobs : int, default 1
+        The number of worker processes.
+
+    Returns
+    -------
+    DataFrame
+        A row per setting and task, as from `sweep`.
+
+    Examples
+    --------
+    >>> list(pgdl.paper_table(tasks=["fashion_demo"], seeds=[0])["high_quantile"])
+    [0.3, 0.5, 0.5, 0.3, 0.3]
+    """
     chosen = scored_tasks(optional_path(data), several(tasks))
     with tempfile.TemporaryDirectory() as out:
         return _cells(
@@ -96,24 +167,87 @@ def _cells(cells: Sequence[sweeping.Cell], tasks: Sequence[str]) -> pd.DataFrame
 
 
 def attempts() -> pd.DataFrame:
-    """The record that `pgdl history` lists, oldest first."""
+    """List every try that has been scored on this machine, as `pgdl history` does.
+
+    Returns
+    -------
+    DataFrame
+        A row per try, oldest first.
+
+    Examples
+    --------
+    >>> list(pgdl.attempts().columns[:2])
+    ['time', 'task']
+    """
     return _frame(
         map(asdict, recorded_attempts()), [field.name for field in fields(Attempt) if field.default is MISSING]
     )
 
 
 def list_measures() -> pd.DataFrame:
+    """List the built-in measures.
+
+    Returns
+    -------
+    DataFrame
+        Each one's name, its cost per model, what it needs, and its source.
+
+    Examples
+    --------
+    >>> list(pgdl.list_measures()["measure"][:3])
+    ['fractal', 'boundary_scaling', 'gap_estimate']
+    """
     return _frame({"measure": name, **measure._asdict()} for name, measure in CATALOGUE.items())
 
 
 def list_tasks(data: Place | None = None) -> pd.DataFrame:
+    """List the tasks that are here, and those that can be fetched.
+
+    Parameters
+    ----------
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+
+    Returns
+    -------
+    DataFrame
+        Each task's name, state, description, download and number of models.
+
+    Examples
+    --------
+    >>> pgdl.list_tasks().set_index("task")["state"]["fashion_demo"]
+    'here'
+    """
     return _frame(inventory(optional_path(data) or default_data()))
 
 
 def inspect_model(
     model: str | int | None = None, task: str | None = None, data: Place | None = None, **settings: Any
 ) -> tuple[float, Figure]:
-    """The fractal measure of one model, and the figure of its pair counts and fits."""
+    """Compute the fractal measure of one model, and draw its pair counts with their fits.
+
+    Parameters
+    ----------
+    model : str or int, optional
+        Its name or id. By default, the task's first.
+    task : str, optional
+        The task's name. It may be left out if there is only one.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    **settings
+        Those of the fractal measure.
+
+    Returns
+    -------
+    tuple
+        The value, and a Matplotlib figure.
+
+    Examples
+    --------
+    >>> value, figure = pgdl.inspect_model("model_0", "fashion_demo", batches=5)
+    >>> value >= 0
+    True
+    """
     from pgdl.studies import figures, inspection
 
     chosen, name = inspection.choose_model(input_tasks(optional_path(data), [task] if task else []), model)
@@ -124,11 +258,38 @@ def inspect_model(
 def stats(
     accuracy: float = 0.5, test_size: int = 1000, tries: int = 10_000, precision: float = 0.01, confidence: float = 0.95
 ) -> dict[str, Any]:
-    """The answers of `pgdl stats`, and its figure."""
+    """Work out how far a test accuracy can be trusted, as `pgdl stats` does.
+
+    Parameters
+    ----------
+    accuracy : float, default 0.5
+        The measured accuracy.
+    test_size : int, default 1000
+        The number of test examples.
+    tries : int, default 10000
+        The number of equally good models from which the best is picked.
+    precision : float, default 0.01
+        The radius wanted for an interval.
+    confidence : float, default 0.95
+        The level of the intervals.
+
+    Returns
+    -------
+    dict
+        The test `sizes` that give the precision, the `intervals` around the accuracy, the accuracy that is the
+        `best_by_luck`, and a `figure`.
+
+    Examples
+    --------
+    >>> round(pgdl.stats(accuracy=0.5, test_size=1000, tries=10_000)["best_by_luck"], 2)
+    0.56
+    """
     from pgdl.studies import figures, textbook
 
     if not (0 <= accuracy <= 1 and 0 < precision < 1 and 0 < confidence < 1 and min(test_size, tries) >= 1):
-        raise InputError("Give shares between 0 and 1, and counts of 1 or more.")
+        raise InputError(
+            "accuracy, precision and confidence must lie between 0 and 1, and test_size and tries must be 1 or more."
+        )
     return {
         "sizes": textbook.sizes_for_precision(precision, confidence, accuracy),
         "intervals": textbook.accuracy_intervals(accuracy, test_size, confidence),
@@ -144,6 +305,29 @@ def pack(
     select: str | None = None,
     data: Place | None = None,
 ) -> Path:
+    """Write a submission's zip for the platform.
+
+    Parameters
+    ----------
+    submission : str or Path, default "fractal"
+        A folder, a zip, or the name of a built-in measure.
+    output : str or Path, default "submission.zip"
+        The file to write.
+    select : str, optional
+        The key to keep, if the submission returns a dict.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+
+    Returns
+    -------
+    Path
+        The zip.
+
+    Examples
+    --------
+    >>> pgdl.pack("weight_norm", "mine.zip").name
+    'mine.zip'
+    """
     staged, path = stage(submission), Path(output).expanduser()
     if select is not None:
         staged = packing.select(staged, select, input_tasks(optional_path(data), [])[0], Runtime())
@@ -154,7 +338,27 @@ def pack(
 
 
 def check(submission: Place = SAMPLE, data: Place | None = None, tasks: Sequence[str] = ()) -> Findings:
-    """Its `problems` would fail on the platform, and its `notes` would not."""
+    """Run a submission's zip as the platform would, on three models of each task.
+
+    Parameters
+    ----------
+    submission : str or Path, default "fractal"
+        A folder, a zip, or the name of a built-in measure.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    tasks : list of str, optional
+        Only these tasks. By default, all that are not set aside.
+
+    Returns
+    -------
+    Findings
+        Its `problems` would fail on the platform, and its `notes` would not.
+
+    Examples
+    --------
+    >>> pgdl.check("weight_norm", tasks=["fashion_demo"]).problems
+    []
+    """
     staged = stage(submission)
     is_ready = Path(submission).expanduser().is_file()  # a zip is checked as it is
     content = Path(submission).expanduser().read_bytes() if is_ready else packing.pack(staged)

@@ -20,10 +20,34 @@ class AccuracyEstimate(NamedTuple):
 
 
 def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyEstimate:
-    """Takes what `measure` takes, and the settings of `gap_estimate`. Give the data without augmentation.
+    """Estimate a classifier's test accuracy from its training data alone.
 
-    If it is only a part of the training set, give the size of the whole as `training_size`. The range is meant to hold
-    for nine in ten models, and is no guarantee.
+    Parameters
+    ----------
+    model : object
+        A PyTorch module, a Keras model, a fitted scikit-learn classifier, or a function from a batch to logits or
+        probabilities. It is left as it was.
+    train_data : object
+        The training data without augmentation, in any form that `measure` takes.
+    **settings
+        Those of `gap_estimate`. If you pass only a part of the training set, give the size of the whole as
+        `training_size`.
+
+    Returns
+    -------
+    AccuracyEstimate
+        The fractions `train_accuracy`, `gap`, `test_accuracy`, `low` and `high`. The range from `low` to `high` is
+        meant to hold for nine in ten models, and is no guarantee.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> x, y = load_digits(return_X_y=True)
+    >>> model = LogisticRegression().fit(x[::2] / 16, y[::2])
+    >>> found = pgdl.estimate_accuracy(model, (x[::2] / 16, y[::2]))
+    >>> round(found.train_accuracy, 2), found.low < found.test_accuracy < found.high
+    (0.99, True)
     """
     train_accuracy, (gap, uncertainty, open_end), cautions = _measured(model, train_data, settings)
     radius = RANGE_FACTOR * uncertainty

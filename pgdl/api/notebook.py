@@ -73,7 +73,28 @@ def _backend(framework: str) -> Backend:
 
 
 def load_task(name: str | None = None, data: str | Path | None = None) -> LoadedTask:
-    """`name` may be left out if there is only one."""
+    """Open a task, to look at its models and data.
+
+    Parameters
+    ----------
+    name : str, optional
+        The task's name. It may be left out if there is only one.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+
+    Returns
+    -------
+    LoadedTask
+        Its `table` has each model's hyperparameters, accuracies and gap. `model(name)` loads a model, and `dataset()`
+        the training data. Both take `framework="torch"`.
+
+    Examples
+    --------
+    >>> task = pgdl.load_task("fashion_demo")
+    >>> list(task.table.columns[-3:])
+    ['train_acc', 'test_acc', 'gap']
+    >>> model, dataset = task.model("model_0"), task.dataset()
+    """
     task, *others = scored_tasks(optional_path(data), [name] if name else [])
     if others:
         raise InputError(f"Name a task: {list_names(found.name for found in [task, *others])}.")
@@ -88,10 +109,32 @@ def values(
     framework: str | None = None,
     jobs: int = 1,
 ) -> pd.DataFrame:
-    """A row per model: the columns of a task's `table`, and one per measure. With several tasks, `task` comes first.
+    """Compute measures for every model of a task, without scoring them or counting a try.
 
-    A measure is whatever `compare` takes. After an interrupt, what was not finished is NaN. Nothing is scored, so no
-    look is recorded.
+    Parameters
+    ----------
+    measures : list or dict
+        Whatever `compare` takes.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    tasks : list of str, optional
+        Only these tasks. By default, all that are not set aside.
+    framework : {"tensorflow", "torch"}, optional
+        Whose model and dataset a function gets. By default, what `FRAMEWORK` says beside it, or else TensorFlow's.
+    jobs : int, default 1
+        The number of worker processes.
+
+    Returns
+    -------
+    DataFrame
+        A row per model, with the columns of the task's `table` and one for each measure. With several tasks, `task`
+        comes first. After an interrupt, unfinished values are NaN, and a second call goes on from there.
+
+    Examples
+    --------
+    >>> frame = pgdl.values({"size": lambda model, dataset: model.count_params()}, tasks=["fashion_demo"])
+    >>> list(frame.columns[-2:])
+    ['gap', 'size']
     """
     import pandas as pd
 

@@ -29,14 +29,35 @@ if TYPE_CHECKING:
 
 
 def measure(name: Any, model: Any, dataset: Any, **settings: Any) -> Any:
-    """A measure of your own classifier, computed in this process: `pgdl.measure("gap_estimate", model, (x, y))`.
+    """Compute a measure of your own classifier, in this process.
 
-    `name` is a built-in measure's, perhaps with settings as in "fractal:batches=10", or your own function of
-    `(model, dataset)`. A list of those gives a dict by name, and each gets the `settings` that it has.
+    Parameters
+    ----------
+    name : str, callable or list
+        A built-in measure, perhaps with settings as in "fractal:batches=10", or your own function of
+        `(model, dataset)`. A list of them reads the data once.
+    model : object
+        A PyTorch module, a Keras model, a fitted scikit-learn classifier, or a function from a batch to logits or
+        probabilities. It is left as it was.
+    dataset : object
+        The training data, as the model takes it: a pair of arrays, a DataFrame, a dataset of pairs or of dicts, a
+        DataLoader, or `pgdl.Examples` of any of them.
+    **settings
+        Keyword arguments for the measure. In a list, each measure gets those that it has.
 
-    `model` is a PyTorch module, a Keras model, a fitted scikit-learn classifier, or a function from a batch to logits
-    or probabilities. It is left as it was. `dataset` is the training data, as the model takes it: a pair of arrays, a
-    DataFrame, a dataset of pairs or of dicts, a DataLoader, or `pgdl.Examples` of any of them.
+    Returns
+    -------
+    float or dict
+        The value. `classical` and `heavy_tails` give a dict of values, and a list of measures gives a dict by name.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from sklearn.svm import SVC
+    >>> x, y = load_digits(return_X_y=True)
+    >>> model = SVC().fit(x, y)
+    >>> round(pgdl.measure("train_error", model, (x, y)), 3)
+    0.003
     """
     from pgdl.models.measuring import Subject
 
@@ -55,9 +76,29 @@ def measure(name: Any, model: Any, dataset: Any, **settings: Any) -> Any:
 def score(
     values: Mapping[Any, float], task: str | None = None, data: str | Path | None = None, *, record: bool = True
 ) -> float:
-    """The official score, from 0 to 1, of one value per model id. `task` may be left out if there is only one.
+    """Score one value per model against a task's gaps.
 
-    With `record=False` it is not counted as a look. That is for simulations, not for trying measures.
+    Parameters
+    ----------
+    values : dict
+        A number for each model, by its name or id.
+    task : str, optional
+        The task's name. It may be left out if there is only one.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    record : bool, default True
+        Whether this counts among the tries on the task. Give False only in a simulation.
+
+    Returns
+    -------
+    float
+        The score, from 0 to 1.
+
+    Examples
+    --------
+    >>> gaps = pgdl.load_task("fashion_demo").table["gap"]
+    >>> pgdl.score(gaps.to_dict(), "fashion_demo", record=False)
+    1.0
     """
     tasks = scored_tasks(optional_path(data), [task] if task else [], models_needed=False)
     if len(tasks) > 1:
@@ -87,12 +128,49 @@ def compare(
     luck: bool = True,
     tex: str | Sequence[str] = SCORE,
 ) -> pd.DataFrame:
-    """The rows of comparison.csv.
+    """Score several measures on tasks, against luck and against a baseline.
 
-    A submission is a measure's name, a folder, a zip, a folder of .predict files or a function.
-    In a mapping from labels to
-    submissions it may also be the values themselves, as {task: {model id: value}}. With `record=False` these looks
-    count in this comparison, and in no later one. With `out`, all files of `pgdl compare` are written there.
+    Parameters
+    ----------
+    submissions : list or dict
+        Names of built-in measures, folders, zips, folders of .predict files, or functions of `(model, dataset)`. A dict
+        gives each a label, and may also hold the values themselves, as `{task: {model: value}}`.
+    data : str or Path, optional
+        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    tasks : list of str, optional
+        Only these tasks. By default, all that are not set aside.
+    baseline : str or False, optional
+        One of the submissions. By default `jacobian` is added as the baseline, and with False there is none.
+    test_size : int, optional
+        The number of test examples behind the accuracies. Intervals and sign errors need it.
+    budget : float or None, default 300
+        The seconds allowed per model, pooled over a task. None lifts the limit.
+    jobs : int, default 1
+        The number of worker processes.
+    record : bool, default True
+        Whether this counts among the tries on the task. Give False only in a simulation.
+    framework : {"tensorflow", "torch"}, optional
+        Whose model and dataset a function gets. By default, what `FRAMEWORK` says beside it, or else TensorFlow's.
+    out : str or Path, optional
+        A folder for the report and the other files of `pgdl compare`.
+    published : bool, default False
+        Whether the files also show the published scores, on the competition's tasks.
+    luck : bool, default True
+        With False, nothing is simulated, and the scores have no verdict.
+    tex : str or list of str, default "score"
+        What `comparison.tex` shows: "score", "tau", "granulated", "sign-error" or "all".
+
+    Returns
+    -------
+    DataFrame
+        The rows of `comparison.csv`: one for each measure and task.
+
+    Examples
+    --------
+    >>> rows = pgdl.compare(["weight_norm"], tasks=["fashion_demo"], baseline=False)
+    >>> rows[["submission", "task", "statistic"]]
+        submission          task statistic
+    0  weight_norm  fashion_demo  official
     """
     from pgdl_scoring.tables import comparison_frame
 

@@ -57,16 +57,62 @@ def compare_table(
     luck: bool = True,
     tex: str | Sequence[str] = SCORE,
 ) -> pd.DataFrame:
-    """The rows of comparison.csv, for a table with one row per run: a DataFrame, or the path of a file.
+    """Score measures on a table of your own runs.
 
-    A frame from `values` needs no `measures`. The keyword arguments name columns where the usual names do not serve.
-    With `out`, all files of `pgdl compare` are written there. What each column was taken as is printed, and kept in
-    the result's `attrs["notes"]`; a guess at the hyperparameters is also a warning. `measures` and `hyperparameters`
-    may hold patterns such as "complexity.*", and `where` comparisons such as "train_acc>0.99".
+    It prints what each column was taken as, and warns if it had to guess the hyperparameters.
 
-    `load` gives a row's model and training data. Any of `measures` that is not a column is then computed: a built-in
-    measure, a submission or a function. With `load="study.py:load"` that runs in workers, with a cache and limits.
-    If `load` or a measure is a function, it runs in this process.
+    Parameters
+    ----------
+    frame : DataFrame, str or Path
+        One row per run, or the path of a CSV or .xlsx file.
+    measures : list, optional
+        Columns, or patterns such as "complexity.*". A frame from `values` needs none. With `load`, any that is not a
+        column is computed: a built-in measure, a submission or a function.
+    hyperparameters : list of str, optional
+        Their columns or patterns. By default they are read from the table.
+    train_acc, test_acc, gap : str, optional
+        Those columns, if they have unusual names.
+    test_size : int, optional
+        The number of test examples behind the accuracies. Intervals and sign errors need it.
+    bins : int or dict, optional
+        The number of bins for continuous hyperparameters, or a number by name. 0 means none.
+    baseline : str, optional
+        One of the measures.
+    out : str or Path, optional
+        A folder for the report and the other files of `pgdl compare`.
+    record : bool, default True
+        Whether this counts among the tries on the task. Give False only in a simulation.
+    load : str or callable, optional
+        A function from a row to its model and training data. As "study.py:load" it runs in workers, with a cache and
+        time limits. If it or a measure is given as a function, that runs in this process.
+    jobs : int, default 1
+        The number of worker processes.
+    scheduler : str, optional
+        The address of a Dask cluster to run on.
+    budget : float or None, default 300
+        The seconds allowed per model, pooled over a task. None lifts the limit.
+    timeout : float, optional
+        The seconds allowed for any one model.
+    where : str or list of str, optional
+        Comparisons that a row must meet, such as "train_acc>0.99".
+    luck : bool, default True
+        With False, nothing is simulated, and the scores have no verdict.
+    tex : str or list of str, default "score"
+        What `comparison.tex` shows: "score", "tau", "granulated", "sign-error" or "all".
+
+    Returns
+    -------
+    DataFrame
+        The rows of `comparison.csv`. Its `attrs["notes"]` say how the table was read, and what was left out.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> runs = pd.DataFrame({"lr": [0.1, 0.1, 0.01, 0.01], "width": [8, 16, 8, 16], "gap": [0.1, 0.2, 0.3, 0.4]})
+    >>> runs["sharpness"] = [1.0, 2.0, 4.0, 3.0]
+    >>> pgdl.compare_table(runs, ["sharpness"])[["submission", "kendall_tau", "clears"]].round(2)
+      submission  kendall_tau   clears
+    0  sharpness         0.67  neither
     """
     from pgdl_scoring.tables import comparison_frame
 
@@ -100,7 +146,36 @@ def plot(
     luck: bool = True,
     **options: Any,
 ) -> dict[str, Figure]:
-    """The figures of `compare_table` for the same arguments, by the names of their files."""
+    """Draw the figures of `compare_table`.
+
+    Parameters
+    ----------
+    frame : DataFrame, str or Path
+        One row per run, or the path of a CSV or .xlsx file.
+    measures : list of str, optional
+        Columns or patterns. A frame from `values` needs none.
+    baseline : str, optional
+        One of the measures.
+    record : bool, default True
+        Whether this counts among the tries on the task. Give False only in a simulation.
+    luck : bool, default True
+        With False, nothing is simulated, and the scores have no verdict.
+    **options
+        `hyperparameters`, `train_acc`, `test_acc`, `gap`, `test_size`, `bins` and `where`, as for `compare_table`.
+
+    Returns
+    -------
+    dict
+        Matplotlib figures, by the names of their files.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> runs = pd.DataFrame({"lr": [0.1, 0.1, 0.01, 0.01], "width": [8, 16, 8, 16], "gap": [0.1, 0.2, 0.3, 0.4]})
+    >>> runs["sharpness"] = [1.0, 2.0, 4.0, 3.0]
+    >>> list(pgdl.plot(runs, ["sharpness"]))
+    ['scores-table', 'gap-table-sharpness', 'hyperparameters-table']
+    """
     from pgdl.reporting.figures import draw_figures
 
     evaluation = _evaluate(frame, measures, _choices(**options), baseline, None if luck else NO_LUCK, record)

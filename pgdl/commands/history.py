@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
             row = [attempt.task, when, attempt.submission, attempt.digest[:8], settings]
             if attempt.task in chosen:
                 rows.append([*row, len(seen), points(attempt.score)])
-        headers = ["task", "first scored (UTC)", "submission", "version", "settings", "k", "score"]
+        headers = ["task", "first scored (UTC)", "submission", "version", "settings", "tries", "score"]
         print(table(headers, sorted(rows, key=lambda row: str(row[0])), text_columns=5))
     else:
         print("Nothing has been scored yet.")

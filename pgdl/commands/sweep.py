@@ -49,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
     )
     if finished:
         write_comparison(options.out, evaluation)
-        print(f"This sweep is {max(distinct_values(cells, name) for name in names)} looks at each task.")
+        print(f"This sweep counts as {max(distinct_values(cells, name) for name in names)} tries on each task.")
         _print_luck(finished[0], names)
         command = pack_command(options.submission, {**fixed, **finished[0].settings}, finished[0].variant)
         print(f"\nTo zip the winner:\n  {command}")
@@ -78,6 +78,6 @@ def _print_luck(winner: Cell, tasks: Sequence[str]) -> None:
         print(
             f"{task}: the winner's best run scores {points(best.score)} (chance level "
             f"{points(best.corrected_chance_level)}, grid level {points(best.corrected_grid_level)}); "
-            f"p = {probability(best.corrected_p_value)} as the best of k = {best.looks}."
+            f"p = {probability(best.corrected_p_value)} as the best of {best.looks} tries."
             + (" It runs backwards." if best.backwards else "")
         )

@@ -49,7 +49,7 @@ def first_batch(source: Source) -> Batch:
         source.as_tokens = True
         batch = next(source.batches(), None)
     if batch is None:
-        raise InputError("the dataset is empty")
+        raise InputError("the dataset is empty. Give the training examples")
     return batch
 
 
@@ -89,7 +89,7 @@ def _one_pass(source: Source, class_names: np.ndarray | None) -> Scan:
         if max(count := count + len(batch.labels), source.count or 0) > MAX_EXAMPLES:
             raise InputError(f"the dataset has more than the limit of {MAX_EXAMPLES:,} examples. Does it repeat?")
     if first is None:
-        raise InputError("the dataset is empty")
+        raise InputError("the dataset is empty. Give the training examples")
     classes = np.concatenate([own.classes for own in labels])
     order = None if source.has_order else np.array(sorted(range(count), key=digests.__getitem__))
     if order is not None:
@@ -110,14 +110,17 @@ def _held(source: Source) -> Held:
                 "Leave out any shuffle() and repeat(), or give a dataset that can be indexed"
             )
     if not batches:
-        raise InputError("the dataset is empty")
+        raise InputError("the dataset is empty. Give the training examples")
     return Held(joined(batches))
 
 
 def _numbered(labels: np.ndarray, class_names: np.ndarray) -> np.ndarray:
     numbers = {name: number for number, name in enumerate(class_names.tolist())}
     if unknown := [label for label in labels.ravel().tolist() if label not in numbers]:
-        raise InputError(f"the label {unknown[0]!r} is not among the model's classes, {list(numbers)[:10]}")
+        raise InputError(
+            f"the label {unknown[0]!r} is not among the model's classes, {list(numbers)[:10]}"
+            ". Give the labels that it was fitted on"
+        )
     return np.reshape([numbers[label] for label in labels.ravel().tolist()], labels.shape)
 
 

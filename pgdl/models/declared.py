@@ -8,11 +8,25 @@ from pgdl_ingestion.files import InputError
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """Training data, with what its shape cannot show: `pgdl.Examples((x, y), kind="images", channels="none")`.
+    """Training data, with what its shape cannot show.
 
-    `data` is anything that `pgdl.measure` takes. `kind` is "images", "vectors", "sequences" or "tokens". `channels`
-    says where an example has its channel axis: "first", "last", or "none". `label` names the labels' column or key, if
-    that is neither `label` nor `labels`.
+    Parameters
+    ----------
+    data : object
+        Anything that `pgdl.measure` takes as its dataset.
+    kind : {"images", "vectors", "sequences", "tokens"}, optional
+        What the examples are. By default it is read from the model and the shape.
+    channels : {"first", "last", "none"}, optional
+        Where an example has its channel axis.
+    label : str, optional
+        The labels' column or key, if it is neither `label` nor `labels`.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> frame = pd.DataFrame({"left": [2.0, 0.0], "right": [0.0, 2.0], "side": [0, 1]})
+    >>> pgdl.measure("train_error", lambda batch: batch, pgdl.Examples(frame, label="side"))
+    0.0
     """
 
     data: Any

@@ -51,7 +51,9 @@ def input_shape(model: Any) -> Shape | None:
     """Of one example, if a Keras model says."""
     inputs = getattr(model, "inputs", None) or []
     if len(inputs) > 1:
-        raise InputError(f"the model has {len(inputs)} inputs, and a measure can give it only one")
+        raise InputError(
+            f"the model has {len(inputs)} inputs, and a measure can give it only one. Wrap it in a model with one input"
+        )
     return tuple(inputs[0].shape[1:]) if inputs else None
 
 
@@ -119,7 +121,10 @@ def _network(
     with _blaming_the_shape(lambda: first.shape):
         network = KerasNetwork(model, shape, first.fields)
     if first.fields and not isinstance(network.layout, Tokens):
-        raise InputError("the examples are tokens, and no Embedding layer of the model gets their input_ids")
+        raise InputError(
+            "the examples are tokens, and no Embedding layer of the model gets their input_ids"
+            ". Give the model with its embedding"
+        )
     return network
 
 
@@ -186,7 +191,10 @@ def _try(network: Network, examples: Examples, found: Scan) -> str:
     require_logits(logits)
     found.labels.require_within(logits.shape[1])
     if _is_a_probability(logits, labels):
-        raise InputError("the model returns a probability, with no sigmoid to look beneath. Make it return the logit")
+        raise InputError(
+            "the model returns a probability, with no sigmoid to take off. "
+            "Pass the model without its last step, so that it returns the logit"
+        )
     alone = network.logits(few)
     if not _are_close(network.logits(few), alone, 1e-3):
         raise InputError("the model's outputs are random even with training=False. Switch its dropout or noise off")

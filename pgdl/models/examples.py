@@ -25,6 +25,7 @@ class Labels(NamedTuple):
         if self.one_hot_width not in (None, class_count):
             raise InputError(
                 f"the labels are one-hot over {self.one_hot_width} classes, and the model has {class_count}"
+                ". Give the labels that it was trained on"
             )
         if (low := self.classes.min()) < 0 or self.classes.max() >= class_count:
             raise InputError(
@@ -58,7 +59,7 @@ def read_inputs(inputs: Any) -> np.ndarray:
     except (TypeError, ValueError):
         raise InputError("the inputs are not one array of numbers. Give every example the same shape") from None
     if array.ndim == 0 or not array.size:
-        raise InputError("there are no examples")
+        raise InputError("there are no examples. Give the training examples")
     if not (np.isfinite(array.min()) and np.isfinite(array.max())):
         raise InputError("some inputs are NaN or infinite. Mend or drop those examples")
     return array
@@ -108,4 +109,7 @@ def require_logits(logits: np.ndarray) -> None:
         and logits.min() >= 0
         and np.allclose(logits.sum(1), 1)
     ):
-        raise InputError("the model returns probabilities, with no softmax to look beneath. Make it return logits")
+        raise InputError(
+            "the model returns probabilities, with no softmax to take off. "
+            "Pass the model without its last step, for example model[:-1], so that it returns logits"
+        )

@@ -53,7 +53,10 @@ class FunctionNetwork(Network):
             # The first, if it has both: an SVM's probabilities can name another class than its `predict`.
             methods = [name for name in ("decision_function", "predict_proba") if hasattr(model, name)]
             if not methods:
-                raise InputError(f"this {type(model).__name__} has neither decision_function nor predict_proba")
+                raise InputError(
+                    f"this {type(model).__name__} has neither decision_function nor predict_proba"
+                    ". Give a function that returns a score for each class"
+                )
             self._function, self._estimator = getattr(model, methods[0]), model
 
     def logits(self, inputs: Any) -> np.ndarray:
@@ -64,7 +67,9 @@ class FunctionNetwork(Network):
             self._gives_probabilities = self._settle(outputs, are_probabilities)
             self._require_own_predictions(inputs)
         elif self._gives_probabilities and not are_probabilities:
-            raise InputError("the function returns probabilities for some examples, and not for others")
+            raise InputError(
+                "the function returns probabilities for some examples, and not for others. Return logits for all"
+            )
         if not self._gives_probabilities:
             return outputs if outputs.shape[1] > 1 else np.hstack([0 * outputs, outputs])
         both = outputs if outputs.shape[1] > 1 else np.hstack([1 - outputs, outputs])
@@ -100,6 +105,7 @@ class FunctionNetwork(Network):
         if not is_flat or array.dtype.kind in "OUS":
             raise InputError(
                 f"for {len(inputs)} examples the model returns the shape {array.shape}, and not one number per class"
+                ". Return an array of [examples, classes]"
             )
         return finite(array.reshape(len(inputs), -1).astype(np.float64))
 

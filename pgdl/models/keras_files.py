@@ -51,7 +51,9 @@ def load_checkpoint(path: Path, like: Any = None) -> Any:
         except Exception as error:  # Keras raises every kind
             if is_full_disk(error):  # it unpacks large weights
                 raise
-            raise InputError(f"Keras cannot load it ({' '.join(str(error).split())[:200]})") from None
+            raise InputError(
+                f"Keras cannot load it ({' '.join(str(error).split())[:200]}). Save it again with model.save"
+            ) from None
 
 
 def _read_zip(path: Path) -> tuple[Any, str]:

@@ -30,7 +30,10 @@ def settle(network: Network, shape: tuple[int, ...], declared: Declared, habit: 
         channels = NONE
     read = _by_the_model(network, shape)
     if channels and read and read.channels != channels:
-        raise InputError(f'the channels are declared as "{channels}", and the model takes "{read.channels}"')
+        raise InputError(
+            f'the channels are declared as "{channels}", and the model takes "{read.channels}"'
+            ". Correct channels in pgdl.Examples, or leave it out"
+        )
     found = Settled(_kind(shape, channels), channels) if channels else read or _by_the_shape(shape)
     found = found or Settled(_kind(shape, habit), habit, _doubt(shape, kind, habit))
     if kind == IMAGES and _kind(shape, found.channels) != IMAGES:

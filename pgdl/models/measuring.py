@@ -88,7 +88,10 @@ class Subject:
 
 def finite_value(name: str, value: float) -> float:
     if not math.isfinite(value):
-        raise InputError(f"{name}: its value is {value}. Some of the model's weights may not be finite.")
+        raise InputError(
+            f"{name}: its value is {value}. Some of the model's weights may not be finite."
+            " Check whether its training diverged."
+        )
     return value
 
 

@@ -56,7 +56,7 @@ def split(record: Any, label: str | None) -> tuple[Columns, Any]:
             )
         return _inputs_in({key: record[key] for key in record if key not in keys}), record[keys[0]]
     if not (isinstance(record, tuple | list) and len(record) > 1):
-        raise InputError("the dataset must give pairs of input and label, or dicts")
+        raise InputError("the dataset must give pairs of input and label, or dicts. Wrap it so that it does")
     if isinstance(record[0], Mapping):
         return _inputs_in(record[0]), record[1]
     if len(record) == 3 and _shape(record[0]) == _shape(record[1]) and _shape(record[2]) == _shape(record[0])[:-1]:
@@ -117,7 +117,9 @@ def _tokens(columns: Columns, labels: np.ndarray) -> Batch:
     rows = {key: [to_array(row).ravel() for row in values] for key, values in columns.items()}
     lengths = [len(row) for row in rows[IDS]]
     if any([len(row) for row in own] != lengths for own in rows.values()) or not min(lengths):
-        raise InputError(f"some example has no tokens, or its {' and '.join(rows)} differ in length")
+        raise InputError(
+            f"some example has no tokens, or its {' and '.join(rows)} differ in length. Drop it, or tokenize it again"
+        )
     inputs = widened(np.zeros((len(lengths), 0, len(TOKEN_FIELDS)), np.float32), max(lengths))
     is_given = np.arange(max(lengths)) < np.array(lengths)[:, None]
     inputs[is_given, 2] = 1

@@ -142,7 +142,7 @@ class _Items(Source):
 
 def _batch_of_examples(records: Sequence[tuple[Columns, Any]], as_tokens: bool) -> Batch:
     if len({tuple(columns) for columns, _ in records}) > 1:
-        raise InputError("the examples do not all have the same keys")
+        raise InputError("the examples do not all have the same keys. Give each the same ones")
     columns = {key: [own[key] for own, _ in records] for key in records[0][0]}
     return batch_of(columns, [label for _, label in records], as_tokens)
 
@@ -256,6 +256,9 @@ def _tf_data(dataset: Any, label: str | None, input_rank: int | None, most: int 
         try:
             yield from dataset.as_numpy_iterator()
         except tf.errors.InvalidArgumentError as error:
-            raise InputError(f"the dataset cannot be read as examples of one shape ({error.message[:200]})") from None
+            raise InputError(
+                f"the dataset cannot be read as examples of one shape ({error.message[:200]})"
+                ". Resize or pad them to one"
+            ) from None
 
     return _Stream(records, label, 0 if is_batched else input_rank)

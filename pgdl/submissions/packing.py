@@ -57,7 +57,7 @@ def select(submission: Submission, key: str, task: Task, runtime: Runtime) -> Su
         )
     if not isinstance(outcome.value, dict) or key not in outcome.value:
         found = f"the keys {', '.join(outcome.value)}" if isinstance(outcome.value, dict) else "one number"
-        raise InputError(f"{submission.name}: has no variant {key!r}. It returns {found}.")
+        raise InputError(f"{submission.name}: has no variant {key!r}. It returns {found}. Correct --select.")
     entry = submission.files[ENTRY_FILE] + _BAKED_CHOICE.format(key=key).encode()
     return replace(submission, files={**submission.files, ENTRY_FILE: entry})
 

@@ -57,7 +57,7 @@ def read_plan(table: Path, choices: Choices, has_test_set: bool) -> Plan:
     missing = {column: np.array([is_empty(cell) for cell in sheet.columns[column]])}
     runs.leave_out_failed(missing | {role: np.isnan(values) for role, values in given.items()})
     if len(runs.kept) < LEAST_RUNS:
-        raise sheet.fault(f"has {len(runs.kept)} finished runs, and a task needs {LEAST_RUNS} or more")
+        raise sheet.fault(f"has {len(runs.kept)} finished runs, and a task needs {LEAST_RUNS} or more. Add more")
     test_size, hyperparameters = runs.test_size(), runs.hyperparameters()
     try:
         arrange(hyperparameters, len(runs.kept), runs.bins())

@@ -41,7 +41,7 @@ def put_aside(names: Sequence[str], data: Path) -> list[str]:
 
 def put_back(names: Sequence[str]) -> list[str]:
     if not (aside := sorted(tasks_set_aside())):
-        raise InputError("No task is set aside.")
+        raise InputError("No task is set aside. `pgdl data list` shows each task's state.")
     return _mark(names, aside, aside=False)
 
 

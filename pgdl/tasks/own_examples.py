@@ -26,7 +26,10 @@ def read_examples(
     """Also the scale that was used. Arrays are taken as they are, and images scaled to 0 to 1, unless it says."""
     found = [_read(train, "train", order), *([_read(test, "test", order)] if test else [])]
     if found[-1].inputs.shape[1:] != found[0].inputs.shape[1:]:
-        raise InputError(f"{test}: an input has the shape {found[-1].inputs.shape[1:]}, unlike those in {train}.")
+        raise InputError(
+            f"{test}: an input has the shape {found[-1].inputs.shape[1:]}, unlike those in {train}."
+            " Prepare both sets alike."
+        )
     scale = scale or ("raw" if is_npz(train) else "unit")
     if scale != "raw":
         scaled = scale_images(scale, *(part.inputs for part in found))

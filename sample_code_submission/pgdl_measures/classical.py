@@ -44,7 +44,7 @@ def complexity(
         moves = [own.minus(start) for own, start in zip(weights, matrices_of(network.affine_maps(initial=True)))]
     except Unsupported as reason:
         moves = []
-        warnings.warn(f"classical leaves out the measures of distance from the start: {reason}.", stacklevel=1)
+        warnings.warn(f"classical leaves out the measures of distance from initialization: {reason}.", stacklevel=1)
     margins = np.sort(training_margins(network, training, margin_examples, seed))
     margin = max(float(margins[max(len(margins) // 10 - 1, 0)]) ** 2, TINY)  # squared, as all norms below are
     sigma = tolerated_sigma(network, training, 0.1, draws, examples, seed)

@@ -44,7 +44,10 @@ def choose_radii(distances: tf.Tensor, low: float, high: float, count: int, spac
         ordered = tf.sort(tf.reshape(distances, [-1]))
         # Duplicates lie at distance 0, which has no logarithm.
         positive = ordered[int(tf.reduce_sum(tf.cast(tf.equal(ordered, 0), tf.float64))) :]
-        require(len(positive) > 0, "all sampled inputs are equal, so there are no distances to scale")
+        require(
+            len(positive) > 0,
+            "all sampled inputs are equal, so there are no distances to scale. Check the training data",
+        )
         smallest, largest = _quantile(positive, low), _quantile(positive, high)
         if spacing == "linear":
             return smallest + (largest - smallest) * steps

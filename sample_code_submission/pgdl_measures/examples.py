@@ -121,7 +121,9 @@ class _TaskExamples(Examples):
             if len(here):
                 yield np.asarray(inputs if len(here) == len(inputs) else inputs[here - start], np.float32)
             start += len(inputs)
-        require(start > last, f"the training set has {start} examples, and number {last + 1} was asked for")
+        require(
+            start > last, f"the training set has {start} examples, and number {last + 1} was asked for. Ask for fewer"
+        )
 
     def first(self, count: int) -> Examples:
         return _TaskExamples(self._checked().take(count))
@@ -138,12 +140,12 @@ class _TaskExamples(Examples):
 @per_task
 def _first_shape(dataset: Any) -> tuple[int, ...]:
     shapes = [tuple(inputs.shape) for inputs, _ in dataset.take(1)]
-    require(shapes, "the training set is empty")
+    require(shapes, "the training set is empty. Give it some examples")
     return shapes[0]
 
 
 @per_task
 def _all_labels(dataset: Any) -> np.ndarray:
     batches = [labels.numpy().ravel() for labels in dataset.map(lambda _, label: label).batch(_READ_BATCH)]
-    require(batches, "the training set is empty")
+    require(batches, "the training set is empty. Give it some examples")
     return np.concatenate(batches).astype(np.int64)

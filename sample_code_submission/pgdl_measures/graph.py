@@ -48,7 +48,10 @@ def steps(model: Any) -> list[Step]:
         )
     outputs = tf.nest.flatten(_expand(model, (Slot(),), {}))
     if len(outputs) != 1:
-        raise ValueError(f"the model has {len(outputs)} outputs, and a measure needs one: the logits")
+        raise ValueError(
+            f"the model has {len(outputs)} outputs, and a measure needs one: the logits"
+            ". Wrap it in a model that returns only those"
+        )
     return steps_to(outputs[0])[0]
 
 
@@ -73,7 +76,9 @@ def _is_graph(layer: Any) -> bool:
 def _expand(layer: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """The slots of a layer's outputs."""
     if kwargs.get("training"):
-        raise ValueError(f"the layer {layer.name} is called with training=True, so it has no inference mode")
+        raise ValueError(
+            f"the layer {layer.name} is called with training=True, so it has no inference mode. Leave that argument out"
+        )
     if _is_stack(layer):
         output = args[0] if args else kwargs["inputs"]
         for inner in layer.layers:
@@ -88,7 +93,10 @@ def _expand(layer: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
 
 def _expand_graph(model: Any, inputs: list[Slot]) -> Any:
     if len(model.inputs) != len(inputs):
-        raise ValueError(f"the model has {len(model.inputs)} inputs, and a measure can give it only one")
+        raise ValueError(
+            f"the model has {len(model.inputs)} inputs, and a measure can give it only one"
+            ". Wrap it in a model with one input"
+        )
     slots = {id(tensor): slot for tensor, slot in zip(model.inputs, inputs)}
     for depth in sorted(model._nodes_by_depth, reverse=True):
         for node in model._nodes_by_depth[depth]:

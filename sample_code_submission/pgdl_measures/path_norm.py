@@ -12,5 +12,7 @@ from pgdl_measures.sampling import require
 
 def complexity(model: Any, dataset: Any, seed: int = 0) -> float:
     total = squared_path_norm(model, dataset)
-    require(np.isfinite(total), "the path norm of this model is beyond the range of float32")
+    require(
+        np.isfinite(total), "the path norm of this model is beyond the range of float32. Choose another measure for it"
+    )
     return total

@@ -36,7 +36,10 @@ class Pool:
         self.indices, self.points, self.labels = drawn[first], points[first], labels[drawn[first]]
         self.distinct = _distinct(list(Counter(keys).values()), len(candidates)) * len(labels) / len(candidates)
         if len(np.unique(self.labels)) == len(self.labels):
-            raise Unsupported("gap_estimate compares examples of one class, and no class has two different ones")
+            raise Unsupported(
+                "gap_estimate compares examples of one class, and no class has two different ones"
+                ". Give more of the training set"
+            )
 
     def shrunk(self, batch: np.ndarray) -> np.ndarray:
         for axis in (1, 2) if self.is_images else ():

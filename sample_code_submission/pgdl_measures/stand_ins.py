@@ -44,7 +44,8 @@ class StandIns:
         require(passes >= 512, "passes must be 512 or more")
         pool, rng = Pool(examples, seed), np.random.RandomState(seed)
         require(
-            training_size == 0 or training_size >= len(pool.labels), "training_size is less than the examples given"
+            training_size == 0 or training_size >= len(pool.labels),
+            "training_size is less than the examples given. Give the size of the whole training set",
         )
         most = _round_size(examples)
         count = min(len(pool.labels), most, passes // 4 if pool.is_images else passes - PROBES)

@@ -25,7 +25,10 @@ def read_weights(path: Path) -> list[list[np.ndarray]]:
                 sum(np.prod(array.shape, dtype=float) * array.dtype.itemsize for layer in layers for array in layer)
                 > MAX_WEIGHT_BYTES
             ):
-                raise InputError(f"{path}: holds more than the limit of {MAX_WEIGHT_BYTES // 2**30} GB of weights.")
+                raise InputError(
+                    f"{path}: holds more than the limit of {MAX_WEIGHT_BYTES // 2**30} GB of weights."
+                    " Use a smaller model."
+                )
             return [[_read(array) for array in layer] for layer in layers if layer]
     except KeyError:
         raise InputError(f"{path}: not in the format of Keras 2's save_weights. Save it with tf-keras.") from None

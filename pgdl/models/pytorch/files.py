@@ -62,7 +62,10 @@ def _load_program(path: Path) -> torch.export.ExportedProgram:
     try:
         return torch.export.passes.move_to_device_pass(torch.export.load(path), "cpu")
     except Exception as error:  # it raises many kinds
-        raise InputError(f"cannot be loaded as an exported program ({str(error)[:200]})") from None
+        raise InputError(
+            f"cannot be loaded as an exported program ({str(error)[:200]})"
+            ". Export it again with this version of PyTorch"
+        ) from None
 
 
 def _state_of(path: Path, like: Mapping[str, torch.Tensor]) -> Mapping[str, torch.Tensor]:
@@ -73,7 +76,10 @@ def _state_of(path: Path, like: Mapping[str, torch.Tensor]) -> Mapping[str, torc
     ):
         state = state[key]
     if not isinstance(state, Mapping) or not all(isinstance(value, torch.Tensor) for value in state.values()):
-        raise InputError(f"holds no state dict, neither alone nor under {', '.join(_STATE_KEYS)}")
+        raise InputError(
+            f"holds no state dict, neither alone nor under {', '.join(_STATE_KEYS)}"
+            ". Save model.state_dict() with torch.save"
+        )
     counters = {
         name: value for name, value in like.items() if name.endswith("num_batches_tracked")
     }  # old files lack them
@@ -87,7 +93,10 @@ def _state_of(path: Path, like: Mapping[str, torch.Tensor]) -> Mapping[str, torc
         for name in {*state, *like}
         if name not in state or name not in like or state[name].shape != like[name].shape
     ):
-        raise InputError(f"does not fit the model that was built for its row, at {', '.join(misfits[:3])}")
+        raise InputError(
+            f"does not fit the model that was built for its row, at {', '.join(misfits[:3])}"
+            ". Check the row's hyperparameters and the --model function"
+        )
     return state
 
 
@@ -142,5 +151,5 @@ def _call(build: Callable[..., Any], settings: Mapping[str, Any]) -> torch.nn.Mo
     except Exception as error:
         raise InputError(f"--model fails for its row ({type(error).__name__}: {error})") from None
     if not isinstance(model, torch.nn.Module):
-        raise InputError(f"--model returns a {type(model).__name__}, and must return the module")
+        raise InputError(f"--model returns a {type(model).__name__}, and must return the module. Correct that function")
     return model

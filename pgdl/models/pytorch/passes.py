@@ -68,7 +68,10 @@ class Passes:
             except Exception as error:  # the user's own code may raise any kind
                 faults.append(error)
         fault = faults[len(dtypes) - 1]
-        raise InputError(f"the model does not run on inputs of the shape {first.shape} ({_cause(fault)})") from fault
+        raise InputError(
+            f"the model does not run on inputs of the shape {first.shape} ({_cause(fault)})"
+            ". Prepare the inputs as in training"
+        ) from fault
 
     def _padding_id(self, lookup: Lookup | None) -> int | None:
         """As a Hugging Face config declares it, or else the embedding."""

@@ -60,7 +60,10 @@ def _run(module: torch.nn.Module, batch: torch.Tensor) -> torch.Tensor:
         outputs = module(batch.clone())
     except (AssertionError, RuntimeError, TypeError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0][:200]
-        raise InputError(f"the model does not run on inputs of the shape {tuple(batch.shape[1:])} ({cause})") from error
+        raise InputError(
+            f"the model does not run on inputs of the shape {tuple(batch.shape[1:])} ({cause})"
+            ". Prepare the inputs as in training"
+        ) from error
     return only_output(outputs)
 
 
@@ -69,7 +72,10 @@ def _fixed_batch_size(program: torch.export.ExportedProgram) -> int | None:
         node for node in program.graph.find_nodes(op="placeholder") if node.name in program.graph_signature.user_inputs
     )
     if others:
-        raise InputError(f"the model has {len(others) + 1} inputs, and a measure can give it only one")
+        raise InputError(
+            f"the model has {len(others) + 1} inputs, and a measure can give it only one"
+            ". Wrap it in a model with one input"
+        )
     size = node.meta["val"].shape[0]
     return size if isinstance(size, int) else None
 
