@@ -43,17 +43,10 @@ def pytest_collection():
 
 
 @pytest.fixture(autouse=True)
-def quick_fonts(monkeypatch):
-    """Embedding TrueType is most of a figure's time. The tests of a paper's files override this."""
-    from pgdl.reporting.figures import STYLE
-
-    monkeypatch.setitem(STYLE, "pdf.fonttype", 3)
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """For tests that never look at them."""
-    monkeypatch.setattr("pgdl.reporting.writing._write_figures", lambda *_: None)
+def figures_only_where_marked(request, monkeypatch):
+    """They are most of a small comparison's time."""
+    if not any(map(request.node.get_closest_marker, ("figures", "tutorial"))):
+        monkeypatch.setattr("pgdl.reporting.writing._write_figures", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -16,7 +16,7 @@ from pgdl.evaluation.running import RunOptions
 from pgdl.resources import default_data
 from pgdl.studies import paper
 from pgdl.submissions import packing, trying
-from pgdl.submissions.catalogue import CATALOGUE, SAMPLE
+from pgdl.submissions.catalogue import CATALOGUE, MEASURES, SAMPLE
 from pgdl.submissions.checking import Findings, check_zip
 from pgdl.submissions.staging import stage
 from pgdl.tasks.inventory import inventory
@@ -62,7 +62,6 @@ def try_submission(
     Examples
     --------
     >>> pgdl.try_submission("weight_norm", models=["model_0"])["model"].tolist()
-    On ...
     ['model_0']
     """
     chosen = input_tasks(optional_path(data), [task] if task else [])[0]
@@ -184,8 +183,13 @@ def attempts() -> pd.DataFrame:
     )
 
 
-def list_measures() -> pd.DataFrame:
+def list_measures(families: bool = False) -> pd.DataFrame:
     """List the built-in measures.
+
+    Parameters
+    ----------
+    families : bool, default False
+        Whether to add `classical` and `heavy_tails`, which each return a dict.
 
     Returns
     -------
@@ -197,7 +201,9 @@ def list_measures() -> pd.DataFrame:
     >>> list(pgdl.list_measures()["measure"][:3])
     ['fractal', 'boundary_scaling', 'gap_estimate']
     """
-    return _frame({"measure": name, **measure._asdict()} for name, measure in CATALOGUE.items())
+    return _frame(
+        {"measure": name, **measure._asdict()} for name, measure in (CATALOGUE if families else MEASURES).items()
+    )
 
 
 def list_tasks(data: Place | None = None) -> pd.DataFrame:

@@ -1,5 +1,7 @@
 """Results for the terminal."""
 
+import shutil
+import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -146,12 +148,13 @@ def _columns(row: Assessment) -> dict[str, str]:
 
 def _fitted_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """Long names of tasks and submissions are wrapped, the longer kind first, until the table fits."""
+    room = max(WIDTH, shutil.get_terminal_size().columns if sys.stdout.isatty() else 0)
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     while True:
         cells = [
             [*("\n".join(textwrap.wrap(*pair)) for pair in zip(row, widths, strict=False)), *row[2:]] for row in rows
         ]
         text = table(headers, cells, text_columns=2)
-        if max(map(len, text.splitlines())) <= WIDTH or max(widths) <= _NARROWEST_NAME:
+        if max(map(len, text.splitlines())) <= room or max(widths) <= _NARROWEST_NAME:
             return text
         widths[widths.index(max(widths))] -= 1

@@ -50,7 +50,10 @@ def _scores(comparisons: Sequence[TaskComparison], published: Mapping[str, Seque
         scores = [
             next((own.score for own in published.get(task.task, ()) if own.measure == name), None) for task in tasks
         ]
-        entries.append((f"{name} (published)", [*map(_Entry, scores), _Entry()]))
+        known = [score for score in scores if score is not None]
+        entries.append(
+            (f"{name} (published)", [*map(_Entry, scores), _Entry(fmean(known) if known == scores else None)])
+        )
         blocks.append("published")
     for title, key in (
         ("Chance level", "corrected_chance_level"),

@@ -69,6 +69,6 @@ def _input_names(model: Any, fields: tuple[str, ...]) -> tuple[str, ...]:
     if len(inputs) > 1 and not are_tokens:
         raise ValueError(
             f"the model has {len(inputs)} inputs, and a measure can give it only one, or those of tokens: "
-            + ", ".join(TOKEN_FIELDS)
+            f"{', '.join(TOKEN_FIELDS)}. Wrap it in a model with such inputs"
         )
     return names if are_tokens and (len(inputs) > 1 or isinstance(given, dict)) else ()

@@ -85,12 +85,12 @@ class Assessment:
 
     @property
     def backwards(self) -> bool:
-        """Whether it falls as the gap rises: by more than noise would, or where it earns a significant score."""
+        """Whether it falls as the gap rises: by more than noise would, or where it scores above chance."""
         if self.kendall_tau is None or self.kendall_tau >= 0:
             return False
         models = math.inf if self.values is None else len(self.values)
         noise = normal_quantile() * math.sqrt((4 + 10 / models) / (9 * (models - 1)))
-        scores_in_reverse = self.clears_at_one_look == "both" and (self.granulated_kendall or 0) < -_SLIGHT_TAU
+        scores_in_reverse = (self.p_value or 1) < SIGNIFICANCE and (self.granulated_kendall or 0) < -_SLIGHT_TAU
         return self.kendall_tau < -max(noise, _SLIGHT_TAU) or scores_in_reverse
 
     @property
@@ -219,7 +219,8 @@ def _judge(
             if ceiling is not None:
                 agreement = mutual_scores(reference.estimator, measures[name], measures[baseline])
                 low, high = difference_interval(redrawn[name], redrawn[baseline], ceiling, agreement)
-                verdict = "better" if low > 0 else "worse" if high < 0 else "cannot tell"
+                is_better = low > 0 and (row.kendall_tau or 0) >= 0
+                verdict = "better" if is_better else "worse" if high < 0 else "cannot tell"
                 row = replace(row, difference_low=low, difference_high=high, verdict=verdict)
             if row.backwards:
                 row = replace(row, verdict="backwards")

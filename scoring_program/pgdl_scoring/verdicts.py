@@ -79,7 +79,7 @@ def against_luck(row: Assessment) -> Reply:
 
 def against_the_baseline(row: Assessment, comparison: TaskComparison) -> Reply:
     if comparison.baseline is None:
-        return Reply("No baseline")
+        return Reply("No baseline", "name one with --baseline" * (len(comparison.rows) > 1))
     if row.submission == comparison.baseline:
         return Reply("It is the baseline")
     words = {"better": "Yes", "worse": "No", "backwards": "No", "cannot tell": "Cannot tell"}

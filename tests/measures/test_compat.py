@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from pgdl.resources import DEMO_DATA, DEMO_TASK
-from pgdl.submissions.catalogue import MEASURES
+from pgdl.submissions.catalogue import CATALOGUE, MEASURES
 from pgdl.submissions.packing import pack
 from pgdl.submissions.staging import stage
 from tests.ingestion.test_ingestion import HELPER, OLD_ENTRY
@@ -31,7 +31,8 @@ ALL_MEASURES = """
             sys.path[0] = os.path.join(program_dir, "zips", name)
             sys.meta_path[:] = [hook for hook in sys.meta_path if "OwnCopies" not in repr(hook)]
             settings = json.loads(os.environ["COMPAT_SETTINGS"]).get(name[:-4], {})
-            values[name] = float(importlib.import_module("complexity").complexity(model, dataset, **settings))
+            found = importlib.import_module("complexity").complexity(model, dataset, **settings)
+            values.update(found if isinstance(found, dict) else {name: float(found)})
         with open(os.environ["COMPAT_VALUES"], "w") as out:
             json.dump(values, out)
         return 0
@@ -51,9 +52,9 @@ def test_same_values(tmp_path, monkeypatch, other, settings):
         shutil.copytree(DEMO_DATA / "input_data" / DEMO_TASK / part, tmp_path / "data/task" / part)
     entry = write_submission(tmp_path / "entry", ALL_MEASURES)
     (entry / "zips").mkdir()
-    for name in MEASURES:
+    for name in CATALOGUE:
         (entry / "zips" / f"{name}.zip").write_bytes(pack(stage(name)))
-    monkeypatch.setenv("COMPAT_SETTINGS", json.dumps(settings))
+    monkeypatch.setenv("COMPAT_SETTINGS", json.dumps({**settings, "classical": QUICK_SETTINGS["pac_bayes_flatness"]}))
 
     def values_under(label, *flags):
         monkeypatch.setenv("COMPAT_VALUES", str(tmp_path / f"{label}.json"))
@@ -62,7 +63,7 @@ def test_same_values(tmp_path, monkeypatch, other, settings):
         return read(tmp_path / f"{label}.json")
 
     expected = values_under("Keras 2")
-    assert len(expected) == len(MEASURES) and values_under(*other) == pytest.approx(expected, rel=1e-4)
+    assert len(expected) == len(MEASURES) + 34 + 2 and values_under(*other) == pytest.approx(expected, rel=1e-4)
 
 
 @needs_2020

@@ -128,7 +128,7 @@ def test_keras_and_pytorch_agree_and_are_left_as_they_were():
 
 
 @with_warm_workers
-def test_compare_runs_a_family_only_when_it_is_named(data, pgdl, no_figures):
+def test_compare_runs_a_family_only_when_it_is_named(data, pgdl):
     for path in data.glob("input_data/tiny/*/weights_init.hdf5"):
         path.unlink()
     status, text = pgdl("compare", "classical", "--data", data, "--no-baseline", "--no-luck", "--set", "draws=1")

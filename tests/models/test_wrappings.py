@@ -16,6 +16,7 @@ from pgdl_measures.layers import next_bottleneck, noisy_positions
 from pgdl_measures.network import activations, layer_sources, predict_logits
 from tests.models.forms import FORMS, INPUTS, SHAPE, labelled_by, residual
 from tests.networks import tried_once
+from tests.seam.checks import answers
 from tests.support import QUICK_SETTINGS
 
 QUICK = {**QUICK_SETTINGS, "boundary_scaling": {"passes": 512}, "jacobian": {"batches": 1}}
@@ -140,7 +141,9 @@ def test_every_measure_runs_on_the_applications(keras, name):
     model = getattr(KERAS[keras].applications, name)(weights=None, input_shape=(32, 32, 3), classes=2)
     model.initial_weights = model.get_weights()
     data = np.random.default_rng(0).uniform(size=(24, 32, 32, 3)), np.arange(24) % 2
-    assert np.isfinite(list(values_of(model, data).values())).all()
+    with tried_once():
+        values, reasons = answers(model, data)
+    assert not reasons and np.isfinite(list(values.values())).all()
 
 
 @pytest.mark.parametrize("last", ["softmax", tf.nn.softmax, tf.nn.log_softmax])

@@ -31,11 +31,6 @@ GAPS = np.random.default_rng(0).uniform(0.1, 0.3, 54)
 
 
 @pytest.fixture
-def quick_fonts():
-    """Here the figures get their real fonts."""
-
-
-@pytest.fixture
 def out(tmp_path):
     values = {"good": GAPS + np.random.default_rng(1).normal(0, 0.02, 54), "back": -GAPS, AWKWARD: np.arange(54) % 5}
     tasks = ("task2_v1", "my $task")
@@ -53,6 +48,7 @@ def out(tmp_path):
     return tmp_path / "out"
 
 
+@pytest.mark.figures
 def test_the_table_and_what_goes_with_it(out):
     rows = {line.split(" & ")[0]: line for line in (out / "comparison.tex").read_text().splitlines()}
     assert rows["good"].count(r"\textbf") == 3 and "dagger" not in rows["good"]
@@ -111,11 +107,11 @@ def test_the_best_is_bold_among_published_rows_too():
         second.reference.task: [Published("theirs", 1, "")],
     }
     tex = comparison_table([first, second], published)
-    bold = [["textbf" in cell for cell in cells_of(tex, name)[:2]] for name in (BEST, "theirs (published)", BACKWARDS)]
-    assert bold == [[False, True], [True, False], [False, False]]
+    bold = [["textbf" in cell for cell in cells_of(tex, name)] for name in (BEST, "theirs (published)", BACKWARDS)]
+    assert bold == [[False, True, False], [True, False, True], [False] * 3]
 
 
-def test_each_statistic_has_its_values_and_its_citation(no_figures, pgdl):
+def test_each_statistic_has_its_values_and_its_citation(pgdl):
     frame = simulated_study((3, 2, 2), 6, 2).rename(columns=lambda name: name.removeprefix("complexity."))
     frame.to_csv("runs.csv", index=False)
     command = ("compare", "--table", "runs.csv", "--measures", "m0,m1", "--test-size", 50_000, "--no-luck", "--tex")

@@ -115,6 +115,7 @@ def test_seeds_are_repeats_and_not_a_hyperparameter():
     assert reference.score(values) == 1
 
 
+@pytest.mark.figures
 @pytest.mark.parametrize("hyperparameters", [[], ["lr", "width"]])
 def test_too_few_hyperparameters_give_tau(hyperparameters, tmp_path):
     frame = random_search(runs=40).assign(back=lambda frame: -frame.m)

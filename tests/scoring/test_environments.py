@@ -12,8 +12,6 @@ from benchmarks import beyond
 from benchmarks.large_studies import simulated_study
 from pgdl_scoring import neighbours
 
-pytestmark = pytest.mark.usefixtures("no_figures")
-
 SETTINGS = ["lr", "depth", "width"]
 
 

@@ -20,8 +20,6 @@ from pgdl_scoring.sampled_pairs import SampledGrid, SampledKendall
 from pgdl_scoring.sequential import Simulation
 from pgdl_scoring.sorted_pairs import SortedGrid
 
-pytestmark = pytest.mark.usefixtures("no_figures")
-
 
 @pytest.mark.parametrize("distinct", [1, 2, 37, 10**6])
 def test_sorting_counts_what_comparing_counts(distinct):

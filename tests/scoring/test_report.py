@@ -16,7 +16,7 @@ TASKS = ("<script>alert(1)<", "=1+1")
 
 
 @pytest.fixture
-def out(tmp_path, pgdl, no_figures):
+def out(tmp_path, pgdl):
     rng = np.random.default_rng(0)
     gaps = rng.uniform(0.1, 0.3, 24)
     configs = grid_configs((2, 3, 4), gaps)

@@ -16,8 +16,6 @@ from pgdl_scoring.report import write_report
 from pgdl_scoring.score_files import write_scores
 from tests.reporting.studies import BACKWARDS, BEST, CONSTANT, twenty_by_eight
 
-pytestmark = pytest.mark.usefixtures("no_figures")
-
 
 @pytest.mark.parametrize(
     ("tau", "models", "backwards"),
@@ -30,7 +28,7 @@ def test_noise_does_not_run_backwards(tau, models, backwards):
 
 def test_a_measure_that_earns_its_score_in_reverse_runs_backwards_whatever_its_tau():
     row = Assessment("it", "task", 0.5, kendall_tau=-0.01, granulated_kendall=-0.6, values=np.zeros(96))
-    assert replace(row, clears_at_one_look="both").backwards and not row.backwards
+    assert replace(row, p_value=0.01).backwards and not row.backwards
 
 
 def test_where_every_measure_is_flawed_none_is_the_headline(tmp_path):
