@@ -50,8 +50,8 @@ class KerasReader:
         model = load_checkpoint(path)
         if fitted_shape(inputs.shape[1:], input_shape(model)) != inputs.shape[1:]:
             raise InputError(
-                f"takes inputs of the shape {input_shape(model)}, unlike the first checkpoint"
-                ". Import each input shape as a task of its own"
+                f"takes inputs of the shape {input_shape(model)}, unlike the first checkpoint. "
+                "Import each input shape as a task of its own"
             )
         description, layers = describe_keras(model, inputs.shape[1:])
         if len(model.outputs[0].shape) > 2:

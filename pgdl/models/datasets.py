@@ -118,8 +118,8 @@ def _numbered(labels: np.ndarray, class_names: np.ndarray) -> np.ndarray:
     numbers = {name: number for number, name in enumerate(class_names.tolist())}
     if unknown := [label for label in labels.ravel().tolist() if label not in numbers]:
         raise InputError(
-            f"the label {unknown[0]!r} is not among the model's classes, {list(numbers)[:10]}"
-            ". Give the labels that it was fitted on"
+            f"the label {unknown[0]!r} is not among the model's classes, {list(numbers)[:10]}. "
+            "Give the labels that it was fitted on"
         )
     return np.reshape([numbers[label] for label in labels.ravel().tolist()], labels.shape)
 

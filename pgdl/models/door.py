@@ -122,8 +122,8 @@ def _network(
         network = KerasNetwork(model, shape, first.fields)
     if first.fields and not isinstance(network.layout, Tokens):
         raise InputError(
-            "the examples are tokens, and no Embedding layer of the model gets their input_ids"
-            ". Give the model with its embedding"
+            "the examples are tokens, and no Embedding layer of the model gets their input_ids. "
+            "Give the model with its embedding"
         )
     return network
 

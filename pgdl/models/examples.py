@@ -24,8 +24,8 @@ class Labels(NamedTuple):
     def require_within(self, class_count: int) -> None:
         if self.one_hot_width not in (None, class_count):
             raise InputError(
-                f"the labels are one-hot over {self.one_hot_width} classes, and the model has {class_count}"
-                ". Give the labels that it was trained on"
+                f"the labels are one-hot over {self.one_hot_width} classes, and the model has {class_count}. "
+                "Give the labels that it was trained on"
             )
         if (low := self.classes.min()) < 0 or self.classes.max() >= class_count:
             raise InputError(

@@ -54,8 +54,8 @@ class FunctionNetwork(Network):
             methods = [name for name in ("decision_function", "predict_proba") if hasattr(model, name)]
             if not methods:
                 raise InputError(
-                    f"this {type(model).__name__} has neither decision_function nor predict_proba"
-                    ". Give a function that returns a score for each class"
+                    f"this {type(model).__name__} has neither decision_function nor predict_proba. "
+                    "Give a function that returns a score for each class"
                 )
             self._function, self._estimator = getattr(model, methods[0]), model
 
@@ -104,8 +104,8 @@ class FunctionNetwork(Network):
         is_flat = array.shape[:1] == (len(inputs),) and sum(size != 1 for size in array.shape[1:]) <= 1
         if not is_flat or array.dtype.kind in "OUS":
             raise InputError(
-                f"for {len(inputs)} examples the model returns the shape {array.shape}, and not one number per class"
-                ". Return an array of [examples, classes]"
+                f"for {len(inputs)} examples the model returns the shape {array.shape}, and not one number per class. "
+                "Return an array of [examples, classes]"
             )
         return finite(array.reshape(len(inputs), -1).astype(np.float64))
 

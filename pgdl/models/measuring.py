@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from pgdl.models import door
-from pgdl.submissions.catalogue import CATALOGUE, measure_file, measure_module
+from pgdl.submissions.catalogue import CATALOGUE, FAMILIES, measure_file, measure_module
 from pgdl_ingestion.files import InputError
 from pgdl_measures.seam import Network, Unsupported
 
@@ -46,7 +46,9 @@ class Subject:
         """Of a function in the module of the measure `name`."""
         try:
             with _undisturbed():
-                network, examples = self._checked_for(name) if CATALOGUE[name].reads_examples else (self._weights, None)
+                # heavy_tails follows the layers, which some models show only on their examples.
+                needs_data = CATALOGUE[name].reads_examples or (name in FAMILIES and self._data is not None)
+                network, examples = self._checked_for(name) if needs_data else (self._weights, None)
                 with network.in_use():
                     return function(network, examples, **settings)
         except (InputError, Unsupported) as error:

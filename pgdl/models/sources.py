@@ -257,8 +257,8 @@ def _tf_data(dataset: Any, label: str | None, input_rank: int | None, most: int 
             yield from dataset.as_numpy_iterator()
         except tf.errors.InvalidArgumentError as error:
             raise InputError(
-                f"the dataset cannot be read as examples of one shape ({error.message[:200]})"
-                ". Resize or pad them to one"
+                f"the dataset cannot be read as examples of one shape ({error.message[:200]}). "
+                "Resize or pad them to one"
             ) from None
 
     return _Stream(records, label, 0 if is_batched else input_rank)

@@ -49,8 +49,8 @@ def steps(model: Any) -> list[Step]:
     outputs = tf.nest.flatten(_expand(model, (Slot(),), {}))
     if len(outputs) != 1:
         raise ValueError(
-            f"the model has {len(outputs)} outputs, and a measure needs one: the logits"
-            ". Wrap it in a model that returns only those"
+            f"the model has {len(outputs)} outputs, and a measure needs one: the logits. "
+            "Wrap it in a model that returns only those"
         )
     return steps_to(outputs[0])[0]
 
@@ -94,8 +94,8 @@ def _expand(layer: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
 def _expand_graph(model: Any, inputs: list[Slot]) -> Any:
     if len(model.inputs) != len(inputs):
         raise ValueError(
-            f"the model has {len(model.inputs)} inputs, and a measure can give it only one"
-            ". Wrap it in a model with one input"
+            f"the model has {len(model.inputs)} inputs, and a measure can give it only one. "
+            "Wrap it in a model with one input"
         )
     slots = {id(tensor): slot for tensor, slot in zip(model.inputs, inputs)}
     for depth in sorted(model._nodes_by_depth, reverse=True):

@@ -27,8 +27,8 @@ def only_output(outputs: Any) -> tf.Tensor:
     found = tf.nest.flatten(outputs["logits"] if isinstance(outputs, Mapping) and "logits" in outputs else outputs)
     if len(found) != 1:
         raise ValueError(
-            f"the model has {len(found)} outputs, and a measure needs one: the logits"
-            ". Wrap it in a model that returns only those"
+            f"the model has {len(found)} outputs, and a measure needs one: the logits. "
+            "Wrap it in a model that returns only those"
         )
     return found[0]
 
@@ -56,8 +56,8 @@ def as_logits(output: tf.Tensor) -> tf.Tensor:
     sizes = [size for size in output.shape[1:] if size != 1]
     if len(sizes) > 1:
         raise ValueError(
-            f"the model returns the shape {tuple(output.shape[1:])}, and not one logit per class"
-            ". Give the model with its classification head"
+            f"the model returns the shape {tuple(output.shape[1:])}, and not one logit per class. "
+            "Give the model with its classification head"
         )
     output = tf.cast(output, tf.float32)
     if len(output.shape) != 2:

@@ -37,8 +37,8 @@ class Pool:
         self.distinct = _distinct(list(Counter(keys).values()), len(candidates)) * len(labels) / len(candidates)
         if len(np.unique(self.labels)) == len(self.labels):
             raise Unsupported(
-                "gap_estimate compares examples of one class, and no class has two different ones"
-                ". Give more of the training set"
+                "gap_estimate compares examples of one class, and no class has two different ones. "
+                "Give more of the training set"
             )
 
     def shrunk(self, batch: np.ndarray) -> np.ndarray:

@@ -32,10 +32,6 @@ def interval(accuracy: ArrayLike, radius: ArrayLike) -> tuple[np.ndarray, np.nda
 
 def share_of_tied_pairs(gaps: np.ndarray, errors: np.ndarray) -> float:
     """The share of model pairs whose gaps a 95% test cannot order. Both arguments are [models]."""
-    if len(gaps) > SAMPLED_TASK:
-        sample = PairSample(len(gaps))
-        first, second = sample.first, sample.second
-    else:
-        first, second = np.triu_indices(len(gaps), 1)
+    first, second = PairSample.of(len(gaps)) if len(gaps) > SAMPLED_TASK else np.triu_indices(len(gaps), 1)
     radius = normal_quantile() * np.hypot(errors[first], errors[second])
     return float(np.mean(np.abs(gaps[first] - gaps[second]) <= radius))

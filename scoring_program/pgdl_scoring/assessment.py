@@ -110,7 +110,7 @@ class TaskComparison:
     baseline: str | None
     shuffles: int  # the fewest that any measure got; NO_LUCK for none
     environments: Environments | None = None
-    why_untested: str = ""  # whether the measures know more than the hyperparameters
+    why_untested: str = ""  # if there is no test of knowing more than the hyperparameters
 
 
 def assess(
@@ -122,11 +122,8 @@ def assess(
     simulator: Simulator = simulate,
 ) -> TaskComparison:
     """`baseline` names one of the entries. `looks` counts the different sets of values ever scored on this task."""
-    luck, environments, repeats = (
-        Luck(reference, shuffles, looks or 1, 0, simulator),
-        Environments(reference),
-        Repeats(reference),
-    )
+    luck = Luck(reference, shuffles, looks or 1, simulator=simulator)
+    environments, repeats = Environments(reference), Repeats(reference)
     measures = {entry.submission: entry.values for entry in entries if entry.values is not None}
     findings = repeats.test(list(measures.values()), NO_LUCK if shuffles == NO_LUCK else luck.shuffles)
     errors = reference.gap_errors

@@ -26,7 +26,6 @@ class MutualInformation:
         self.choices = list(itertools.combinations(distinct, 2))
         # A choice splits the models into groups. A cell is a pair of groups.
         self.splits = [split_by(codes, choice) for choice in self.choices]
-        self.most_groups = max(int(split.max()) + 1 for split in self.splits)
 
     def scores(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
         """The task's score. Either argument is [models] or [draws, models]; the result is [] or [draws]."""

@@ -110,10 +110,10 @@ class Reference:
     def scorer(self) -> Scorer:
         return Kendall() if self.statistic == KENDALL else self.grid
 
-    @cached_property
+    @property
     def is_sampled(self) -> bool:
         """Whether simulations count a sample of the pairs."""
-        return len(self.models) > SAMPLED_TASK and (self.statistic == KENDALL or self.grid.most_groups <= MAX_GROUPS)
+        return len(self.models) > SAMPLED_TASK
 
     @cached_property
     def estimator(self) -> Scorer:
@@ -156,10 +156,11 @@ def in_the_mean(tasks: Sequence[_OfATask]) -> list[_OfATask]:
 def _exact_grid(codes: np.ndarray, names: list[str]) -> MutualInformation:
     if len(codes) <= HUGE_TASK:
         return Grid(codes)
-    if (grid := SortedGrid(codes)).most_groups > MAX_GROUPS:
-        choice = grid.choices[np.argmax([split.max() for split in grid.splits])]
+    grid = SortedGrid(codes)
+    groups, choice = max(zip((split.max() + 1 for split in grid.splits), grid.choices, strict=True))
+    if groups > MAX_GROUPS:
         raise ScoringError(
-            f"{' and '.join(names[index] for index in choice)} have {grid.most_groups:,} combinations of values, above "
+            f"{' and '.join(names[index] for index in choice)} have {groups:,} combinations of values, above "
             f"the limit of {MAX_GROUPS} for more than {HUGE_TASK:,} runs. Cut numbers into ranges with --bins 8, "
             "or choose fewer runs with --where"
         )

@@ -43,6 +43,16 @@ def test_a_sample_of_pairs_gives_the_levels_of_all_pairs():
         assert sampled.scores(redrawn, blind[0]) == pytest.approx(exact.scores(redrawn, blind[0]), abs=0.006)
 
 
+def test_where_cells_are_many_a_sample_of_them_is_taken():
+    rng = np.random.default_rng(0)
+    codes = grid(10, 10, 2, seeds=5, share=0.9)(rng).astype(int)
+    gaps = codes @ [1, 1, 3] + 2 * rng.normal(size=len(codes))
+    values = gaps + np.array([[1], [4], [1000]]) * rng.normal(size=(3, len(gaps)))
+    assert SampledGrid(codes).scores_by_choice(gaps, values) == pytest.approx(
+        Grid(codes).scores_by_choice(gaps, values), rel=0.1, abs=0.005
+    )
+
+
 def test_the_sequential_test_keeps_its_level_and_mostly_stops_at_once():
     rng, rejected, draws = np.random.default_rng(0), [], []
     for score in (np.arange(4000) + 0.5) / 4000:

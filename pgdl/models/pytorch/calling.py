@@ -134,8 +134,8 @@ def as_logits(output: torch.Tensor, count: int) -> torch.Tensor:
     """[examples, classes]. A single output z is a binary classifier's, with the logits 0 and z."""
     if output.shape[:1] != (count,) or sum(size != 1 for size in output.shape[1:]) > 1:
         raise InputError(
-            f"for {count} examples the model returns the shape {tuple(output.shape)}, and not one logit per class"
-            ". Return a tensor of [examples, classes]"
+            f"for {count} examples the model returns the shape {tuple(output.shape)}, and not one logit per class. "
+            "Return a tensor of [examples, classes]"
         )
     rows = output.reshape(count, -1).float()
     return torch.cat([torch.zeros_like(rows), rows], 1) if rows.shape[1] == 1 else rows

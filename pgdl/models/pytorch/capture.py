@@ -35,8 +35,8 @@ def only_output(outputs: Any) -> Any:
     torch.fx.node.map_aggregate(dict(outputs) if isinstance(outputs, Mapping) else outputs, leaves.append)
     if len(leaves := [leaf for leaf in leaves if leaf is not None]) != 1:
         raise InputError(
-            f"the model has {len(leaves)} outputs, and a measure needs one: the logits"
-            ". Wrap it in a model that returns only those"
+            f"the model has {len(leaves)} outputs, and a measure needs one: the logits. "
+            "Wrap it in a model that returns only those"
         )
     return leaves[0]
 

@@ -63,8 +63,8 @@ def _load_program(path: Path) -> torch.export.ExportedProgram:
         return torch.export.passes.move_to_device_pass(torch.export.load(path), "cpu")
     except Exception as error:  # it raises many kinds
         raise InputError(
-            f"cannot be loaded as an exported program ({str(error)[:200]})"
-            ". Export it again with this version of PyTorch"
+            f"cannot be loaded as an exported program ({str(error)[:200]}). "
+            "Export it again with this version of PyTorch"
         ) from None
 
 
@@ -77,8 +77,8 @@ def _state_of(path: Path, like: Mapping[str, torch.Tensor]) -> Mapping[str, torc
         state = state[key]
     if not isinstance(state, Mapping) or not all(isinstance(value, torch.Tensor) for value in state.values()):
         raise InputError(
-            f"holds no state dict, neither alone nor under {', '.join(_STATE_KEYS)}"
-            ". Save model.state_dict() with torch.save"
+            f"holds no state dict, neither alone nor under {', '.join(_STATE_KEYS)}. "
+            "Save model.state_dict() with torch.save"
         )
     counters = {
         name: value for name, value in like.items() if name.endswith("num_batches_tracked")
@@ -94,8 +94,8 @@ def _state_of(path: Path, like: Mapping[str, torch.Tensor]) -> Mapping[str, torc
         if name not in state or name not in like or state[name].shape != like[name].shape
     ):
         raise InputError(
-            f"does not fit the model that was built for its row, at {', '.join(misfits[:3])}"
-            ". Check the row's hyperparameters and the --model function"
+            f"does not fit the model that was built for its row, at {', '.join(misfits[:3])}. "
+            "Check the row's hyperparameters and the --model function"
         )
     return state
 

@@ -69,8 +69,8 @@ class Passes:
                 faults.append(error)
         fault = faults[len(dtypes) - 1]
         raise InputError(
-            f"the model does not run on inputs of the shape {first.shape} ({_cause(fault)})"
-            ". Prepare the inputs as in training"
+            f"the model does not run on inputs of the shape {first.shape} ({_cause(fault)}). "
+            "Prepare the inputs as in training"
         ) from fault
 
     def _padding_id(self, lookup: Lookup | None) -> int | None:

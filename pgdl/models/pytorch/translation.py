@@ -61,8 +61,8 @@ def _run(module: torch.nn.Module, batch: torch.Tensor) -> torch.Tensor:
     except (AssertionError, RuntimeError, TypeError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(
-            f"the model does not run on inputs of the shape {tuple(batch.shape[1:])} ({cause})"
-            ". Prepare the inputs as in training"
+            f"the model does not run on inputs of the shape {tuple(batch.shape[1:])} ({cause}). "
+            "Prepare the inputs as in training"
         ) from error
     return only_output(outputs)
 
@@ -73,8 +73,8 @@ def _fixed_batch_size(program: torch.export.ExportedProgram) -> int | None:
     )
     if others:
         raise InputError(
-            f"the model has {len(others) + 1} inputs, and a measure can give it only one"
-            ". Wrap it in a model with one input"
+            f"the model has {len(others) + 1} inputs, and a measure can give it only one. "
+            "Wrap it in a model with one input"
         )
     size = node.meta["val"].shape[0]
     return size if isinstance(size, int) else None
