@@ -66,8 +66,8 @@ def compare_table(
     frame : DataFrame, str or Path
         One row per run, or the path of a CSV or .xlsx file.
     measures : list, optional
-        Columns, or patterns such as "complexity.*". A frame from `values` needs none. With `load`, any that is not a
-        column is computed: a built-in measure, a submission or a function.
+        Columns, or patterns such as "complexity.*". A leading minus negates them. A frame from `values` needs none.
+        With `load`, any that is not a column is computed: a built-in measure, a submission or a function.
     hyperparameters : list of str, optional
         Their columns or patterns. By default they are read from the table.
     train_acc, test_acc, gap : str, optional
@@ -254,16 +254,18 @@ def _from_values(
     frame: pd.DataFrame, origin: Mapping[str, Any], names: list[str], choices: Choices
 ) -> list[tuple[Reference, list[Entry]]]:
     """While the frame is still its tasks' whole table, it is scored on those tasks, and counts among their looks."""
-    from pgdl.tables.columns import fitting
+    from pgdl.tables.columns import fitting, is_negated
     from pgdl.tables.runs import open_table
     from pgdl.tables.study import read_studies
     from pgdl_scoring.tables import models_frame
 
+    def spelled_out(given: str) -> list[str]:
+        columns = list(map(str, others))
+        return [given] if is_negated(given, columns) else fitting(columns, given) or [given]
+
     settings = [name for name in origin["hyperparameters"] if name in frame]
     others = [name for name in frame if name not in ("task", "train_acc", "test_acc", "gap", *settings)]
-    names = (
-        list(dict.fromkeys(name for own in names for name in fitting(list(map(str, others)), own) or [own])) or others
-    )
+    names = list(dict.fromkeys(name for own in names for name in spelled_out(own))) or others
     studies = []
     if (
         not (choices.columns or choices.bins or choices.where)

@@ -10,7 +10,8 @@ from pgdl.evaluation.loaded_studies import evaluate_loaded, find_loader
 from pgdl.evaluation.result import Evaluation
 from pgdl.reporting.statistics import SCORE, STATISTICS, checked_statistics
 from pgdl.reporting.writing import write_comparison
-from pgdl.submissions.catalogue import MEASURES
+from pgdl.submissions.catalogue import CATALOGUE, MEASURES
+from pgdl.tables.columns import fitting
 from pgdl.tables.runs import open_table
 from pgdl.tables.study import read_studies
 from pgdl_ingestion.files import InputError
@@ -44,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=names,
         default=[],
         metavar="A,B",
-        help="their columns, or patterns such as 'complexity.*'",
+        help="their columns, or patterns such as 'complexity.*'; -A negates A",
     )
     text = "runs this code of yours, to get a row's model and training data; each SUBMISSION is then computed"
     table.add_argument("--load", metavar="FILE.py:FUNCTION", help=text)
@@ -52,7 +53,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    statistics = checked_statistics(getattr(options, "tex", ()))
+    statistics = checked_statistics(options.tex)
     evaluation = _of_table(options) if options.table else _of_submissions(options)
     print(describe_evaluation(evaluation, leave_out=("tries", "p"), remarks=True))
     if evaluation.comparisons:
@@ -99,9 +100,17 @@ def _of_table(options: argparse.Namespace) -> Evaluation:
     if options.data or options.task:
         raise InputError("--table holds the runs. Give no --data or --task with it.")
     if (options.submissions or options.set) and not options.load:
-        raise InputError("To compute submissions for a table's runs, say how to load each: --load study.py:load.")
+        raise InputError(
+            f"To compute {', '.join(options.submissions) or 'submissions'} for a table's runs, say how to load each: "
+            "--load study.py:load. To name several columns, put commas and no spaces between them: --measures a,b."
+        )
     choices = table_choices(options)
     sheet = open_table(options.table, choices, options.measures)
+    if built_in := [name for name in options.measures if name in CATALOGUE and not fitting(sheet.columns, name)]:
+        raise sheet.fault(
+            f"has no column {built_in[0]!r}. To compute that built-in measure, name it before the flags: "
+            f"pgdl compare {built_in[0]} --table FILE --load study.py:load"
+        )
     if options.load:
         given = sheet, options.table, options.measures, choices, options.out, run_options(options)
         evaluation = evaluate_loaded(

@@ -10,6 +10,7 @@ from tabulate import tabulate
 
 from pgdl.evaluation.result import Evaluation
 from pgdl.evaluation.sweeping import Cell
+from pgdl.reporting.names import fill_name
 from pgdl.submissions.catalogue import ESTIMATE
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment, TaskComparison
@@ -19,10 +20,6 @@ from pgdl_scoring.reference import OFFICIAL, Doubt, in_the_mean
 WIDTH = 100
 _NARROWEST_NAME = 12  # tabulate gives the header "submission" this much
 _OF_LUCK = ("95% interval", "luck", "clears", "tries", "p")
-_LEGEND = (
-    "Scores run from 0 to 100, and one under 'luck' is not significant, given the number of measures tried. "
-    "'clears' says whether it beats shuffled values (chance), random functions of the hyperparameters (grid), or both."
-)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Any]], text_columns: int = 1) -> str:
@@ -45,7 +42,8 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = (), r
     if not rows:
         return "\n".join(["Nothing could be scored.", *map(wrapped, evaluation.reasons)])
     is_judged = any(comparison.shuffles for comparison in evaluation.comparisons)
-    headers = [header for header in rows[0] if header not in leave_out and (is_judged or header not in _OF_LUCK)]
+    hidden = [*leave_out, *(() if is_judged else _OF_LUCK)]
+    headers = [header for header in rows[0] if header not in hidden and any(row[header] for row in rows)]
     rows += [{"task": task, "submission": name, "score": "failed"} for name, task in evaluation.unscored]
     rows += [{"task": task, "submission": name, "score": "skipped"} for name, task in evaluation.skipped]
     if len(evaluation.comparisons) > 1:
@@ -61,7 +59,7 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = (), r
         ]
     answers = [_answer(comparison, evaluation.unscored) for comparison in evaluation.comparisons]
     notes = [
-        *[_LEGEND] * is_judged,
+        *[_legend(evaluation.comparisons)] * is_judged,
         *_errors_in_points(evaluation),
         *evaluation.reasons,
         *(verdicts.remarks(evaluation.comparisons) if remarks else ()),
@@ -91,6 +89,15 @@ def wrapped(text: str, width: int = WIDTH) -> str:
     return textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False)
 
 
+def _legend(comparisons: Sequence[TaskComparison]) -> str:
+    tries = ", ".join(str(comparison.rows[0].looks or 1) for comparison in comparisons)
+    return (
+        "Scores are times 100. One under 'luck' is not significant, given the number of different measures tried on "
+        f"the task so far ({tries}; see `pgdl history`). 'clears' says whether it beats shuffled values (chance), "
+        "random functions of the hyperparameters (grid), or both."
+    )
+
+
 def _answer(comparison: TaskComparison, unscored: Sequence[tuple[str, str]]) -> str:
     """About the best contender other than the baseline."""
     task = comparison.reference.task
@@ -100,7 +107,7 @@ def _answer(comparison: TaskComparison, unscored: Sequence[tuple[str, str]]) -> 
     rivals = rivals or comparison.rows
     if (row := verdicts.best_of_task(rivals)) is None:
         subject = "each measure" if rivals[1:] else rivals[0].submission
-        return f"On {task}, {subject} {verdicts.flaws_of(rivals)}, so it beats neither the baseline nor luck."
+        return f"On {task}, {subject} {verdicts.flaws_of(rivals)}, so no score there counts."
     others = " besides the baseline" * (len(rivals) < len(comparison.rows))
     subject = f"On {task}, {row.submission}" + (f", the best of {len(rivals)}{others}," if rivals[1:] else "")
     against = {
@@ -113,8 +120,10 @@ def _answer(comparison: TaskComparison, unscored: Sequence[tuple[str, str]]) -> 
         row.clears, "is no better than luck"
     )
     sentences = [f"{subject} {against.get(row.verdict or '', '')}{luck}.", verdicts.on_the_hyperparameters(row)]
-    if round(row.worst_sign_error or 0, 2):
-        sentences.append(f"Its worst sign error is {number(row.worst_sign_error)}, for {row.worst_environment}.")
+    if (environments := comparison.environments) and round(row.worst_sign_error or 0, 2):
+        counted, total = len(environments.counted), environments.total
+        among = f" in the {counted:,} of {total:,} environments that count" * (counted < total)
+        sentences.append(f"Its worst sign error{among} is {number(row.worst_sign_error)}, for {row.worst_environment}.")
     return " ".join(filter(None, sentences))
 
 
@@ -151,9 +160,7 @@ def _fitted_table(headers: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     room = max(WIDTH, shutil.get_terminal_size().columns if sys.stdout.isatty() else 0)
     widths = [max(len(row[column]) for row in rows) for column in (0, 1)]
     while True:
-        cells = [
-            [*("\n".join(textwrap.wrap(*pair)) for pair in zip(row, widths, strict=False)), *row[2:]] for row in rows
-        ]
+        cells = [[*(fill_name(*pair) for pair in zip(row, widths, strict=False)), *row[2:]] for row in rows]
         text = table(headers, cells, text_columns=2)
         if max(map(len, text.splitlines())) <= room or max(widths) <= _NARROWEST_NAME:
             return text

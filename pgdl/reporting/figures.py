@@ -1,8 +1,6 @@
 """A comparison's figures, as wide as a paper's column or page. They use no colour, so they read the same in grey."""
 
 import math
-import re
-import textwrap
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -15,6 +13,7 @@ from matplotlib.figure import Figure
 
 from pgdl.evaluation.contenders import folder_name
 from pgdl.reporting.fonts import families_for
+from pgdl.reporting.names import fill_name
 from pgdl_scoring.assessment import Assessment, TaskComparison
 from pgdl_scoring.diagnosis import MOST_CORRELATED, rank_correlations
 from pgdl_scoring.environments import Environments, Summary, histogram
@@ -28,7 +27,6 @@ STYLE: Any = {"font.size": 7, "text.parse_math": False, "text.usetex": False, "p
 _COLUMN_INCHES, _PAGE_INCHES = 3.3, 5.5
 _LINE_INCHES, _LETTER_INCHES = 0.12, 0.062
 _NAME_LETTERS, _COLUMN_LETTERS = 26, 48  # on one line
-_BREAKS = re.compile(r"(\s+)|(?<=[_/=,-])|(?=\[)")
 _MARKERS = "os^Dv<>p"
 
 
@@ -87,11 +85,7 @@ def _letters(text: str) -> int:
 
 
 def _wrapped(text: str, letters: int = _NAME_LETTERS) -> str:
-    """Never shortened, since names may differ anywhere. It breaks after an underscore where it can."""
-    width = max(letters * max(len(text), 1) // max(_letters(text), 1), 1)
-    wrapper = textwrap.TextWrapper(width)
-    wrapper.wordsep_re = _BREAKS
-    return wrapper.fill(text)
+    return fill_name(text, max(letters * len(text) // max(_letters(text), 1), 1))
 
 
 def _new(height: float, width: float = _COLUMN_INCHES) -> Figure:

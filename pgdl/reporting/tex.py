@@ -153,10 +153,11 @@ def _sign_errors(comparisons: Sequence[TaskComparison]) -> Iterator[Table | str]
             continue
         yield Table(
             f"tab:pgdl-sign-error-{place}",
-            f"Sign errors~{_cite(SIGN_ERROR)} over {len(environments.counted):,} environments of {task}, and the worst "
+            f"Sign errors~{_cite(SIGN_ERROR)} over the environments of {task}, and the worst "
             "along each hyperparameter. The lowest in each column is in bold.",
             list(map(Column, ("Mean", "90th pct.", "Worst", *environments.along))),
             _rows([(name, list(map(_Entry, own))) for name, own in entries], 2, best=min),
+            [breakable(f"Here {environments.coverage}.", _NAME_IN_A_CAPTION)],
         )
 
 

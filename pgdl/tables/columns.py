@@ -34,6 +34,10 @@ def is_pattern(names: Iterable[str], given: str) -> bool:
     return given not in names and ("*" in given or "?" in given)
 
 
+def is_negated(given: str, names: Collection[str]) -> bool:
+    return given.startswith("-") and given not in names
+
+
 def fitting(names: Collection[str], given: str) -> list[str]:
     """For a name or a pattern. In a pattern, brackets are text, since names have them."""
     if not is_pattern(names, given):

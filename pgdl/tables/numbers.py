@@ -73,7 +73,7 @@ class Numbers:
         """NaN where a cell is empty."""
         cells = self._sheet.columns[name]
         if all(map(_PLAIN.fullmatch, cells)) and not all(map(_WITH[","].fullmatch, set(cells) - {"", "nan"})):
-            return _floats([cell or None for cell in cells])  # as programs write them, which is ten times quicker
+            return _floats([cell or None for cell in cells])  # as programs write them, which needs no exact arithmetic
         return _floats(self.require(name))
 
     def shares(self, name: str, least: int = 0) -> tuple[np.ndarray, bool]:

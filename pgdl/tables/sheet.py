@@ -14,7 +14,7 @@ from pgdl_ingestion.files import InputError, require_content
 
 MAX_TABLE_BYTES = 512 * 2**20
 MAX_ROWS = 200_000  # unfinished runs too
-MAX_CELLS = 25_000_000
+MAX_CELLS = 35_000_000
 MAX_COLUMNS = 2000
 _TITLE_ROWS = 50
 

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from pgdl.tables.choices import Choices
-from pgdl.tables.columns import USUAL_NAMES, find_column, listing, matching
+from pgdl.tables.columns import USUAL_NAMES, find_column, fitting, is_negated, listing, matching
 from pgdl.tables.runs import MEASURE, Runs
 from pgdl.tables.selection import Selection
 from pgdl.tables.sheet import Sheet
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.design import arrange
 from pgdl_scoring.files import ScoringError
-from pgdl_scoring.reference import MAX_MODELS, Reference, with_design
+from pgdl_scoring.reference import MAX_MODELS, Doubt, Reference, with_design
 
 MAX_VALUES = 200 * MAX_MODELS
 
@@ -89,8 +89,7 @@ def read_study(
         raise sheet.fault(f"name the measures' columns with --measures, or compute them with --load. {listing(sheet)}")
     runs = Runs(sheet, choices)
     train, test, gaps = _accuracies(runs)
-    names = runs.take_all(MEASURE, measures, reserved=[*(choices.hyperparameters or ()), *_bookkeeping(sheet)])
-    values = {name: runs.numbers.values(name) for name in names}
+    values = _measures(runs, measures)
     if twice := set(values) & set(computed or {}):
         raise sheet.fault(f"{min(twice)} is both a column among --measures and a measure to compute. Leave one out")
     values |= computed or {}
@@ -105,6 +104,9 @@ def read_study(
     order = np.lexsort([own[runs.kept] for own in reversed([gaps, *values.values()])])
     runs.kept[:] = [runs.kept[place] for place in order]
     hyperparameters, kept = runs.hyperparameters(), runs.kept
+    if np.mean(gaps[kept] < 0) > 0.5:
+        text = "most runs have a higher test accuracy than training accuracy. Check that the two are not swapped."
+        runs.doubts.append(Doubt(f"In {sheet.source}, {text}"))
     try:
         design = arrange(hyperparameters, len(kept), runs.bins())
         reference = TableReference(
@@ -122,6 +124,21 @@ def read_study(
         return replace(with_design(reference, design), notes=tuple(runs.notes()), doubts=tuple(runs.doubts)), entries
     except ScoringError as error:
         raise sheet.fault(str(error)) from None
+
+
+def _measures(runs: Runs, given: Sequence[str]) -> dict[str, np.ndarray]:
+    """A minus before a name or a pattern negates its columns."""
+    columns = runs.sheet.columns
+    wanted = [(own[1:], "-") if is_negated(own, columns) else (own, "") for own in given]
+    reserved = [*(runs.choices.hyperparameters or ()), *_bookkeeping(runs.sheet)]
+    names = runs.take_all(MEASURE, [own for own, _ in wanted], reserved)
+    signs = {(name, sign) for own, sign in wanted for name in fitting(columns, own)}
+    return {
+        sign + name: (-1 if sign else 1) * runs.numbers.values(name)
+        for name in names
+        for sign in ("", "-")
+        if (name, sign) in signs
+    }
 
 
 def _accuracies(runs: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

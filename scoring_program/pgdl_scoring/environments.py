@@ -72,7 +72,15 @@ class Environments:
                 self._parts.append((pairs, members, chosen, weights[chosen]))
                 sides = codes[pairs.first[examples[chosen]]], codes[pairs.second[examples[chosen]]], sizes[chosen]
                 self.counted += [_environment(labels, name, *own) for own in zip(*sides, strict=True)]
+        self.unseen = [name for name in neighbours if name not in self.along]
         self.why_none = "" if self.counted else self._why_none(size, int(np.bincount(setting).max()), best)
+
+    @property
+    def coverage(self) -> str:
+        """A low sign error is no comfort where nothing was tested."""
+        gap = f", and none that varies {' or '.join(self.unseen)}" * bool(self.unseen)
+        share = f"{len(self.counted):,} of {self.total:,}"
+        return f"the sign errors cover the {share} environments whose gaps differ enough{gap}"
 
     def sign_errors(self, values: np.ndarray) -> np.ndarray:
         """One for each of `counted`."""

@@ -57,6 +57,7 @@ class Luck:
         self._reference, self._looks, self._seed, self._simulator = reference, looks, seed, simulator
         self._is_large, self._least = len(reference.gaps) > LARGE_TASK, shuffles
         self.shuffles = max(shuffles or SHUFFLES, SHUFFLES_PER_LOOK * looks)
+        # Of each kind.
         self.grid_draws = max((shuffles or SHUFFLES) * GRID_DRAWS // SHUFFLES // len(KINDS), SHUFFLES_PER_LOOK * looks)
         self._by_ties: dict[bytes, Simulation] = {}
 
@@ -71,10 +72,8 @@ class Luck:
 
     def nulls_for(self, measures: Sequence[tuple[np.ndarray, float]]) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each pair of values and their score: as many shuffled and grid scores as settle all the verdicts."""
-        shuffling, thresholds = (
-            [self._shuffling(values) for values, _ in measures],
-            (SIGNIFICANCE, _per_look(self._looks)),
-        )
+        shuffling = [self._shuffling(values) for values, _ in measures]
+        thresholds = SIGNIFICANCE, _per_look(self._looks)
         scores: dict[Simulation, list[float]] = defaultdict(list)
         for simulation, (_, score) in zip(shuffling, measures, strict=True):
             scores[simulation].append(score)

@@ -225,7 +225,7 @@ def with_design(reference: Reference, design: Design) -> Reference:
     elif departures := design.departures():
         statistic, caveat = (
             WEIGHTED,
-            f"is not the official one, but its form for any design: {' and '.join(departures)}",
+            f"is not the official one but its weighted form, since {' and '.join(departures)}",
         )
     else:
         statistic, caveat = OFFICIAL, ""

@@ -73,7 +73,7 @@ def against_luck(row: Assessment) -> Reply:
         return Reply("Not tested")
     p = _p(p_value)
     if row.clears != "both" and row.clears_at_one_look == "both":
-        return Reply("No", f"not as one of {row.looks} tries, {p}")
+        return Reply("No", f"significant alone, but not among {row.looks} tries: {p}")
     return Reply("Yes" if row.clears == "both" else "No", p)
 
 
@@ -92,7 +92,9 @@ def beyond_the_hyperparameters(row: Assessment) -> Reply:
     corrected = best_of(alone, row.looks or 1)
     if corrected < SIGNIFICANCE:
         return Reply("Yes", "in reverse, " * ((row.within_setting_correlation or 0) < 0) + _p(corrected))
-    return Reply("No sign", f"not as one of {row.looks} tries, " * (alone < SIGNIFICANCE) + _p(corrected))
+    return Reply(
+        "No sign", f"significant alone, but not among {row.looks} tries: " * (alone < SIGNIFICANCE) + _p(corrected)
+    )
 
 
 def on_the_hyperparameters(row: Assessment) -> str:
@@ -185,6 +187,8 @@ def _remarks(comparison: TaskComparison) -> Iterable[tuple[str, str]]:
         yield "On", ", the taus by hyperparameter and the sign errors are estimated from a sample of pairs."
     if environments and environments.why_none:
         yield "No environment counts for the sign errors on", f": {environments.why_none}."
+    elif environments and environments.unseen:
+        yield "On", f", {environments.coverage}."
     if comparison.why_untested:
         yield "Whether a measure knows more than the hyperparameters is not tested on", f": {comparison.why_untested}."
 
@@ -194,7 +198,7 @@ def _flaws(comparison: TaskComparison) -> Iterable[tuple[str, str]]:
         yield f"{', '.join(names)} {'are' if names[1:] else 'is'} constant on", ": every model has the same value."
     if rows := [row for row in comparison.rows if row.backwards]:
         names, verb = [row.submission for row in rows], "run" if rows[1:] else "runs"
-        yield f"{', '.join(names)} {verb} backwards on", ": the values fall as the gap rises, which the score hides."
+        yield f"{', '.join(names)} {verb} backwards on", ": the values fall as the gap rises."
 
 
 def _p(value: float) -> str:

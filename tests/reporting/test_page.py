@@ -40,7 +40,7 @@ def test_the_first_screen_answers_for_each_task(page, width, height):
     )
     assert [row[:2] for row in cells[1:]] == [[task, BEST] for task in (*TASKS, LAST_TASK)]
     assert [cell.split()[0] for cell in cells[1][3:]] == ["Yes"] * 3
-    assert cells[-1][3].startswith("No (not as one of 3 tries") and cells[-1][5] == "Not tested"
+    assert cells[-1][3].startswith("No (significant alone, but not among 3 tries") and cells[-1][5] == "Not tested"
     assert NOTES[0] not in page.locator("#verdict").text_content()
 
 

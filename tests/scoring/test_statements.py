@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import pgdl as api
+from benchmarks.large_studies import simulated_study
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment
 from pgdl_scoring.formatting import number
@@ -63,3 +64,13 @@ def test_bins_are_called_bins_and_a_tau_has_its_number_of_pairs():
     api.compare_table(few, ["m"], hyperparameters=["a", "b"], bins=0, out="few", luck=False)
     assert pd.read_csv("few/hyperparameters.csv").pairs.tolist() == [1, 3]
     assert "a<br><small>1 pair</small>" in Path("few/report.html").read_text()
+
+
+def test_sign_errors_say_which_hyperparameters_they_do_not_cover(pgdl):
+    frame = simulated_study((2, 2, 3), 5, 2)
+    frame.assign(test_acc=0.8 - 0.1 * frame["hp.h2"] + frame.test_acc / 100).to_csv("runs.csv", index=False)
+    flags = ("--measures", "complexity.m1", "--test-size", 10_000, "--no-luck", "--tex", "sign-error")
+    text = pgdl("compare", "--table", "runs.csv", *flags).text
+    for own in (text, *(Path("results", name).read_text() for name in ("report.html", "comparison.tex"))):
+        plain = " ".join(own.replace(r"\allowbreak{}", "").split())
+        assert "12 of 24 environments whose gaps differ enough, and none that varies hp.h0 or hp.h1" in plain

@@ -314,3 +314,24 @@ def test_a_task_and_its_table_share_one_count_of_looks(pgdl, data, tmp_path):
     assert looks("--table", "other.csv", "--measures", "m1,new") == 4
     assert looks(folders[3], "--data", data, "--no-baseline") == 4
     assert max(int(line.split()[-2]) for line in pgdl("history").text.splitlines()[2:6]) == 4
+
+
+def test_a_minus_negates_a_measure_unless_it_is_part_of_the_name():
+    frame = RUNS.assign(**{"-own": RUNS.sharpness})
+    rows = api.compare_table(frame, ["sharpness", "-Sharpness", "-own"], luck=False).set_index("submission")
+    assert rows.kendall_tau["sharpness"] == -rows.kendall_tau["-sharpness"] == rows.kendall_tau["-own"] != 0
+    assert api.compare_table(RUNS, ["-sharp*"], luck=False).submission.tolist() == ["-sharpness"]
+
+
+def test_swapped_accuracies_are_doubted():
+    with pytest.warns(UserWarning, match="Check that the two are not swapped"):
+        api.compare_table(RUNS, ["sharpness"], train_acc="test_acc", test_acc="train_acc", luck=False)
+
+
+@pytest.mark.parametrize(
+    ("words", "fix"), [(["sharpness", "margin"], "put commas and no spaces"), (["vpm"], "pgdl compare vpm --table")]
+)
+def test_measures_in_the_wrong_place_get_the_right_command(pgdl, words, fix):
+    RUNS.to_csv("runs.csv", index=False)
+    status, text = pgdl("compare", "--table", "runs.csv", "--measures", *words)
+    assert status == 1 and fix in text

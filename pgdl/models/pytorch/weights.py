@@ -83,7 +83,7 @@ def _effective_name(module: torch.nn.Module, name: str) -> str:
 def _initial_state(wrappers: Sequence[torch.nn.Module]) -> dict[str, torch.Tensor]:
     """Under the names of the module itself, though it may have been saved from a wrapper."""
     given = next((own.initial_weights for own in wrappers if hasattr(own, "initial_weights")), None)
-    advice = "Before training, set model.initial_weights = copy.deepcopy(model.state_dict())"
+    advice = "Set model.initial_weights to the state dict from before training, copied with copy.deepcopy or saved"
     if given is None:
         raise Unsupported(f"this measure needs the initial weights. {advice}")
     state = wrappers[-1].state_dict()
