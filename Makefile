@@ -16,6 +16,8 @@ taken = $(error $1 has CUDA in $(VENV), and only one framework can. For $2, make
 
 PGDL = $(VENV)/bin/pgdl
 READY = $(VENV)/.ready$(if $(filter 1,$(GPU)),-gpu) $(if $(filter 1,$(TORCH))$(filter torch,$(GPU)),$(VENV)/.ready-torch)
+# On all cores, where pip would use one. As in pip, a file that does not compile is no error.
+COMPILE = $(VENV)/bin/python -m compileall -qq -j 0 -x '/tests/' $(VENV)/lib || true
 
 # A value reaches pgdl as one word of plain text, whatever spaces, quotes or dollars it has.
 unexport SUBMISSION SUBMISSIONS DATA TASK SET OUT FROM ZIP COMPETITION
@@ -46,8 +48,7 @@ $(VENV)/.ready: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pgdl needs Python 3.11 or later: give PYTHON=...")'
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --no-compile -r requirements.txt
-	@# On all cores, where pip would use one. As in pip, a file that does not compile is no error.
-	@$(VENV)/bin/python -m compileall -qq -j 0 -x '/tests/' $(VENV)/lib || true
+	@$(COMPILE)
 	$(VENV)/bin/pip install --quiet --no-deps -e .
 	@touch $@
 
@@ -58,7 +59,8 @@ $(VENV)/.ready-gpu: $(VENV)/.ready
 
 # The versions that pgdl is tested with. Only tests and benchmarks use transformers.
 $(VENV)/.ready-torch: $(VENV)/.ready
-	$(VENV)/bin/pip install --quiet -c requirements.txt transformers==5.27.1 torch==2.13.0$(if $(TENSORFLOW_HAS_CUDA),$(CPU_TORCH))
+	$(VENV)/bin/pip install --quiet --no-compile -c requirements.txt transformers==5.27.1 torch==2.13.0$(if $(TENSORFLOW_HAS_CUDA),$(CPU_TORCH))
+	@$(COMPILE)
 	@touch $@
 
 data: $(READY) ## fetch the competition's Tasks 1 and 2, 8.8 GB [TASK=...] [FROM=url or zip]
