@@ -51,10 +51,8 @@ class SampledGrid(MutualInformation):
             if groups**2 <= _MOST_CELLS:
                 own, count, offset = split[samples[0].first] * groups + split[samples[0].second], groups**2, 0
             else:
-                count, offset = (
-                    min(_SAMPLED_CELLS, size // _PAIRS_PER_CELL),
-                    sum(len(sample.first) for sample in samples),
-                )
+                count = min(_SAMPLED_CELLS, size // _PAIRS_PER_CELL)
+                offset = sum(len(sample.first) for sample in samples)
                 own = np.repeat(np.arange(count), _PAIRS_PER_CELL)
                 samples.append(PairSample(*(_in_drawn_groups(split, count, rng) for _ in range(2))))
             cells.append(np.int32(starts[-1] + own))
