@@ -10,7 +10,6 @@ import numpy as np
 
 from .neighbours import neighbour_pairs
 from .reference import Reference
-from .shared_splits import split_by
 
 LEAST_SAMPLE_SIZE = 12
 _LEAST_SEEDS = math.ceil(math.sqrt(LEAST_SAMPLE_SIZE))
@@ -52,7 +51,7 @@ class Environments:
 
     def __init__(self, reference: Reference) -> None:
         labels, codes = reference.unbinned or (reference.hyperparameters, reference.codes)
-        size, setting = reference.test_size, split_by(codes, range(len(labels)))
+        size, setting = reference.test_size, reference.setting_numbers
         neighbours = (
             neighbour_pairs(labels, codes, reference.gaps, size) if reference.unbinned else reference.neighbours
         )

@@ -23,6 +23,7 @@ from .neighbours import Pairs, neighbour_pairs
 from .pair_bits import HUGE_TASK
 from .sample_size import find_test_size
 from .sampled_pairs import SAMPLED_TASK, SampledGrid, SampledKendall
+from .shared_splits import split_by
 from .sorted_pairs import SortedGrid
 
 MAX_MODELS = 50_000
@@ -97,6 +98,12 @@ class Reference:
     @property
     def lacks_test_accuracy(self) -> bool:
         return bool(np.isnan(self.test_accuracy).any())
+
+    @cached_property
+    def setting_numbers(self) -> np.ndarray:
+        """[models]: equal for the runs of one setting, by its own values and not by their bins."""
+        codes = self.unbinned.codes if self.unbinned else self.codes
+        return split_by(codes, range(codes.shape[1]))
 
     @cached_property
     def neighbours(self) -> dict[str, Pairs]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .reference import Reference
-from .shared_splits import split_by
 
 _LEAST_ARRANGEMENTS = 64  # with fewer, no measure could reach a p-value of 0.05
 _ENTRIES_AT_ONCE = 2**21
@@ -20,15 +19,13 @@ class Finding(NamedTuple):
 
 class Repeats:
     def __init__(self, reference: Reference) -> None:
-        codes = reference.unbinned.codes if reference.unbinned else reference.codes
-        setting = split_by(codes, range(codes.shape[1]))
+        setting = reference.setting_numbers
         sizes = np.bincount(setting)
         # By the size of their setting, so that all settings of one size are shuffled in one step.
         order = np.lexsort((setting, sizes[setting]))
         self._runs = order[sizes[setting[order]] > 1]
         self._setting, self._sizes = setting[self._runs], sizes[setting[self._runs]]
-        self._gaps = self._centred_ranks(reference.gaps)
-        self.why_untested = ""
+        self._gaps, self.why_untested = reference.gaps, ""
         if not len(self._runs):
             self.why_untested = "each setting has one run, so any values at all could be a function of the setting"
         elif sum(math.lgamma(size + 1) for size in sizes) < math.log(_LEAST_ARRANGEMENTS) - 1e-9:
@@ -39,10 +36,11 @@ class Repeats:
         if self.why_untested or not measures:
             return [Finding()] * len(measures)
         ranks = np.stack(list(map(self._centred_ranks, measures)), axis=1)
-        observed, lengths = self._gaps @ ranks, np.linalg.norm(self._gaps) * np.linalg.norm(ranks, axis=0)
+        gaps = self._centred_ranks(self._gaps)
+        observed, lengths = gaps @ ranks, np.linalg.norm(gaps) * np.linalg.norm(ranks, axis=0)
         as_large = np.zeros(len(measures))
-        for gaps in self._shuffled_gaps(shuffles):
-            as_large += np.sum(np.abs(gaps @ ranks) >= np.abs(observed) - 1e-12 * lengths, axis=0)
+        for shuffled in self._shuffled(gaps, shuffles):
+            as_large += np.sum(np.abs(shuffled @ ranks) >= np.abs(observed) - 1e-12 * lengths, axis=0)
         return [
             Finding(float(own / length) if length else None, float(1 + count) / (1 + shuffles) if shuffles else None)
             for own, length, count in zip(observed, lengths, as_large, strict=True)
@@ -54,9 +52,9 @@ class Repeats:
 
         return pd.Series(values[self._runs]).groupby(self._setting).rank().to_numpy() / (self._sizes + 1) - 0.5
 
-    def _shuffled_gaps(self, shuffles: int) -> Iterator[np.ndarray]:
+    def _shuffled(self, ranks: np.ndarray, shuffles: int) -> Iterator[np.ndarray]:
         rng, step = np.random.default_rng(0), max(_ENTRIES_AT_ONCE // len(self._runs), 1)
-        blocks = [self._gaps[self._sizes == size].reshape(-1, size) for size in np.unique(self._sizes)]
+        blocks = [ranks[self._sizes == size].reshape(-1, size) for size in np.unique(self._sizes)]
         for start in range(0, shuffles, step):
             draws = min(step, shuffles - start)
             yield np.hstack([rng.permuted(np.tile(own, (draws, 1)), axis=1).reshape(draws, -1) for own in blocks])
