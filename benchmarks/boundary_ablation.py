@@ -12,7 +12,7 @@ from benchmarks.study import tasks_and_output
 from pgdl.studies import figures
 from pgdl.tasks.selection import ScoredTask
 from pgdl_ingestion.files import write_json
-from pgdl_scoring.ranks import kendall_tau
+from pgdl_scoring.kendall import kendall_tau
 from pgdl_scoring.reference import Reference
 
 SCALES = [0.01, 0.18, 0.35, 0.7, 1.4, 2.8]

@@ -17,7 +17,6 @@ from pgdl.api.notebook import load_task, values
 from pgdl.api.scores import compare, measure, score
 from pgdl.api.tables import compare_table, plot
 from pgdl.models.declared import Examples
-from pgdl.submissions.catalogue import measure_module  # noqa: F401  (version 0.1 had it here)
 
 __all__ = [
     "Examples",

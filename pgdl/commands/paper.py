@@ -3,7 +3,7 @@ import argparse
 from pgdl.commands.arguments import add_scoring_options, chosen_tasks, run_options, seeds
 from pgdl.commands.console import caveats, score_with_spread, table
 from pgdl.reporting.writing import write_comparison
-from pgdl.studies.paper import PUBLISHED, PUBLISHED_JACOBIAN, paper_table  # noqa: F401  (0.1 had them here)
+from pgdl.studies.paper import paper_table
 from pgdl_ingestion.options import parse_settings
 from pgdl_scoring.formatting import points
 

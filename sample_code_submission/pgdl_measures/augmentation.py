@@ -12,7 +12,7 @@ import tensorflow as tf
 from scipy.special import softmax
 
 from pgdl_measures.device import alone_in_float32
-from pgdl_measures.examples import IMAGES, Examples, as_examples
+from pgdl_measures.examples import IMAGES, Examples
 from pgdl_measures.opening import opened
 from pgdl_measures.rows import Rows
 from pgdl_measures.sampling import per_task, require, stored
@@ -44,11 +44,6 @@ def complexity(
         holds = before.argmax(1) == after.argmax(1)
         total += np.where(holds, np.abs(before.max(1) - after.max(1)), penalty).sum(dtype=np.float64)
     return float(total)
-
-
-def augmented_views(dataset: Any, examples: int, seed: int) -> tuple[np.ndarray, list[np.ndarray]]:
-    images, *views = map(np.asarray, _views(as_examples(dataset), examples, seed))
-    return images, views
 
 
 @per_task

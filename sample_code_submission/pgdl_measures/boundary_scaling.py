@@ -13,7 +13,6 @@ from scipy.special import ndtr
 
 from pgdl_measures.embeddings import opened_for_blending
 from pgdl_measures.layers import noisy_positions
-from pgdl_measures.layouts import LAST
 from pgdl_measures.probes import BATCH_SIZE, task_probes
 from pgdl_measures.sampling import (
     require,
@@ -88,16 +87,3 @@ def spreads_in(batch: Gradients) -> np.ndarray:
     Each channel's noise is as large as that channel varies in the batch, so rescaling a layer changes nothing.
     """
     return np.sqrt(np.einsum("ec,c->e", batch.energies, batch.variances.mean(axis=0) + batch.means.var(axis=0)))
-
-
-def logits_and_spreads(model: Any, inputs: Any, labels: Any) -> tuple[Any, Any]:
-    """Of one batch and in TensorFlow's ops, as version 0.1 offered them to submissions."""
-    import tensorflow as tf
-
-    from pgdl_measures.keras_answers import gradients
-    from pgdl_measures.keras_network import KerasNetwork
-
-    noisy = noisy_positions(KerasNetwork(model, lambda: inputs.shape[1:], weights_only=True).layers)
-    logits, energies, means, variances = gradients(model, inputs, labels, [(at, LAST) for at in noisy], MOMENTS)
-    in_the_batch = tf.reduce_mean(variances, 0) + tf.math.reduce_variance(means, 0)
-    return logits, tf.sqrt(tf.reduce_sum(energies * in_the_batch, 1))

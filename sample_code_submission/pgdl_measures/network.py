@@ -10,8 +10,6 @@ import tensorflow as tf
 from pgdl_measures.device import alone_in_float32
 from pgdl_measures.graph import steps
 from pgdl_measures.heads import as_logits, before_squashing, is_squashing, only_output
-from pgdl_measures.kinds import is_linear
-from pgdl_measures.seam import require_linear
 from pgdl_measures.tracing import OfModel, joined, traced
 
 BATCH_SIZE = 128
@@ -80,17 +78,6 @@ def activations(model: tf.keras.Model, inputs: tf.Tensor) -> list[tf.Tensor]:
     if logits is not values[-1] and not is_squashing(calls[-1].layer):
         raise ValueError(f"the layer {calls[-1].layer.name} hides a softmax or sigmoid. Give it a layer of its own")
     return [*values[:-1], as_logits(logits)]
-
-
-def linear_layers(model: tf.keras.Model) -> list[int]:
-    """The indices of those that multiply by kernels: dense layers, convolutions, attention and recurrent layers."""
-    return [index for index, layer in enumerate(hidden_layers(model)) if is_linear(layer)]
-
-
-def first_linear_layer(model: tf.keras.Model) -> int:
-    indices = linear_layers(model)
-    require_linear(indices)
-    return indices[0]
 
 
 def flatten(batch: tf.Tensor) -> tf.Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pgdl_measures import rows
-from pgdl_measures.examples import Result, as_examples, per_task, require  # noqa: F401  (submissions import them here)
+from pgdl_measures.examples import as_examples, per_task, require
 
 
 def training_labels(dataset: Any) -> np.ndarray:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from . import ranks
 from .accuracy import normal_quantile, share_of_tied_pairs
 from .environments import Environments, Summary
 from .intervals import Scores, difference_interval, mutual_scores, score_interval
+from .kendall import kendall_tau
 from .luck import NO_LUCK, SIGNIFICANCE, Luck, Simulator, best_of, corrected_level, level, p_value, simulate
 from .reference import KENDALL, OFFICIAL, Reference
 from .repeats import Repeats
@@ -166,7 +166,7 @@ def _describe(reference: Reference, environments: Environments, name: str, value
         reference.task,
         float(by_choice.min()),
         underfitted_models=int(reference.underfitted.sum()),
-        kendall_tau=ranks.kendall_tau(reference.gaps, values),
+        kendall_tau=kendall_tau(reference.gaps, values),
         granulated_kendall=float(np.mean([part.granulated_kendall for part in breakdown])) if breakdown else None,
         limiting_pair=" & ".join(list(reference.hyperparameters)[index] for index in limiting) or None,
         mean_absolute_error=_error_as_gaps(reference.gaps, values),

@@ -26,6 +26,12 @@ class Kendall:
         return np.concatenate(list(chunks)).reshape(shape[:-1])
 
 
+def kendall_tau(gaps: np.ndarray, values: np.ndarray) -> float | None:
+    """Tau-b of one measure. None for a constant one."""
+    is_constant = (gaps == gaps[0]).all() or (values == values[0]).all()
+    return None if is_constant else float(Kendall().scores(gaps, values))
+
+
 def _tau(gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
     gap_greater, value_greater = (array[:, :, None] > array[:, None, :] for array in (gaps, values))
     relations = gap_greater & value_greater, gap_greater & value_greater.swapaxes(1, 2), gap_greater, value_greater

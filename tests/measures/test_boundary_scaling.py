@@ -5,8 +5,7 @@ from scipy import ndimage
 from scipy.stats import norm
 
 from pgdl import measure
-from pgdl_measures import blending, blends, boundary_scaling, probes
-from pgdl_measures.network import map_batches
+from pgdl_measures import blends, boundary_scaling, probes
 from pgdl_measures.opening import as_network
 from pgdl_measures.seam import MOMENTS
 from pgdl_measures.symmetry import in_symmetric_class
@@ -42,8 +41,6 @@ def test_the_spread_is_what_real_noise_in_every_layer_does_to_the_margin():
     batch, expected = (np.float32(inputs), np.arange(10) % 2), (logits[..., 0] - logits[..., 1]).std(axis=0) / 1e-4
     (found,) = as_network(model, lambda: (4,)).gradients(*batch, [0, 1], 10, MOMENTS)
     np.testing.assert_allclose(boundary_scaling.spreads_in(found), expected, rtol=0.02)
-    _, as_released = map_batches(lambda *batch: boundary_scaling.logits_and_spreads(model, *batch), *batch)
-    np.testing.assert_allclose(as_released, expected, rtol=0.02)
 
 
 def test_rescaling_a_networks_units_changes_nothing():
@@ -85,11 +82,11 @@ def test_the_exponent_of_a_power_law():
     assert boundary_scaling.exponent(scales, np.array([-0.1, 0, 0.2])) == 0
 
 
-@pytest.mark.parametrize("blend", [blending.overlay, blending.patchwork])
+@pytest.mark.parametrize("blend", [blends.overlay, blends.patchwork])
 def test_a_blend_is_new_and_made_of_one_class(blend):
     labels = np.arange(60) % 3
     images = smooth_images(60) + np.float32(10 * labels)[:, None, None, None]
-    made = blend(np.random.RandomState(0), tf.constant(images), labels).numpy()
+    made = blend(np.random.RandomState(0), images, labels)
     assert np.abs(made - 10 * labels[:, None, None, None]).max() < 2
     assert np.abs(made[:, None] - images).max(axis=(2, 3, 4)).min() > 0.05
 
@@ -98,22 +95,22 @@ def test_a_blend_is_new_and_made_of_one_class(blend):
 def test_a_shift_takes_one_step_in_any_of_eight_directions(shape, steps):
     image = smooth_images(1, shape)[0]
     moves = [(down * steps[0], right * steps[1], 0) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
-    shifted = blending.shift(np.random.RandomState(0), tf.constant([image] * 80)).numpy()
+    shifted = blends.shift(np.random.RandomState(0), np.array([image] * 80))
     expected = {ndimage.shift(image, move, order=0, mode="mirror").tobytes() for move in moves}
     assert {result.tobytes() for result in shifted} == expected
 
 
 def test_matching_histograms_keeps_the_order_and_a_flat_background():
     image, palette = np.float32([[[0, 5], [0, 4], [9, 3], [2, 2]], [[40, 1], [10, 2], [30, 3], [20, 4]]])[:, None, None]
-    matched = blending.match_histograms(tf.constant(image), tf.constant(palette))
+    matched = blends.match_histograms(image, palette)
     np.testing.assert_array_equal(matched[0, 0], [[10, 4], [10, 3], [40, 2], [30, 1]])
 
 
 def test_a_patchwork_made_in_chunks_is_the_same(monkeypatch):
-    images, labels = tf.constant(smooth_images(50)), np.arange(50) % 3
-    whole = blending.patchwork(np.random.RandomState(0), images, labels)
+    images, labels = smooth_images(50), np.arange(50) % 3
+    whole = blends.patchwork(np.random.RandomState(0), images, labels)
     monkeypatch.setattr(blends, "_VALUES_AT_ONCE", 7 * 12 * 12 * 2)
-    np.testing.assert_allclose(blending.patchwork(np.random.RandomState(0), images, labels), whole, atol=1e-5)
+    np.testing.assert_allclose(blends.patchwork(np.random.RandomState(0), images, labels), whole, atol=1e-5)
 
 
 def test_only_classes_that_look_the_same_in_a_mirror_are_mirrored():

@@ -13,6 +13,7 @@ from pgdl import measure
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.worker.models import build_model
 from pgdl_measures import augmentation, kv_margin
+from pgdl_measures.examples import as_examples
 from tests.networks import as_dataset, convolutional_network, dense_network, layers, linear_network, tried_once
 from tests.support import QUICK_SETTINGS
 
@@ -103,7 +104,7 @@ def test_augmentation():
     model = tf.keras.Sequential([layers.Flatten(), layers.Dense(2, weights=[kernel, np.array([0.1, 0])])])
     model.build((None, 8, 8, 1))
     dataset = as_dataset(image, [1])
-    erased = augmentation.augmented_views(dataset, 12_864, 0)[1][-1]
+    erased = np.asarray(augmentation._views(as_examples(dataset), 12_864, 0)[-1])
     logit = erased[0, :, :4].mean() - 0.1
     erase = abs(1 / (1 + math.exp(-0.9)) - 1 / (1 + math.exp(-logit))) if logit > 0 else 2
     # Both flips and the edge image change the class. Saturation, so small a crop and brightness do nothing.

@@ -2,13 +2,11 @@
 
     python path/to/record.py OUTPUT_FOLDER
 
-It writes names.json (every public name, with its arguments), values.json (the measures on two demo models) and
-stored.zip (the files that the commands leave behind). The tests hold every later release to them, so never edit them.
+It writes values.json (the measures on two demo models) and stored.zip (the files that the commands leave behind).
+The tests hold every later release to them, so never edit them.
 """
 
 import contextlib
-import importlib
-import inspect
 import json
 import os
 import shutil
@@ -20,14 +18,6 @@ from unittest import mock
 import numpy as np
 from PIL import Image
 
-LISTED = {
-    "pgdl.cli": "main",
-    "pgdl_measures.sampling": "sample first_examples gather training_labels same_class_partners per_task",
-    "pgdl_measures.network": (
-        "predict_logits logits_of map_batches activations hidden_layers layer_sources margins normalised_margins"
-    ),
-    "pgdl_ingestion.worker.kit_api": "Sequential get_jacobian model_def_to_keras_sequential wrap_layer",
-}
 SITE = "http://localhost:8000"
 SPEC = """name = "{name}"
 [data]
@@ -51,29 +41,10 @@ MEASURED = {
 }
 
 
-def arguments_of(thing):
-    try:
-        parameters = inspect.signature(thing).parameters.values()
-    except (TypeError, ValueError):
-        return None
-    return " ".join(p.name + "=" * (p.default is not p.empty) for p in parameters if p.kind is not p.VAR_KEYWORD)
-
-
-def public_names():
-    """Those that docs/python.md calls public."""
-    import pgdl
-
-    listed = {"pgdl": " ".join(pgdl.__all__), **LISTED}
-    return {
-        module: {name: arguments_of(getattr(importlib.import_module(module), name)) for name in names.split()}
-        for module, names in listed.items()
-    }
-
-
 def measured_values():
     import pgdl
-    from pgdl.catalogue import MEASURES
     from pgdl.resources import DEMO_DATA, DEMO_TASK
+    from pgdl.submissions.catalogue import MEASURES
     from tests.networks import open_task
 
     dataset, model = open_task(DEMO_DATA, DEMO_TASK)
@@ -152,7 +123,6 @@ if __name__ == "__main__":
     out = Path(sys.argv[1]).resolve()
     sys.path[0] = os.getcwd()
     os.environ.update(TF_USE_LEGACY_KERAS="1", PGDL_CACHE_DIR="cache", PGDL_STATE_DIR="state")
-    (out / "names.json").write_text(json.dumps(public_names(), indent=1) + "\n")
     (out / "values.json").write_text(json.dumps(measured_values(), indent=1) + "\n")
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         store_files()

@@ -1,7 +1,8 @@
 """Files as release 0.1 stores them. Every later release must open these, so never edit the samples."""
 
-from pgdl import history  # by its released path
 from pgdl.codabench.submitting import _earlier_submission
+from pgdl.evaluation.attempts import attempts
+from pgdl.tasks.aside import tasks_set_aside
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.cache import Cache
 from tests.support import write
@@ -30,8 +31,8 @@ def test_the_history(tmp_path, pgdl, data):
     }
     write(tmp_path / "state/attempts" / task.reference.digest / "0123456789.json", attempt)
     write(tmp_path / "state/aside/my%20task.json", {"format_version": 1, "task": "my task"})
-    assert [found.settings for found in history.attempts(task.reference)] == [{"seed": 1}]
-    assert history.tasks_set_aside() == {"my task"} and "50.00" in pgdl("history").text
+    assert [found.settings for found in attempts(task.reference)] == [{"seed": 1}]
+    assert tasks_set_aside() == {"my task"} and "50.00" in pgdl("history").text
 
 
 def test_an_uploads_note(tmp_path):

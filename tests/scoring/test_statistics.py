@@ -8,11 +8,12 @@ import pytest
 from scipy.stats import kendalltau
 
 from benchmarks.calibration import interval_coverage, rejection_rates
-from pgdl_scoring import ranks
 from pgdl_scoring.accuracy import clt_radius, hoeffding_radius, share_of_tied_pairs
 from pgdl_scoring.assessment import Entry, assess
 from pgdl_scoring.blind import KINDS, BlindMeasures
+from pgdl_scoring.kendall import kendall_tau
 from pgdl_scoring.luck import Luck, level
+from pgdl_scoring.neighbours import neighbour_pairs
 from pgdl_scoring.reference import find_references, read_reference
 from tests.support import grid_configs, write_reference
 
@@ -89,21 +90,22 @@ def test_the_limiting_pair_is_the_one_that_explains_the_measure(reference):
 
 def test_kendall_tau_matches_scipy_with_ties():
     values = np.random.default_rng(0).integers(5, size=len(GAPS))
-    assert ranks.kendall_tau(GAPS.round(2), values) == pytest.approx(kendalltau(GAPS.round(2), values).statistic)
+    assert kendall_tau(GAPS.round(2), values) == pytest.approx(kendalltau(GAPS.round(2), values).statistic)
 
 
 def test_granulated_kendall_is_the_mean_tau_within_groups():
     values = np.random.default_rng(0).normal(size=len(GAPS))
     groups = np.arange(len(GAPS)).reshape(-1, 3)  # the last hyperparameter varies fastest
     expected = np.mean([kendalltau(GAPS[group], values[group]).statistic for group in groups])
-    assert ranks.granulated_kendall(GAPS, values, ranks.neighbours(CODES, 3)) == pytest.approx(expected)
+    assert neighbour_pairs("abcd", CODES, GAPS, None)["d"].agreements(values).mean() == pytest.approx(expected)
 
 
 def test_sign_error_weighs_pairs_by_their_certainty():
-    pairs = ranks.neighbours(np.array([[0, 0], [0, 1], [1, 0], [1, 1], [2, 0], [2, 1]]), 1)
+    codes = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [2, 0], [2, 1]])
     gaps, values = np.array([0, 0.5, 0, 0.025, 0, 0.001]), np.array([0, 1, 1, 0, 1, 0])
     unsure = (1 - 2 * math.exp(-10_000 * 0.025**2 / 2)) ** 2 - 0.5
-    assert ranks.weighted_sign_error(gaps, values, pairs, 10_000) == pytest.approx(unsure / (unsure + 0.5))
+    pairs = neighbour_pairs("ab", codes, gaps, 10_000)["b"]
+    assert pairs.sign_error(pairs.agreements(values)) == pytest.approx(unsure / (unsure + 0.5))
 
 
 def test_accuracy_intervals():
