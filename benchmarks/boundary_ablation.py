@@ -24,7 +24,7 @@ def measure_curves(task: ScoredTask) -> tuple[np.ndarray, np.ndarray]:
     """u as [models, kinds of blend, scales], and each model's excess error on mirror images."""
     from pgdl_ingestion.worker.dataset import load_dataset
     from pgdl_ingestion.worker.models import load_model
-    from pgdl_measures.boundary_scaling import excess_errors
+    from pgdl_measures.measures.boundary_scaling.complexity import excess_errors
 
     assert task.inputs is not None
     dataset, folder = load_dataset(list(task.inputs.shards)), task.inputs.folder
@@ -34,7 +34,7 @@ def measure_curves(task: ScoredTask) -> tuple[np.ndarray, np.ndarray]:
 
 
 def variants(curves: np.ndarray, combined: np.ndarray) -> dict[str, np.ndarray]:
-    from pgdl_measures.boundary_scaling import exponent
+    from pgdl_measures.measures.boundary_scaling.complexity import exponent
 
     level, alpha = combined[:, OWN].mean(axis=1), np.array([exponent(SCALES[OWN], u[OWN]) for u in combined])
     return {
@@ -72,7 +72,7 @@ def draw(reference: Reference, curves: np.ndarray, alpha: np.ndarray) -> Figure:
 
 if __name__ == "__main__":
     tasks, out = tasks_and_output(__doc__)
-    from pgdl_measures.boundary_scaling import combine
+    from pgdl_measures.measures.boundary_scaling.complexity import combine
 
     for scored in tasks:
         reference, (curves, mirror_excess) = scored.reference, measure_curves(scored)

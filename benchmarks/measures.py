@@ -15,7 +15,8 @@ from pgdl_ingestion.tasks import Task
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.memory import release_memory
 from pgdl_ingestion.worker.models import load_model
-from pgdl_measures import jacobian, network, precision
+from pgdl_measures import network, precision
+from pgdl_measures.measures import jacobian
 
 _BATCH = 128
 _BARE_BATCHES = 16

@@ -22,7 +22,7 @@ import pgdl
 from pgdl.models.measuring import Subject
 from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.sources import read_any_source
-from pgdl_measures.seam import Unsupported
+from pgdl_measures.networks.base import Unsupported
 
 HUB = {
     "distilbert": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",

@@ -12,10 +12,10 @@ import numpy as np
 import tensorflow as tf
 
 from pgdl_measures.correlation import ClosePairs, choose_radii, close_pairs, dimension, pair_counts, pair_distances
-from pgdl_measures.embeddings import opened_for_blending
-from pgdl_measures.examples import as_examples
+from pgdl_measures.data.examples import as_examples
+from pgdl_measures.data.rows import Rows
+from pgdl_measures.data.tokens import opened_for_blending
 from pgdl_measures.precision import predict_labels
-from pgdl_measures.rows import Rows
 from pgdl_measures.sampling import draw_batches, per_task, require, stored
 
 

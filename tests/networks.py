@@ -5,10 +5,10 @@ from unittest import mock
 import numpy as np
 import tensorflow as tf
 
-from pgdl.models import door
 from pgdl_ingestion.tasks import find_tasks, select_tasks
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.models import load_model
+from pgdl_measures.networks import validation as door
 
 layers = tf.keras.layers
 

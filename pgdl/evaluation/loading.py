@@ -141,9 +141,9 @@ def _code_of(measure: Submission) -> str:
 
 def compute_here(measures: Sequence[Submission | Function], studies: Sequence[Study], load: Callable[..., Any]) -> None:
     """For functions and built-in measures. Nothing is cached, and an error is raised as it is, for a debugger."""
-    from pgdl.models.examples import Diverged
     from pgdl.models.measuring import Subject
-    from pgdl_measures.seam import Unsupported
+    from pgdl_measures.data.readers.checks import Diverged
+    from pgdl_measures.networks.base import Unsupported
 
     for study in studies:
         runs = [study.start(measure.name, math.inf) for measure in measures]

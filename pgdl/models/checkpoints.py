@@ -7,13 +7,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from pgdl.models.description import Checkpoint, Weights
-from pgdl.models.door import input_shape
-from pgdl.models.examples import fitted_shape
 from pgdl.models.from_keras import describe_keras
 from pgdl.models.keras_files import load_checkpoint
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TORCH_IS_MISSING
+from pgdl_measures.data.readers.checks import fitted_shape
 from pgdl_measures.network import predict_logits
+from pgdl_measures.networks.validation import input_shape
 
 _TORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".bin", ".tar")
 

@@ -11,9 +11,9 @@ import tf_keras
 from pgdl.models.description import INPUT, Description, Layer
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.worker.config import is_known_layer
-from pgdl_measures.graph import Slot, Step, steps
-from pgdl_measures.heads import is_squashing
-from pgdl_measures.kinds import is_keras_own, kind_of
+from pgdl_measures.networks.keras.graph import Slot, Step, steps
+from pgdl_measures.networks.keras.heads import is_squashing
+from pgdl_measures.networks.keras.layer_kinds import is_keras_own, kind_of
 
 _NOT_NEEDED = ("_initializer", "_regularizer", "_constraint", "name", "dtype", "trainable", "seed", "input_length")
 _ACTIVATION_LAYERS = ("Activation", "ELU", "LeakyReLU", "ReLU", "Softmax", "ThresholdedReLU")  # without weights

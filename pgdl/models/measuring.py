@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from pgdl.models import door
 from pgdl.submissions.catalogue import CATALOGUE, FAMILIES, measure_file, measure_module
 from pgdl_ingestion.files import InputError
-from pgdl_measures.seam import Network, Unsupported
+from pgdl_measures.networks import validation as door
+from pgdl_measures.networks.base import Network, Unsupported
 
 # The measures that read only the first examples, and the settings whose product says how many.
 _FIRST_EXAMPLES = {"jacobian": ("batches", "batch_size"), "augmentation": ("examples",)}
@@ -59,7 +59,7 @@ class Subject:
         """A user's function gets the very objects, with a PyTorch module in evaluation mode."""
         with _undisturbed(), contextlib.ExitStack() as stack:
             if door.is_a(self._model, "torch", "Module"):
-                from pgdl.models.pytorch.calling import evaluating
+                from pgdl_measures.networks.torch.calling import evaluating
 
                 stack.enter_context(evaluating(self._model))
             return function(self._model, self._data, **settings)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pgdl.resources import MEASURES_PACKAGE, SAMPLE_SUBMISSION
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.submission import ENTRY_FILE
 
 SAMPLE = "fractal"
 BASELINE = "jacobian"
@@ -57,7 +58,9 @@ IN_TENSORFLOW = ("fractal", "augment_margin", "augmentation")  # they prepare th
 
 
 def measure_file(name: str) -> Path:
-    return SAMPLE_SUBMISSION / "complexity.py" if name == SAMPLE else MEASURES_PACKAGE / f"{name}.py"
+    """A measure of several files is a folder, laid out like a submission."""
+    folder = SAMPLE_SUBMISSION if name == SAMPLE else MEASURES_PACKAGE / "measures" / name
+    return folder / ENTRY_FILE if (folder / ENTRY_FILE).is_file() else folder.with_suffix(".py")
 
 
 @cache

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from pgdl.models.examples import is_near_chance
 from pgdl.tasks.own_examples import Examples
 from pgdl_ingestion.files import InputError
+from pgdl_measures.data.readers.checks import is_near_chance
 
 _SAMPLE_BYTES = 2**27
 _OTHER_SPREAD, _OTHER_UNITS = 1.5, 20  # ratios of spreads. Pixels to 255 have 255 times the spread of pixels to 1

@@ -16,7 +16,6 @@ from tqdm import tqdm
 
 from pgdl.models.checkpoints import Reader
 from pgdl.models.description import require_same_logits
-from pgdl.models.examples import is_near_chance, require_logits
 from pgdl.tasks.ground_truth import doubts_about_answers, is_numbered_otherwise
 from pgdl.tasks.import_plan import OTHER_WAY, Plan, PlannedRun
 from pgdl.tasks.own_examples import Examples
@@ -25,6 +24,7 @@ from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.files import InputError, read_json, write_json
 from pgdl_ingestion.worker.loader_backend import local_modules
 from pgdl_ingestion.worker.models import assign_weights, load_model
+from pgdl_measures.data.readers.checks import is_near_chance, require_logits
 from pgdl_measures.network import batched, logits_of
 from pgdl_scoring.files import ScoringError, list_names
 from pgdl_scoring.reference import DESIGN_FILE, Doubt, Reference, read_reference

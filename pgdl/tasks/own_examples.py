@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pgdl.models.examples import Labels, read_pair
 from pgdl.tasks.sources import ClassOrder, read_any_source, scale_images
 from pgdl_ingestion.files import InputError, require_content
+from pgdl_measures.data.readers.checks import Labels, read_pair
 
 MAX_NPZ_BYTES = 32 * 2**30
 

@@ -5,10 +5,12 @@ from scipy import ndimage
 from scipy.stats import norm
 
 from pgdl import measure
-from pgdl_measures import blends, boundary_scaling, probes
-from pgdl_measures.opening import as_network
-from pgdl_measures.seam import MOMENTS
-from pgdl_measures.symmetry import in_symmetric_class
+from pgdl_measures.data import perturbations as blends
+from pgdl_measures.data.symmetry import in_symmetric_class
+from pgdl_measures.measures.boundary_scaling import complexity as boundary_scaling
+from pgdl_measures.measures.boundary_scaling import probes
+from pgdl_measures.networks.base import MOMENTS
+from pgdl_measures.networks.opening import as_network
 from tests.networks import as_dataset, convolutional_network, dense_network, linear_network
 from tests.seam.numpy_network import Counting
 

@@ -9,8 +9,9 @@ import tensorflow as tf
 
 import pgdl as api
 from pgdl.submissions.catalogue import FAMILIES, MEASURES
-from pgdl_measures import classical, heavy_tails, norms
-from pgdl_measures.norms import Matrix, operator_norm
+from pgdl_measures.measures import classical, heavy_tails
+from pgdl_measures.measures.shared import norms
+from pgdl_measures.measures.shared.norms import Matrix, operator_norm
 from tests.seam.checks import needs_torch
 from tests.seam.numpy_network import ArrayExamples, NumpyNetwork
 from tests.support import with_warm_workers

@@ -5,12 +5,17 @@ from scipy.spatial.distance import cdist
 from sklearn.ensemble import RandomForestClassifier
 
 from pgdl import measure
-from pgdl_measures import disguises, gap_estimate, pool, readings, stand_ins, twin
-from pgdl_measures.examples import as_examples
-from pgdl_measures.gap_estimate import of_images, of_other_inputs
-from pgdl_measures.keras_network import KerasNetwork
-from pgdl_measures.layouts import Tokens
-from pgdl_measures.readings import Readings, at_full_size, share_right, strong_mean
+from pgdl_measures.data.examples import as_examples
+from pgdl_measures.data.layouts import Tokens
+from pgdl_measures.measures.gap_estimate import complexity as gap_estimate
+from pgdl_measures.measures.gap_estimate import distinct_examples as pool
+from pgdl_measures.measures.gap_estimate import kernel_surrogate as twin
+from pgdl_measures.measures.gap_estimate import perturbations as disguises
+from pgdl_measures.measures.gap_estimate import readings
+from pgdl_measures.measures.gap_estimate import sample as stand_ins
+from pgdl_measures.measures.gap_estimate.complexity import of_images, of_other_inputs
+from pgdl_measures.measures.gap_estimate.readings import Readings, at_full_size, share_right, strong_mean
+from pgdl_measures.networks.keras.network import KerasNetwork
 from tests.measures.test_boundary_scaling import smooth_images
 from tests.networks import as_dataset, convolutional_network, layers, linear_network
 from tests.seam.numpy_network import Counting

@@ -12,7 +12,7 @@ from pgdl.submissions.catalogue import MEASURES, measure_module
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
-from pgdl_measures import tracing
+from pgdl_measures.networks.keras import tracing
 from tests.networks import as_dataset, convolutional_network
 from tests.support import QUICK_SETTINGS
 

@@ -9,8 +9,10 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl.zoo.architectures import describe_layers
 from pgdl.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
-from pgdl_measures import faithful, network, rows, tracing
-from pgdl_measures.plain import as_plain
+from pgdl_measures import network
+from pgdl_measures.data import rows
+from pgdl_measures.networks.keras import faithful, tracing
+from pgdl_measures.networks.keras.plain import as_plain
 from tests.networks import as_dataset, convolutional_network, layers
 from tests.support import QUICK_SETTINGS
 

@@ -10,7 +10,8 @@ import pytest
 import tensorflow as tf
 
 from pgdl import load_task, measure
-from pgdl_measures import network, tracing
+from pgdl_measures import network
+from pgdl_measures.networks.keras import tracing
 from tests.networks import as_dataset, convolutional_network
 from tests.support import ROOT, run
 

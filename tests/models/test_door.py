@@ -11,7 +11,7 @@ import tensorflow as tf
 from scipy import sparse
 
 from pgdl import Examples, measure
-from pgdl.models import datasets
+from pgdl_measures.data.readers import scanning as datasets
 from tests.networks import as_dataset, layers, linear_network
 
 X = np.float32(np.random.default_rng(0).normal(size=(300, 3)))

@@ -11,9 +11,9 @@ import tf_keras as keras2
 from pgdl import measure
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_measures import precision
-from pgdl_measures.keras_network import KerasNetwork
-from pgdl_measures.layers import next_bottleneck, noisy_positions
 from pgdl_measures.network import activations, layer_sources, predict_logits
+from pgdl_measures.networks.keras.network import KerasNetwork
+from pgdl_measures.networks.layers import next_bottleneck, noisy_positions
 from tests.models.forms import FORMS, INPUTS, SHAPE, labelled_by, residual
 from tests.networks import tried_once
 from tests.seam.checks import answers
@@ -158,6 +158,6 @@ def test_eager_activations_end_in_the_logits_and_have_gradients(last):
 
 def test_a_graph_that_keras_no_longer_shows_is_refused_and_not_taken_for_one_layer(monkeypatch):
     model = residual(keras2, "stacked")
-    monkeypatch.setattr("pgdl_measures.graph._is_graph", lambda layer: False)
+    monkeypatch.setattr("pgdl_measures.networks.keras.graph._is_graph", lambda layer: False)
     with pytest.raises(ValueError, match="cannot see into"):
         layer_sources(model)

@@ -4,7 +4,7 @@ import pytest
 
 from pgdl.models.measuring import Subject
 from pgdl.submissions.catalogue import MEASURES
-from pgdl_measures.seam import Unsupported
+from pgdl_measures.networks.base import Unsupported
 from tests.support import QUICK_SETTINGS
 
 QUICK = {

@@ -4,9 +4,9 @@ import contextlib
 
 import numpy as np
 
-from pgdl_measures.examples import Examples, kind_of_shape
-from pgdl_measures.layers import Layer
-from pgdl_measures.seam import MOMENTS, VALUES, Affine, Gradients, Network
+from pgdl_measures.data.examples import Examples, kind_of_shape
+from pgdl_measures.networks.base import MOMENTS, VALUES, Affine, Gradients, Network
+from pgdl_measures.networks.layers import Layer
 
 
 class ArrayExamples(Examples):

@@ -10,8 +10,8 @@ from scipy.special import softmax
 from sklearn.neural_network import MLPClassifier
 
 from pgdl.submissions.catalogue import MEASURES, measure_module
-from pgdl_measures import gap_estimate
-from pgdl_measures.seam import Unsupported
+from pgdl_measures.measures.gap_estimate import complexity as gap_estimate
+from pgdl_measures.networks.base import Unsupported
 from tests.seam.checks import ON_IMAGES, QUICK, answers, close_to, needs_torch
 from tests.seam.numpy_network import ArrayExamples, NumpyNetwork
 

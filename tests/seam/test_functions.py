@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import pgdl
-from pgdl.models import door
+from pgdl_measures.networks import validation as door
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 
 import pgdl as api
-from pgdl.models.examples import Labels
 from pgdl.tasks.ground_truth import doubts_about_answers, doubts_about_examples, is_numbered_otherwise
 from pgdl.tasks.own_examples import Examples
 from pgdl.zoo.examples import prepare_examples
 from pgdl.zoo.spec import DataSpec
 from pgdl_ingestion.files import InputError
+from pgdl_measures.data.readers.checks import Labels
 from tests.support import read
 from tests.tasks.test_import import IMPORT, TEST, originals, table  # noqa: F401
 

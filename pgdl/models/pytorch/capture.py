@@ -14,8 +14,8 @@ import torch
 from pgdl.models.description import INPUT, Description
 from pgdl.models.pytorch.operations import ACTIVATIONS, DROPOUTS, IDLE, OPERATIONS, sliced
 from pgdl.models.pytorch.tensors import Axes, Constant, Tensor, Untranslatable, Writer
-from pgdl.models.pytorch.watching import SQUASHING
 from pgdl_ingestion.files import InputError
+from pgdl_measures.networks.torch.watching import SQUASHING
 
 _SPLITS = ("chunk", "split", "split_with_sizes")
 

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from pgdl.models.description import Checkpoint, require_same_logits
-from pgdl.models.kinds import COLOUR_CHANNELS
-from pgdl.models.pytorch.calling import evaluating, first_weight, with_wrappers
 from pgdl.models.pytorch.capture import Translator, capture, only_output
 from pgdl.models.pytorch.tensors import channels_last, in_order
 from pgdl_ingestion.files import InputError
+from pgdl_measures.data.readers.kinds import COLOUR_CHANNELS
+from pgdl_measures.networks.torch.calling import evaluating, first_weight, with_wrappers
 
 
 def is_channels_first(shape: tuple[int, ...]) -> bool:

@@ -1,0 +1,1 @@
+"""All that a measure may use. A submission's zip gets the modules that it imports."""

@@ -1,0 +1,1 @@
+"""Training examples: how they are read, laid out, held and perturbed."""

@@ -1,0 +1,1 @@
+"""Reads and checks users' own training data, in whatever form it comes."""

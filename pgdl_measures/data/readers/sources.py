@@ -1,0 +1,264 @@
+"""The one reader of users' training data. Whatever form it has, a source gives it in batches, and copies no more."""
+
+import itertools
+import random
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pgdl_ingestion.files import InputError
+from pgdl_measures.data.readers.records import Batch, Columns, batch_of, split, to_array
+
+MAX_EXAMPLES = 20_000_000
+_BATCH_BYTES = 2**24
+_STREAMED_AT_ONCE = 256
+
+
+class Source:
+    count: int | None = None  # known for those that can be read in any order
+    has_order = True  # if not, the examples get one that follows from their content, which no shuffle changes
+    can_be_read_again = True
+    as_tokens = False
+    columns: list[Any] | None = None  # a DataFrame's
+
+    def batches(self, indices: np.ndarray | None = None) -> Iterator[Batch]:
+        """Of all examples, or of those at `indices`, which are sorted."""
+        indices, start, size = np.arange(self.count or 0) if indices is None else indices, 0, 4
+        while start < len(indices):
+            yield (batch := self._read(indices[start : start + size]))
+            start, size = start + size, min(max(_BATCH_BYTES // batch.inputs[0].nbytes, 1), 4096)
+
+    def _read(self, indices: np.ndarray) -> Batch:
+        raise NotImplementedError
+
+
+def is_a(thing: Any, package: str, *names: str) -> bool:
+    """Without importing the package."""
+    return any(kind.__module__.startswith(package) and kind.__name__ in names for kind in type(thing).__mro__)
+
+
+def open_source(data: Any, label: str | None, input_rank: int | None, most: int | None) -> Source:
+    """`input_rank` is one example's, if the model says. `most` is all that is read of a dataset without end."""
+    if is_a(data, "tensorflow", "DatasetV2"):
+        return _tf_data(data, label, input_rank, most)
+    if is_a(data, "torch", "DataLoader"):
+        return _loader(data, label, input_rank)
+    if is_a(data, "pandas", "DataFrame"):
+        name = next((name for name in ([label] if label else ["label", "labels"]) if name in data), None)
+        return _Arrays((data.drop(columns=name), data[name]) if name else dict.fromkeys(data), label)
+    is_pair = isinstance(data, tuple | list) and len(data) in (2, 3) and not isinstance(data[1], Mapping)
+    if is_pair or isinstance(data, Mapping):
+        return _Arrays(data, label)
+    if is_a(data, "keras", "PyDataset") or is_a(data, "tf_keras", "Sequence"):
+        return _Stream(lambda: (data[index] for index in range(len(data))), label, input_rank, has_order=False)
+    if (
+        is_a(data, "torch", "IterableDataset")
+        or is_a(data, "datasets", "IterableDataset")
+        or isinstance(data, Iterator)
+    ):
+        return _Stream(lambda: data, label, input_rank, once=True)
+    if (
+        hasattr(data, "__getitem__")
+        and hasattr(data, "__len__")
+        and not hasattr(data, "dtype")
+        and not isinstance(data, str)
+    ):
+        return _Items(data, range(len(data)), label)
+    raise InputError(
+        f"the data is a {type(data).__name__}. Give a pair of inputs and labels, a DataFrame, "
+        "or a dataset of pairs or dicts"
+    )
+
+
+class _Arrays(Source):
+    """A pair of arrays, or a dict of them. They may be tensors, sparse, or mapped from a file."""
+
+    def __init__(self, data: Any, label: str | None) -> None:
+        if isinstance(data, tuple | list) and is_a(data[0], "pandas", "DataFrame"):
+            frame, self.columns = data[0], list(data[0].columns)
+            data = ({key: frame[key] for key in frame} if "input_ids" in frame else frame.to_numpy(), data[1])
+        elif isinstance(data, Mapping) and is_a(data, "datasets", "DatasetDict"):
+            raise InputError(f"the data has the splits {', '.join(data)}. Give the one that the model was trained on")
+        columns, labels = split(data, label)
+        self._columns, self._labels = {key: _indexable(own) for key, own in columns.items()}, to_array(labels)
+        counts = {len(own) if isinstance(own, list) else (*own.shape, 0)[0] for own in self._columns.values()}
+        self.count = (*self._labels.shape, 0)[0]
+        if counts != {self.count}:
+            raise InputError(f"there are {max(counts)} inputs and {self.count} labels. Give one label for each")
+
+    def _read(self, indices: np.ndarray) -> Batch:
+        columns = {
+            key: [own[index] for index in indices] if isinstance(own, list) else own[indices]
+            for key, own in self._columns.items()
+        }
+        return batch_of(columns, self._labels[indices], self.as_tokens)
+
+
+def _indexable(values: Any) -> Any:
+    if hasattr(values, "tocsr"):
+        return values.tocsr()
+    if is_a(values, "pandas", "Series") or not hasattr(values, "shape"):
+        return list(values)
+    if isinstance(values, np.ndarray) and values.dtype == object and values.ndim == 1:
+        return list(values)
+    return values if hasattr(values, "requires_grad") or is_a(values, "h5py", "Dataset") else np.asarray(values)
+
+
+class Held(Source):
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self.count = batch, len(batch.labels)
+
+    def _read(self, indices: np.ndarray) -> Batch:
+        return self._batch.rows(indices)
+
+
+class _Items(Source):
+    """A map-style dataset. A random transform draws the same for an example, whenever that is read."""
+
+    def __init__(self, data: Any, members: Sequence[int], label: str | None, collate: Any = None) -> None:
+        self._data, self._members, self._label, self._collate = data, members, label, collate
+        self.count = len(members)
+
+    def _read(self, indices: np.ndarray) -> Batch:
+        torch, records = sys.modules.get("torch"), []
+        for index in (int(self._members[index]) for index in indices):
+            random.seed(index)
+            np.random.seed(index)
+            if torch is not None:
+                torch.default_generator.manual_seed(index)
+            records.append(self._record(self._data[index]))
+        return _batch_of_examples(records, self.as_tokens)
+
+    def _record(self, item: Any) -> tuple[Columns, Any]:
+        if self._collate is None:
+            return split(item, self._label)
+        columns, labels = split(self._collate([item]), self._label)  # alone, so that no other example pads it
+        if any(len(own) != 1 for own in (*columns.values(), labels)):
+            raise InputError("the loader's batches do not have the examples on their first axis. Make it batch-first")
+        return {key: own[0] for key, own in columns.items()}, labels[0]
+
+
+def _batch_of_examples(records: Sequence[tuple[Columns, Any]], as_tokens: bool) -> Batch:
+    if len({tuple(columns) for columns, _ in records}) > 1:
+        raise InputError("the examples do not all have the same keys. Give each the same ones")
+    columns = {key: [own[key] for own, _ in records] for key in records[0][0]}
+    return batch_of(columns, [label for _, label in records], as_tokens)
+
+
+def _loader(loader: Any, label: str | None, input_rank: int | None) -> Source:
+    """Its dataset, with each example once: a sampler's weights, shards and shuffles are only ways to train on it."""
+    import torch.utils.data as kinds
+
+    if isinstance(loader.dataset, kinds.IterableDataset) or loader.batch_sampler is None:
+        return _Stream(lambda: loader, label, input_rank, has_order=False, once=True)
+    sampler = loader.batch_sampler.sampler if type(loader.batch_sampler) is kinds.BatchSampler else None
+    members: Sequence[int]
+    if isinstance(sampler, kinds.WeightedRandomSampler):
+        members = np.flatnonzero(to_array(sampler.weights)).tolist()
+    elif isinstance(sampler, kinds.SubsetRandomSampler):
+        members = sorted(map(int, sampler.indices))
+    elif type(sampler) in (kinds.SequentialSampler, kinds.RandomSampler):
+        members = range(len(sampler.data_source))  # type: ignore[union-attr]
+    elif isinstance(sampler, kinds.DistributedSampler):
+        members = range(len(loader.dataset))
+    else:
+        members = _drawn(sampler, loader.batch_sampler)
+    source = _Items(
+        loader.dataset, members, label, None if loader.collate_fn is kinds.default_collate else loader.collate_fn
+    )
+    source.has_order = type(sampler).__module__.startswith("torch.")
+    return source
+
+
+def _drawn(sampler: Any, batch_sampler: Any) -> list[int]:
+    def draw() -> list[int]:
+        indices = itertools.chain.from_iterable(batch_sampler) if sampler is None else sampler
+        return sorted(map(int, itertools.islice(indices, MAX_EXAMPLES)))
+
+    members = draw()
+    if members != draw() or len(set(members)) < len(members) or hasattr(sampler or batch_sampler, "num_replicas"):
+        raise InputError(
+            "the loader's sampler repeats examples or draws only some, so it does not show the training set. Give "
+            "loader.dataset, or a Subset of it"
+        )
+    return members
+
+
+class _Stream(Source):
+    """Whatever can only be read from its start, as single examples or as batches."""
+
+    def __init__(
+        self,
+        records: Callable[[], Iterable[Any]],
+        label: str | None,
+        input_rank: int | None,
+        has_order: bool = True,
+        once: bool = False,
+    ) -> None:
+        self._records, self._label, self._input_rank = records, label, input_rank
+        self.has_order, self.can_be_read_again = has_order, not once
+
+    def batches(self, indices: np.ndarray | None = None) -> Iterator[Batch]:
+        start = 0
+        for batch in self._all():
+            end = start + len(batch.labels)
+            here = None if indices is None else indices[slice(*np.searchsorted(indices, [start, end]))] - start
+            if here is None or len(here):
+                yield batch if here is None else batch.rows(here)
+            if indices is not None and (start := end) > indices[-1]:
+                return
+
+    def _all(self) -> Iterator[Batch]:
+        records: Iterator[tuple[Columns, Any]] = (split(record, self._label) for record in self._records())
+        first = list(itertools.islice(records, 8))
+        records = itertools.chain(first, records)
+        if first and are_batches(first, self._input_rank):
+            yield from (batch_of(*record, self.as_tokens) for record in records)
+        elif first:
+            size = _per_batch(first[0][0])
+            while chunk := list(itertools.islice(records, size)):
+                yield _batch_of_examples(chunk, self.as_tokens)
+
+
+def _per_batch(example: Columns) -> int:
+    return min(max(_BATCH_BYTES // max(sum(to_array(own).nbytes for own in example.values()), 1), 1), _STREAMED_AT_ONCE)
+
+
+def are_batches(records: Sequence[tuple[Columns, Any]], input_rank: int | None) -> bool:
+    """A list of labels may also be one one-hot label. A wrong answer gives a shape that the model refuses."""
+    shape, labels = to_array(next(iter(records[0][0].values()))).shape, [to_array(label) for _, label in records]
+    if labels[0].ndim == 0 or shape[:1] != labels[0].shape[:1]:
+        return False
+    if input_rank is not None and len(shape) != input_rank:
+        return len(shape) > input_rank
+    return not all(
+        own.ndim == 1 and len(own) == shape[0] > 1 and np.isclose(np.float32(own).sum(), 1) for own in labels
+    )
+
+
+def _tf_data(dataset: Any, label: str | None, input_rank: int | None, most: int | None) -> Source:
+    import tensorflow as tf
+
+    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY and most is None:
+        raise InputError("the dataset repeats without end. Leave out its repeat()")
+    first = [split(record, label) for record in dataset.take(8).as_numpy_iterator()]
+    is_batched = bool(first) and are_batches(first, input_rank)
+    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+        dataset, is_batched = (dataset.unbatch() if is_batched else dataset).take(most), False
+    # TensorFlow batches far faster, but only examples of one shape, which lists of tokens need not have.
+    inputs = to_array(next(iter(first[0][0].values()))) if first else np.zeros(0)
+    if first and not is_batched and not (inputs.ndim == 1 and inputs.dtype.kind in "iu"):
+        dataset, is_batched = dataset.batch(_per_batch(first[0][0])), True
+
+    def records() -> Iterator[Any]:
+        try:
+            yield from dataset.as_numpy_iterator()
+        except tf.errors.InvalidArgumentError as error:
+            raise InputError(
+                f"the dataset cannot be read as examples of one shape ({error.message[:200]}). "
+                "Resize or pad them to one"
+            ) from None
+
+    return _Stream(records, label, 0 if is_batched else input_rank)

@@ -1,0 +1,86 @@
+"""Tokens as points that can be blended: their embeddings, under the attention mask.
+
+An example is [tokens, mask * (embedding, token type, 1)], and the model gets a blend divided by its last entry.
+So where both examples have a token, their embeddings are blended. Where only one has, its token stays whole.
+"""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Iterator
+
+import numpy as np
+
+from pgdl_measures.data.examples import TOKENS, Examples
+from pgdl_measures.data.layouts import Tokens
+from pgdl_measures.networks.base import Network, Unsupported, require_smooth
+from pgdl_measures.networks.opening import opened
+from pgdl_measures.sampling import inputs_at
+
+_TRIED = 8
+_EMBEDDED_AT_ONCE = 64
+
+
+def opened_for_blending(model: Any, dataset: Any) -> tuple[Network, Examples]:
+    """Like `opened`, for a measure that mixes or moves inputs."""
+    network, examples = opened(model, dataset)
+    require_smooth(network)
+    if not isinstance(network.layout, Tokens):
+        return network, examples
+    tried = np.unique(np.linspace(0, len(examples.labels) - 1, _TRIED).astype(int))
+    tokens, on_embeddings, embedded = inputs_at(examples, tried), copy.copy(network), _Embedded(network, examples)
+    on_embeddings.layout = _Blends(network, network.layout, tokens)
+    expected, found = network.logits(tokens), on_embeddings.logits(inputs_at(embedded, tried))
+    if not np.allclose(found, expected, rtol=0, atol=1e-3 * np.abs(expected).max()):
+        raise Unsupported(
+            "this measure blends the tokens' embeddings, and the model reads its token ids in more than one embedding"
+        )
+    return on_embeddings, embedded
+
+
+def _unweighted(inputs: np.ndarray) -> np.ndarray:
+    return inputs / np.where(inputs[..., -1:] > 0, inputs[..., -1:], 1)
+
+
+class _Embedded(Examples):
+    kind = TOKENS
+
+    def __init__(self, network: Network, tokens: Examples) -> None:
+        self._network, self._tokens, self.labels = network, tokens, tokens.labels
+        self.work = {}  # nothing is shared, since each model has its own embeddings
+        self.shape = next(self.chunks(np.arange(1))).shape[1:]
+
+    def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
+        for chunk in self._tokens.chunks(indices):
+            for start in range(0, len(chunk), _EMBEDDED_AT_ONCE):
+                tokens = self._network.layout.for_model(chunk[start : start + _EMBEDDED_AT_ONCE])
+                embeddings = self._network.embed(tokens[..., 0].astype(np.int64))
+                yield np.concatenate([embeddings, tokens[..., 1:]], -1) * tokens[..., 2:]
+
+    def points(self, inputs: np.ndarray) -> np.ndarray:
+        return _unweighted(inputs)[..., :-2]
+
+    def ones(self) -> np.ndarray:
+        ones = super().ones()
+        ones[..., -2] = 0  # the type that every model has
+        return ones
+
+
+class _Blends(Tokens):
+    """The model still gets ids, from which it may tell padding. One real id stands for every token."""
+
+    def __init__(self, network: Network, layout: Tokens, some_examples: np.ndarray) -> None:
+        super().__init__(layout.fields, layout.padding)
+        ids, _, mask = layout.for_model(some_examples).reshape(-1, 3).T
+        self._ids = np.array([np.append(ids[mask == 0], layout.padding or 0)[0], ids[mask.argmax()]], np.int64)
+        self._padding = network.embed(self._ids[None, :1])[0, 0]
+
+    def for_model(self, batch: np.ndarray) -> np.ndarray:
+        whole, mask = _unweighted(batch), batch[..., -1:] > 0
+        parts = (
+            self._ids[mask.astype(int)],
+            whole[..., -2:-1].round(),
+            mask,
+            np.where(mask, whole[..., :-2], self._padding),
+        )
+        return np.concatenate(parts, -1).astype(np.float32)

@@ -1,0 +1,1 @@
+"""The built-in measures. Each has a `complexity(model, dataset, ...)`."""

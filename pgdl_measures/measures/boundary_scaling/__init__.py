@@ -1,0 +1,1 @@
+"""The scaling of the error near the decision boundary."""

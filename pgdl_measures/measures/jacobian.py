@@ -1,0 +1,29 @@
+"""The 2020 kit's baseline (Jiang et al., arXiv 2012.07976): the Jacobian's mean square, averaged over layers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.rows import rows_of
+from pgdl_measures.networks.opening import opened
+from pgdl_measures.sampling import inputs_at, per_task, require
+
+
+def complexity(model: Any, dataset: Any, batches: int = 33, batch_size: int = 16, seed: int = 0) -> float:
+    require(batches >= 1 and batch_size >= 1, "batches and batch_size must be 1 or more")
+    network, examples = opened(model, dataset)
+    inputs = _first_inputs(examples, batches * batch_size)
+    # Whole batches weigh alike, so they can share calls. As in the kit, a short last one weighs as much as they do.
+    parts = [part for part in np.split(np.arange(len(inputs)), [len(inputs) - len(inputs) % batch_size]) if len(part)]
+    sums = [network.jacobian_squares(rows_of(inputs, part), batch_size) / min(len(part), batch_size) for part in parts]
+    return sum(sums) / math.ceil(len(inputs) / batch_size)
+
+
+@per_task
+def _first_inputs(examples: Examples, count: int) -> Any:
+    first = examples.first(count)
+    return examples.kept(inputs_at(first, np.arange(min(count, len(first.labels)))))[0]

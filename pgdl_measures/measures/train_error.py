@@ -1,0 +1,27 @@
+"""A control: the error on the training set. A measure that does no better has only found the underfitted models."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from pgdl_measures.data import rows
+from pgdl_measures.data.examples import Examples
+from pgdl_measures.networks.opening import opened
+from pgdl_measures.sampling import inputs_at, per_task, sample_indices
+
+
+def complexity(model: Any, dataset: Any, examples: int = 100_000, seed: int = 0) -> float:
+    network, training = opened(model, dataset)
+    indices, held = _examples(training, examples, seed)
+    predicted = [network.logits(inputs).argmax(axis=1) for inputs in held or training.chunks(indices)]
+    return float(np.mean(np.concatenate(predicted) != training.labels[indices]))
+
+
+@per_task
+def _examples(training: Examples, count: int, seed: int) -> tuple[np.ndarray, list[Any]]:
+    """Their indices, and the inputs themselves unless they are so many that each model must read them again."""
+    indices = np.sort(sample_indices(training, count, seed))
+    is_small = len(indices) * rows.row_bytes(training.shape) <= rows.KEPT_BYTES
+    return indices, training.kept(inputs_at(training, indices)) if is_small else []

@@ -1,0 +1,1 @@
+"""One interface to a model, and its implementation for each framework."""

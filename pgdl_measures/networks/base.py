@@ -1,0 +1,152 @@
+"""The seam between the measures and a model: the questions that a measure may ask of it. Answers are NumPy arrays."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Sequence
+
+import numpy as np
+
+from pgdl_measures.data.examples import IMAGES, Examples
+from pgdl_measures.data.layouts import Layout, Tokens
+from pgdl_measures.networks.layers import Layer, next_bottleneck
+
+MOMENTS, VALUES = "moments", "values"
+
+
+class Unsupported(ValueError):
+    """The measure is not defined for this kind of model or of data. `pgdl compare` then skips it."""
+
+
+class Gradients(NamedTuple):
+    """For one batch. All but the logits are of the layers that were asked for, side by side, and leave out padding."""
+
+    logits: np.ndarray
+    energies: np.ndarray  # [examples, channels]: the margin's squared gradient, summed over the places
+    means: Any = None  # [examples, channels], with MOMENTS: of the activations, over the places
+    variances: Any = None
+    values: Any = None  # [examples, features], with VALUES: the activations
+
+    @property
+    def norms(self) -> np.ndarray:
+        return np.sqrt(self.energies.sum(axis=1))
+
+
+class Affine(NamedTuple):
+    """A linear layer, a batch norm, or the first with the second folded into it. Only the network reads those two."""
+
+    layer: Any
+    norm: Any
+    kernels: list[np.ndarray]  # each [inputs, outputs], in Keras's order of entries. For a batch norm alone, its scale
+    biases: list[np.ndarray]
+    groups: int = 1  # the first kernel's columns form so many blocks, which read different channels
+    window: tuple[int, ...] = ()  # of a convolution: the first kernel's rows run over its places, then the channels
+
+
+class Reading(NamedTuple):
+    """What the first linear layer takes, which shows what kind of data the model expects."""
+
+    places: int  # axes, beside the channels: 2 for images
+    channels: int
+    is_convolution: bool
+    channels_at: str | None  # in the model's input, unless its axes are rearranged on the way
+
+
+class Network:
+    """A model as it is, in inference mode. Inputs are arrays, `Rows`, or what `Examples.kept` made of them."""
+
+    description = "this model"
+    layout = Layout()
+    has_gradients = True
+    takes_whole_numbers = False  # and not as tokens, so that nothing lies between two inputs
+
+    def in_use(self) -> ContextManager[Any]:
+        """All other calls are made inside this. It leaves the model as it was."""
+        return contextlib.nullcontext()
+
+    def logits(self, inputs: Any) -> np.ndarray:
+        """[examples, classes]: beneath any final softmax or sigmoid, and with two classes for a single output."""
+        raise NotImplementedError
+
+    @property
+    def layers(self) -> Sequence[Layer]:
+        """Up to the logits. For tokens, they start after the embedding, whose output is position 0."""
+        raise self.lacking("hidden layers")
+
+    @property
+    def reading(self) -> Reading | None:
+        return None
+
+    def activations(self, inputs: Any, positions: Sequence[int], pool: int = 1) -> np.ndarray:
+        """[examples, features]. Those that are images are first max-pooled, with this window and stride."""
+        raise self.lacking("hidden layers")
+
+    def gradients(
+        self, inputs: Any, labels: np.ndarray, positions: Sequence[int], batch_size: int, keep: str = ""
+    ) -> Iterator[Gradients]:
+        """Batch by batch. `keep` is MOMENTS or VALUES."""
+        raise self.lacking("gradients")
+
+    def jacobian_squares(self, inputs: Any, batch_size: int) -> float:
+        """The sum over the examples of: the mean over layers of the mean squared entry of d logits / d (its input)."""
+        raise self.lacking("gradients")
+
+    def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:
+        """All, with batch norm's running statistics. With `initial`, the same before training."""
+        raise self.lacking("weights")
+
+    def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
+        """In the order of `layers`, and once for a shared layer. Without `fold`, every batch norm stands alone."""
+        raise self.lacking("weights")
+
+    def kernel_sizes(self) -> list[int]:
+        return [kernel.size for affine in self.affine_maps() if affine.layer is not None for kernel in affine.kernels]
+
+    def other_weights(self) -> ContextManager[Callable[[Sequence[Affine], Any], np.ndarray]]:
+        """Gives `logits_with(maps, inputs)`, for altered copies of `affine_maps`, each time the same ones."""
+        raise self.lacking("weights")
+
+    def embed(self, ids: np.ndarray) -> np.ndarray:
+        """[..., features], for a network whose layout is `Tokens`."""
+        raise self.lacking("token embeddings")
+
+    def lacking(self, what: str) -> Unsupported:
+        return Unsupported(f"this measure needs the model's {what}, which {self.description} does not show")
+
+
+def require_smooth(network: Network) -> None:
+    """A blend of two whole numbers would be cut down to a third, unrelated one."""
+    if network.takes_whole_numbers:
+        raise Unsupported(
+            "this measure varies the inputs smoothly, and the model takes whole numbers that are not one embedding's "
+            'tokens. If they are quantities, give the model a float input, or say pgdl.Examples(data, kind="vectors")'
+        )
+
+
+def require_images(network: Network, examples: Examples, measure: str) -> None:
+    kind = "tokens" if isinstance(network.layout, Tokens) else examples.kind
+    if kind != IMAGES:
+        raise Unsupported(f"{measure} needs images, and the inputs are {kind}")
+    require_smooth(network)
+
+
+def require_linear(found: Any) -> None:
+    if not found:
+        raise Unsupported("this measure needs a model with a convolution or a dense layer")
+
+
+def first_layer_output(network: Network) -> int:
+    """Its position, or the next that no branch bypasses."""
+    linear = [index for index, layer in enumerate(network.layers) if layer.is_linear]
+    require_linear(linear)
+    return next_bottleneck(network.layers, linear[0] + 1)
+
+
+def margins_of(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The true class's logit minus the best other logit."""
+    is_true = np.arange(logits.shape[-1]) == labels[:, None]
+    return np.where(is_true, logits, 0).sum(-1) - np.where(is_true, -np.inf, logits).max(-1)
+
+
+def normalised_margins_of(found: Gradients, labels: np.ndarray) -> np.ndarray:
+    return margins_of(found.logits, labels) / (found.norms + 1e-6)  # a dead network has no gradient

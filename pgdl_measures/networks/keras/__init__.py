@@ -1,0 +1,1 @@
+"""The `Network` of a Keras model, of any Keras version."""

@@ -1,0 +1,96 @@
+"""What `KerasNetwork` traces: functions of a model and a batch, each row of whose results is one example's."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import tensorflow as tf
+
+from pgdl_measures.data.layouts import FIRST, NONE
+from pgdl_measures.network import activations, flatten, logits_of, margins
+from pgdl_measures.networks.base import MOMENTS, VALUES, Unsupported
+from pgdl_measures.networks.keras.recording import Recorder
+
+Sites = Sequence[Any]  # pairs of a position, and where its channels are
+
+
+def values_of(model: Any, batch: tf.Tensor) -> list[tf.Tensor]:
+    return model.record(batch).values if isinstance(model, Recorder) else activations(model, batch)
+
+
+def features(model: Any, batch: tf.Tensor, sites: Sites, pool: int) -> tf.Tensor:
+    values, parts = values_of(model, batch), []
+    for position, channels in sites:
+        value = _channels_last(values[position], channels)
+        if len(value.shape) == 4 and pool > 1:
+            window = [min(pool, side) for side in value.shape[1:3]]
+            value = tf.nn.max_pool2d(value, window, window, "VALID")
+        mask = _mask(model, batch, value)
+        parts.append(tf.reshape(value if mask is None else value * mask, [tf.shape(batch)[0], -1]))
+    return tf.concat(parts, 1)
+
+
+def gradients(model: Any, batch: tf.Tensor, labels: tf.Tensor, sites: Sites, keep: str) -> tuple[tf.Tensor, ...]:
+    """The logits, the energies, and what `keep` asks for."""
+    needs_layers = [position for position, _ in sites] != [0] or getattr(model, "embedding", None) is not None
+    with tf.GradientTape() as tape:
+        tape.watch(batch)
+        values = values_of(model, batch) if needs_layers else [batch, logits_of(model, batch)]
+        rho = margins(values[-1], labels)
+    chosen, parts = [values[position] for position, _ in sites], []
+    for (_, channels), value, gradient in zip(sites, chosen, _connected(tape.gradient(rho, chosen))):
+        value, gradient = (_by_place(_channels_last(x, channels), batch) for x in (value, gradient))
+        mask = _mask(model, batch, value)
+        kept: Sequence[tf.Tensor] = ()
+        if keep == MOMENTS:
+            kept = tf.nn.moments(value, [1]) if mask is None else tf.nn.weighted_moments(value, [1], mask + 1e-30)
+        elif keep == VALUES:
+            kept = [flatten(value if mask is None else value * mask)]
+        parts.append((tf.reduce_sum(tf.square(gradient if mask is None else gradient * mask), 1), *kept))
+    return (values[-1], *(tf.concat(part, 1) for part in zip(*parts)))
+
+
+def jacobian_squares(model: Any, batch: tf.Tensor) -> tf.Tensor:
+    """The batch's mean, once for each example."""
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(batch)
+        *layer_inputs, logits = values_of(model, batch)
+    classes, count = logits.shape[-1], tf.shape(logits)[0]
+    sizes = tf.stack([tf.cast(tf.size(layer_input), tf.float32) for layer_input in layer_inputs])
+
+    def add_class(index: tf.Tensor, sums: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # One backward pass gives this class's row of every layer's Jacobian.
+        rows = _connected(tape.gradient(logits, layer_inputs, tf.zeros_like(logits) + tf.one_hot(index, classes)))
+        return index + 1, sums + 2 * tf.stack([tf.nn.l2_loss(tf.cast(row, tf.float32)) for row in rows])
+
+    # One class at a time: two turns of a loop would run the same kernels at once, as two threads do.
+    _, sums = tf.while_loop(
+        lambda index, _: index < classes, add_class, (0, tf.zeros_like(sizes)), parallel_iterations=1
+    )
+    return tf.fill([count], tf.reduce_mean(sums / sizes) / classes)
+
+
+def _connected(found: Sequence[Any]) -> list[tf.Tensor]:
+    if any(gradient is None for gradient in found):
+        raise Unsupported("this measure needs gradients, and the model stops them on the way to its logits")
+    return [tf.convert_to_tensor(gradient) for gradient in found]
+
+
+def _channels_last(value: tf.Tensor, channels: str) -> tf.Tensor:
+    value, rank = tf.cast(value, tf.float32), len(value.shape)
+    if channels == FIRST and rank > 2:
+        return tf.transpose(value, [0, *range(2, rank), 1])
+    return value[..., None] if channels == NONE or rank == 1 else value
+
+
+def _by_place(value: tf.Tensor, batch: tf.Tensor) -> tf.Tensor:
+    """[examples, places, channels]"""
+    return tf.reshape(value, [tf.shape(batch)[0], -1, value.shape[-1] or tf.shape(value)[-1]])
+
+
+def _mask(model: Any, batch: tf.Tensor, value: tf.Tensor) -> tf.Tensor | None:
+    """For a value with a row per token. It is all ones if the rows are something else."""
+    if getattr(model, "embedding", None) is None or len(value.shape) != 3:
+        return None
+    mask, places = tf.reshape(batch[..., 2], [tf.shape(batch)[0], -1, 1]), tf.shape(value)[1]
+    return tf.cond(tf.equal(places, tf.shape(mask)[1]), lambda: mask, lambda: tf.ones_like(value[..., :1]))

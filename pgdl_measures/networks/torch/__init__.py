@@ -1,0 +1,1 @@
+"""The `Network` of a PyTorch module."""

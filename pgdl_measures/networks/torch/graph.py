@@ -1,0 +1,187 @@
+"""A module's layers, from two watched passes. A layer is a call that computes, such as a convolution or a sum."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import torch
+
+from pgdl_measures.data.layouts import FIRST, LAST
+from pgdl_measures.networks.base import Reading, Unsupported
+from pgdl_measures.networks.layers import Layer, in_order
+from pgdl_measures.networks.torch.kernels import Use, is_batch_norm, is_convolution, kernels_of
+from pgdl_measures.networks.torch.watching import IDLE, RESHAPING, Call, Watcher
+
+_PERMUTING = ("permute", "transpose", "t", "T", "mT", "movedim", "moveaxis", "swapaxes", "swapdims")
+_IDLE_ON_ONE_SHAPE = (*RESHAPING, "expand", "cat", "concat", "concatenate")
+_KINDS = {"linear": "Dense", "conv1d": "Conv1D", "conv2d": "Conv2D", "batch_norm": "BatchNormalization", "add": "Add"}
+
+
+@dataclass(eq=False)
+class Node:
+    """A tensor with a part for each example. Other tensors, and mere rearrangements, count with their next reader."""
+
+    number: int
+    name: str
+    shape: tuple[int, ...]
+    batch_axis: int
+    parents: list["Node"] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)  # that led here from the parents
+    depth: int = 0
+    channel_axis: int = -1
+
+    def by_example(self, tensor: torch.Tensor, count: int) -> torch.Tensor:
+        """[examples, places..., channels]"""
+        if tensor.ndim == 1 or self.channel_axis % tensor.ndim == self.batch_axis:
+            return tensor.movedim(self.batch_axis, 0).reshape(count, -1, 1)
+        tensor = tensor.movedim((self.batch_axis, self.channel_axis), (0, -1))
+        return tensor if len(tensor) == count else tensor.reshape(count, -1, tensor.shape[-1])
+
+
+class _Reach(NamedTuple):
+    """How any tensor stands to the nodes."""
+
+    nodes: list[Node]
+    calls: list[Call]
+    axes: list[int] | None  # for each of its own, the node's, if it is one node's tensor rearranged
+
+
+class Graph:
+    def __init__(self, three: Watcher, two: Watcher, logits: torch.Tensor) -> None:
+        """The watchers have seen three examples and the first two of them, and `logits` are the three's."""
+        if three.names != two.names:
+            raise other_steps()
+        if logits not in three.numbers or three.has_lost_track:
+            raise _hidden()
+        self.names, self._reach, with_gradient = three.names, list[_Reach](), _with_gradient(three, logits)
+        for number, name in enumerate(three.names):
+            value, call = three.kept[number].value, three.calls.get(number)
+            axis = _batch_axis(value, two.kept[number].value) if number in with_gradient else None
+            self._reach.append(self._reach_of(Node(number, name, tuple(value.shape), axis or 0), axis, call, value))
+        last = self._reach[three.numbers[logits]]
+        if len(last.nodes) != 1 or any(map(kernels_of, last.calls)):
+            raise _hidden()
+        self.nodes: list[Node] = in_order(last.nodes[0], _describe)
+        reached = {call for node in self.nodes for call in node.calls}
+        missed = [call for number, call in three.calls.items() if number in with_gradient and call not in reached]
+        if len(with_gradient) < len(three.names) and any(map(kernels_of, missed)):
+            raise _hidden()
+        positions = {node: position for position, node in enumerate(self.nodes)}
+        self.layers = [
+            Layer(tuple(map(positions.__getitem__, node.parents)), any(map(kernels_of, node.calls)), _has_window(node))
+            for node in self.nodes[1:]
+        ]
+
+    def _reach_of(self, node: Node, batch_axis: int | None, call: Call | None, value: torch.Tensor) -> _Reach:
+        if call is not None:
+            sources = [self._reach[number] for number, _ in call.inputs]
+            node.parents = list(dict.fromkeys(parent for source in sources for parent in source.nodes))
+            node.calls = list(dict.fromkeys([*(earlier for source in sources for earlier in source.calls), call]))
+            node.depth = 1 + max(parent.depth for parent in node.parents)
+            given, axes = call.inputs[0][1], sources[0].axes
+            if call.name in _PERMUTING:
+                own = list(zip(given.shape, given.stride(), strict=True))
+                moved = [
+                    own.index(pair) if pair in own else 0 for pair in zip(value.shape, value.stride(), strict=True)
+                ]
+                return _Reach(node.parents, node.calls, axes and [axes[axis] for axis in moved])
+            if call.name in IDLE or (call.name in _IDLE_ON_ONE_SHAPE and given.shape == value.shape):
+                return _Reach(node.parents, node.calls, axes)
+            is_pooled = len(node.parents) == 1 and any(word in node.parents[0].name for word in ("pool", "mean"))
+            if batch_axis is None or (call.name in RESHAPING and is_pooled and given.shape[:2] == value.shape):
+                return _Reach(node.parents, node.calls, None)
+        return _Reach([node], [], list(range(value.ndim)))
+
+    def settle_channels(self, in_the_input: int) -> None:
+        """A tensor has its channels where its reader, else its layer, else the layer's input has them."""
+        self.nodes[0].channel_axis = in_the_input
+        for node in self.nodes[1:]:
+            call, parent = node.calls[-1], node.parents[0]
+            axes = self._reach[call.inputs[0][0]].axes
+            if axes and len(axes) == len(node.shape) and parent.channel_axis % len(axes) in axes:
+                node.channel_axis = axes.index(parent.channel_axis % len(axes))
+            node.channel_axis = _channel_axis(call) or node.channel_axis
+        for call in (call for node in self.nodes for call in node.calls if kernels_of(call)):
+            source = self._reach[call.inputs[0][0]]
+            if source.axes and source.nodes[0].number:
+                source.nodes[0].channel_axis = source.axes[_channel_axis(call) or -1]
+
+    def reading(self) -> Reading | None:
+        for position, node in enumerate(self.nodes):
+            for call in filter(kernels_of, node.calls):
+                shape, axis = call.inputs[0][1].shape, _channel_axis(call) or -1
+                earlier = [other.name for before in self.nodes[: position + 1] for other in before.calls]
+                at = None if {*_PERMUTING, *RESHAPING} & set(earlier) else FIRST if axis == 1 else LAST
+                return Reading(len(shape) - 2, shape[axis], is_convolution(call), at)
+        return None
+
+    def uses(self) -> list[Use]:
+        readers, found = Counter(parent for node in self.nodes for parent in node.parents), {}
+        for node, call in [(own, call) for own in self.nodes for call in own.calls]:
+            source = node.parents[0]
+            if kernels_of(call):
+                found[call] = Use(call, _flattened(source))
+            elif is_batch_norm(call):
+                axes = self._reach[call.inputs[0][0]].axes
+                is_alone = source.calls and readers[source] == 1 and axes
+                folds = is_alone and axes and axes[1] == (_channel_axis(source.calls[-1]) or -1) % len(axes)
+                found[call] = Use(call, follows=source.calls[-1] if folds else None)
+        return list(found.values())
+
+
+def other_steps() -> Unsupported:
+    return Unsupported("this measure looks at hidden layers, and the model runs other layers for other examples")
+
+
+def _hidden() -> Unsupported:
+    return Unsupported(
+        "this measure looks at hidden layers, and some of the model's run where PyTorch does not show them, as in "
+        "TorchScript. Give the model as Python code"
+    )
+
+
+def _with_gradient(watcher: Watcher, logits: torch.Tensor) -> set[int]:
+    """The numbers of the tensors that the logits depend on, or all if the gradient does not reach the input."""
+    edges = {number: kept.edge for number, kept in watcher.kept.items() if kept.edge is not None}
+    found = torch.autograd.grad(logits.sum(), list(edges.values()), allow_unused=True) if logits.requires_grad else ()
+    numbers = {number for number, gradient in zip(edges, found, strict=False) if gradient is not None}
+    return numbers if 0 in numbers else set(watcher.kept)
+
+
+def _batch_axis(of_three: torch.Tensor, of_two: torch.Tensor) -> int | None:
+    """The one axis that grows with the batch, if each example's entries lie together on it."""
+    sizes = list(zip(of_three.shape, of_two.shape, strict=False))
+    axes = [axis for axis, (three, two) in enumerate(sizes) if three != two]
+    if len(axes) != 1 or 2 * sizes[axes[0]][0] != 3 * sizes[axes[0]][1]:
+        return None
+    if sizes[axes[0]][0] == 3:
+        return axes[0]
+    start = of_three.detach().narrow(axes[0], 0, sizes[axes[0]][1]).float().nan_to_num(0, 0, 0)
+    difference = start - of_two.detach().float().nan_to_num(0, 0, 0)
+    return axes[0] if difference.abs().max() <= 0.02 * start.abs().max() else None
+
+
+def _channel_axis(call: Call) -> int | None:
+    if is_convolution(call) or "pool" in call.name or call.name in ("batch_norm", "group_norm", "instance_norm"):
+        return 1
+    return -1 if kernels_of(call) else None
+
+
+def _has_window(node: Node) -> bool:
+    is_global = node.name.startswith("adaptive") and set(node.shape[2:]) == {1}
+    return is_convolution(node.calls[-1]) or ("pool" in node.name and not is_global)
+
+
+def _flattened(node: Node) -> tuple[int, ...]:
+    while len(node.parents) == 1 and node.parents[0].shape == node.shape and not node.calls[-1].constants:
+        node = node.parents[0]
+    if len(node.shape) != 2 or node.name not in RESHAPING or any(call.name in _PERMUTING for call in node.calls):
+        return ()
+    before = node.parents[0]
+    return before.shape[1:] if before.channel_axis == 1 and before.shape[0] == node.shape[0] else ()
+
+
+def _describe(node: Node) -> tuple[Any, ...]:
+    weights = [own.tensor for call in node.calls for own in call.constants if own.origins]
+    checksum = weights[0].detach().cpu().double().sum().item() if weights else 0.0
+    return -sum(tensor.numel() for tensor in weights), _KINDS.get(node.name, node.name), "", checksum

@@ -1,0 +1,215 @@
+"""Follows the input through a module's own forward, function by function, without changing what it computes."""
+
+import contextlib
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch.autograd.graph import get_gradient_edge
+from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from pgdl_measures.networks.torch.padding import split_padding
+
+RESHAPING = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as")
+IDLE = ("contiguous", "clone", "detach", "alias", "to", "type", "type_as", "float", "double", "half", "bfloat16", "cpu")
+SQUASHING = ("softmax", "log_softmax", "sigmoid")
+_CASTS = ("long", "int", "short", "to", "type", "type_as")
+_IN_PLACE = ("__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__", "__ipow__")
+
+Replacement = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]  # of a function and its arguments
+
+
+class Kept(NamedTuple):
+    value: torch.Tensor
+    edge: Any  # where autograd gives its gradient, even if the model later overwrites it
+
+
+class Constant(NamedTuple):
+    place: int  # among the call's tensors
+    tensor: torch.Tensor
+    origins: frozenset[str]  # the names of the weights that it was made from
+
+
+@dataclass(eq=False)
+class Call:
+    """Of a function on something that descends from the input."""
+
+    name: str
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    inputs: list[tuple[int, torch.Tensor]]  # with their numbers
+    constants: list[Constant]
+    number: int  # of its first output
+
+
+@dataclass
+class Lookup:
+    """The first embedding of these ids is where the input starts. `embeddings` then stand in for its own."""
+
+    ids: torch.Tensor
+    embeddings: torch.Tensor | None = None
+    table: torch.Tensor | None = None
+    padding: int | None = None
+
+
+def name_of(function: Any) -> str:
+    """Such as relu for relu_, F.relu and aten.relu.default, and add for a += b."""
+    name = getattr(function, "__name__", "")
+    name = getattr(function.__self__, "__name__", "") if name == "__get__" else name.split(".")[0]
+    return name[3:-2] if name in _IN_PLACE[1:] else name.strip("_")
+
+
+def tensors_in(thing: Any) -> Iterator[torch.Tensor]:
+    if isinstance(thing, torch.Tensor):
+        yield thing
+    elif isinstance(thing, tuple | list | dict):
+        for item in thing.values() if isinstance(thing, dict) else thing:
+            yield from tensors_in(item)
+
+
+def with_tensors(thing: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> Any:
+    """Visits them in the order of `tensors_in`."""
+    if isinstance(thing, dict):
+        return {key: with_tensors(item, change) for key, item in thing.items()}
+    if isinstance(thing, tuple | list):
+        items = [with_tensors(item, change) for item in thing]
+        return type(thing)(*items) if hasattr(thing, "_fields") else type(thing)(items)
+    return change(thing) if isinstance(thing, torch.Tensor) else thing
+
+
+class Watcher(TorchFunctionMode):
+    """Numbers the tensors of floats that descend from the input, which is number 0, and keeps those that are `wanted`.
+
+    With `weights`, by name, it also notes every call. `replacements` go by a call's number and name.
+    """
+
+    def __init__(
+        self,
+        wanted: Container[int] = (),
+        lookup: Lookup | None = None,
+        replacements: Mapping[tuple[int, str], Replacement] | None = None,
+        weights: Mapping[str, torch.Tensor] | None = None,
+    ) -> None:
+        super().__init__()
+        self._wanted, self.lookup, self._replacements = wanted, lookup, replacements or {}
+        self._needs_gradients, self._notes_calls = torch.is_grad_enabled(), weights is not None
+        self.numbers, self._beneath = WeakIdKeyDictionary(), WeakIdKeyDictionary()
+        self.origins = WeakIdKeyDictionary({tensor: frozenset([name]) for name, tensor in (weights or {}).items()})
+        self.names: list[str] = []  # by number
+        self.calls: dict[int, Call] = {}  # by the number of each output
+        self.kept: dict[int, Kept] = {}
+        self.casts_to_integers = False  # as a model does that takes some of its columns as ids
+        self.has_lost_track = False  # of something that was computed from the input, where no call showed
+
+    def start(self, inputs: torch.Tensor) -> torch.Tensor:
+        return self._numbered("input", inputs.detach().requires_grad_(self._needs_gradients), copy=True)
+
+    def beneath_squashing(self, output: torch.Tensor) -> torch.Tensor:
+        """The input of the softmax or sigmoid that gave `output`, else `output`."""
+        return self._beneath.get(output, output)
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, kwargs = name_of(function), kwargs or {}
+        if name in ("embedding", "embedding_bag") and self.lookup and not self.names:
+            return self._looked_up(function, name, args, kwargs)
+        return self._call(function, name, args, kwargs)
+
+    def _call(self, function: Any, name: str, args: Any, kwargs: Any) -> Any:
+        tensors = list(tensors_in((args, kwargs)))
+        if name.endswith("_like") or name.startswith("new_"):
+            tensors = []
+        elif name.endswith("_as") or name == "to":  # the other tensor only lends its shape or its dtype
+            tensors = tensors[:1]
+        if not any(tensor in self.numbers for tensor in tensors):
+            result = function(*args, **kwargs)
+            if name in (*SQUASHING, *RESHAPING) and tensors and isinstance(result, torch.Tensor):
+                beneath = self._beneath.get(tensors[0], tensors[0] if name in SQUASHING else None)
+                self._beneath.update({} if beneath is None or result is tensors[0] else {result: beneath})
+            origins = self._origins_of(tensors) if self._notes_calls else None
+            self.origins.update(dict.fromkeys(tensors_in(result), origins) if origins else {})
+            return result
+        if split := split_padding(name, args, kwargs):
+            padding, kwargs = split
+            args = (self._call(F.pad, "pad", (args[0], *padding), {}),)
+            tensors = list(tensors_in((args, kwargs)))
+        # A backbone that is frozen with no_grad has gradients all the same.
+        with torch.enable_grad() if self._needs_gradients else contextlib.nullcontext():
+            return self._follow(function, name, args, kwargs, tensors)
+
+    def _follow(self, function: Any, name: str, args: Any, kwargs: Any, tensors: list[torch.Tensor]) -> Any:
+        own, first = getattr(function, "__name__", "").split(".")[0], tensors[0]
+        in_place = own in _IN_PLACE or (own.endswith("_") and not own.endswith("__")) or kwargs.get("inplace", False)
+        beneath = self._beneath.get(first) if name in (*SQUASHING, *RESHAPING, *IDLE) else None
+        if beneath is None and name in SQUASHING:
+            beneath = first.clone() if in_place else first
+            self.numbers[beneath] = self.numbers[first]
+        call = self._noted(function, name, args, kwargs, tensors) if self._notes_calls else None
+        number, replacement = len(self.names), self._replacements.get((len(self.names), name))
+        result = replacement(function, args, kwargs) if replacement else function(*args, **kwargs)
+
+        def numbered(output: torch.Tensor) -> torch.Tensor:
+            if not output.is_floating_point():
+                self.casts_to_integers |= name in _CASTS and output.dtype is not torch.bool
+                return output
+            output = self._numbered(name, output, copy=not in_place)
+            self._beneath.pop(output, None)
+            self._beneath.update({} if beneath is None else {output: beneath})
+            return output
+
+        if in_place:
+            numbered(first)
+        elif next(tensors_in(result), None) is not None:
+            result = with_tensors(result, numbered)
+        self.calls.update(dict.fromkeys(range(number, len(self.names)), call) if call else {})
+        return result
+
+    def _numbered(self, name: str, output: torch.Tensor, copy: bool) -> torch.Tensor:
+        """What the model goes on with. Either that or the kept value is a copy, since the model may overwrite it."""
+        number = len(self.names)
+        if number in self._wanted or (number == 0 and self._needs_gradients):
+            edge = get_gradient_edge(output) if output.requires_grad else None
+            self.kept[number] = Kept(output if copy else output.clone(), edge)
+            output = output.clone() if copy else output
+        self.names.append(name)
+        self.numbers[output] = number
+        return output
+
+    def _noted(self, function: Any, name: str, args: Any, kwargs: Any, tensors: list[torch.Tensor]) -> Call:
+        inputs = [(self.numbers[tensor], tensor) for tensor in tensors if tensor in self.numbers]
+        constants = [
+            Constant(index, tensor, self._origins_of([tensor]))
+            for index, tensor in enumerate(tensors)
+            if tensor not in self.numbers
+        ]
+        self.has_lost_track |= any(own.tensor.grad_fn is not None and not own.origins for own in constants)
+        return Call(name, function, args, kwargs, inputs, constants, len(self.names))
+
+    def _origins_of(self, tensors: list[torch.Tensor]) -> frozenset[str]:
+        return frozenset().union(*(self.origins.get(tensor, ()) for tensor in tensors))
+
+    def _looked_up(self, function: Any, name: str, args: Any, kwargs: Any) -> Any:
+        assert self.lookup is not None
+        lookup, (table, indices) = self.lookup, sorted(args[:2], key=lambda tensor: not tensor.is_floating_point())
+        is_plain = indices.shape == lookup.ids.shape and bool((indices == lookup.ids).all())
+        is_turned = indices.ndim == 2 and indices.T.shape == lookup.ids.shape and bool((lookup.ids == indices.T).all())
+        if not (is_plain or is_turned) or kwargs.get("per_sample_weights") is not None:
+            return self._call(function, name, args, kwargs)
+        padding = kwargs.get("padding_idx")
+        lookup.table, lookup.padding = table, None if padding is None else padding % len(table)
+        with torch.enable_grad() if self._needs_gradients else contextlib.nullcontext():
+            rows = self.start(F.embedding(lookup.ids.long(), table) if lookup.embeddings is None else lookup.embeddings)
+        if name == "embedding":
+            return rows if is_plain else self._call(torch.transpose, "transpose", (rows, 0, 1), {})
+        counts = torch.ones_like(indices, dtype=torch.bool) if padding is None else indices != lookup.padding
+        return self._call(_bag, name, (rows, counts[..., None], kwargs.get("mode", "mean")), {})
+
+
+def _bag(rows: torch.Tensor, counts: torch.Tensor, mode: str) -> torch.Tensor:
+    """The second half of an EmbeddingBag."""
+    if mode == "max":
+        return rows.masked_fill(~counts, -torch.inf).amax(1).masked_fill(~counts.any(1), 0)
+    return (rows * counts).sum(1) / (counts.sum(1).clamp(min=1) if mode == "mean" else 1)

@@ -1,0 +1,106 @@
+"""A module's weights as the measures count them: its parameters, and batch norm's running statistics."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+import torch
+
+from pgdl_ingestion.files import InputError
+from pgdl_measures.networks.base import Unsupported
+
+_REPARAMETRIZED = ("_g", "_v", "_orig")  # the suffixes that weight_norm, spectral_norm and prune give
+
+
+def named_weights(module: torch.nn.Module) -> dict[str, torch.Tensor]:
+    statistics = {name: own for name, own in module.named_buffers() if name.endswith(("running_mean", "running_var"))}
+    return dict(module.named_parameters()) | statistics
+
+
+def require_plain_weights(module: torch.nn.Module) -> None:
+    state = [own for name, own in module.state_dict().items() if not name.endswith("_extra_state")]
+    is_packed = any(not isinstance(own, torch.Tensor) or own.is_quantized for own in state)
+    if is_packed or not all(parameter.is_floating_point() for parameter in module.parameters()):
+        raise Unsupported("this measure reads weights, and the model's are quantized. Give it before quantization")
+
+
+def weights_of(
+    wrappers: Sequence[torch.nn.Module],
+    used: Collection[str] | None,
+    trainable_only: bool,
+    initial: bool,
+    run: Callable[[], Any],
+) -> list[np.ndarray]:
+    """A reparametrized weight counts as the layer uses it, and some are only computed by a pass, which `run` makes."""
+    module = wrappers[-1]
+    require_plain_weights(module)
+    own = named_weights(module)
+    names = [name for name in own if (used is None or name in used) and (own[name].requires_grad or not trainable_only)]
+    effective = list(dict.fromkeys(_effective_name(module, name) for name in names))
+    if effective == names:
+        state = _initial_state(wrappers) if initial else own
+        return [_array(state[name]) for name in names]
+
+    def read() -> list[np.ndarray]:
+        run()
+        return [_array(attrgetter(name)(module)) for name in effective]
+
+    return before_training(wrappers, read, run) if initial else read()
+
+
+def before_training(wrappers: Sequence[torch.nn.Module], read: Callable[[], Any], run: Callable[[], Any]) -> Any:
+    """What `read` gives while the module has its initial weights. `run` then restores those that a pass computes."""
+    module = wrappers[-1]
+    known = dict(module.named_parameters()) | dict(module.named_buffers())
+    state = {
+        f"inner.{name}": value.to(known[name]) for name, value in _initial_state(wrappers).items() if name in known
+    }
+    try:
+        return torch.func.functional_call(_Around(module, read), state)
+    finally:
+        run()
+
+
+class _Around(torch.nn.Module):
+    def __init__(self, inner: torch.nn.Module, forward: Callable[[], Any]) -> None:
+        super().__init__()
+        self.inner, self.forward = inner, forward
+
+
+def _effective_name(module: torch.nn.Module, name: str) -> str:
+    if "parametrizations." in name:
+        owner, _, rest = name.partition("parametrizations.")
+        return owner + rest.partition(".")[0]
+    owner, _, last = name.rpartition(".")
+    stem = last.rpartition("_")[0]
+    is_computed = last.endswith(_REPARAMETRIZED) and isinstance(
+        vars(module.get_submodule(owner)).get(stem), torch.Tensor
+    )
+    return name.rpartition("_")[0] if is_computed else name
+
+
+def _initial_state(wrappers: Sequence[torch.nn.Module]) -> dict[str, torch.Tensor]:
+    """Under the names of the module itself, though it may have been saved from a wrapper."""
+    given = next((own.initial_weights for own in wrappers if hasattr(own, "initial_weights")), None)
+    advice = "Set model.initial_weights to the state dict from before training, copied with copy.deepcopy or saved"
+    if given is None:
+        raise Unsupported(f"this measure needs the initial weights. {advice}")
+    state = wrappers[-1].state_dict()
+    names = next(
+        (list(own) for w in wrappers if isinstance(given, Mapping) and set(own := w.state_dict()) == set(given)), []
+    )
+    initial = {name: given[key] for name, key in zip(state, names, strict=False)}
+    shapes = [{name: getattr(value, "shape", None) for name, value in own.items()} for own in (initial, state)]
+    if shapes[0] != shapes[1]:
+        raise InputError(f"its initial weights are not a state dict of the same architecture. {advice}")
+    for name, parameter in wrappers[-1].named_parameters():
+        if parameter.numel() and torch.as_tensor(initial[name]).data_ptr() == parameter.data_ptr():
+            raise InputError(
+                f"its initial weights share their memory with the model, so they were trained too. {advice}"
+            )
+    return {name: torch.as_tensor(value) for name, value in initial.items() if hasattr(value, "shape")}
+
+
+def _array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.detach().cpu().to(torch.promote_types(tensor.dtype, torch.float32)).numpy()
