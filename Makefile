@@ -114,7 +114,7 @@ lint: $(READY) ## run ruff and mypy
 docs: $(READY) ## build the manual as a site with search, in site/
 	$(VENV)/bin/mkdocs build --strict
 
-$(VENV_2020)/.ready: pgdl/submissions/environment.py | $(READY)
+$(VENV_2020)/.ready: pgdl/competition/environment.py | $(READY)
 	$(PGDL) environment $(VENV_2020) $(call option,--python,PYTHON37)
 	@touch $@
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import beyond, blind_measures, scoring
-from pgdl.commands.arguments import add_data
+from pgdl.cli.arguments import add_data
 from pgdl.in_process import start_tensorflow
 from pgdl.tasks.selection import input_tasks, scored_tasks
 from pgdl_ingestion.options import add_task_option, exit_status

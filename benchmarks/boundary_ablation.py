@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
 from benchmarks.study import tasks_and_output
-from pgdl.studies import figures
+from pgdl.papers import figures
 from pgdl.tasks.selection import ScoredTask
 from pgdl_ingestion.files import write_json
 from pgdl_scoring.kendall import kendall_tau

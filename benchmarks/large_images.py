@@ -10,8 +10,8 @@ import tensorflow as tf
 from benchmarks.release import run_python
 from pgdl.resources import SHIPPED
 from pgdl.submissions.catalogue import MEASURES, measure_module
-from pgdl.zoo.architectures import describe_layers
-from pgdl.zoo.spec import Recipe
+from pgdl.tasks.zoo.architectures import describe_layers
+from pgdl.tasks.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
 
 _SHAPE = [224, 224, 3]

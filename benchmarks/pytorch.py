@@ -19,7 +19,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import pgdl
-from pgdl.models.measuring import Subject
+from pgdl.studies.measuring import Subject
 from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.sources import read_any_source
 from pgdl_measures.networks.base import Unsupported

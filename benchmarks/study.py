@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from pgdl.commands.arguments import add_data, path
+from pgdl.cli.arguments import add_data, path
 from pgdl.in_process import start_tensorflow
 from pgdl.tasks.selection import ScoredTask, scored_tasks
 from pgdl_ingestion.options import add_task_option

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pgdl import cli
-from pgdl.commands.arguments import path
+from pgdl.cli.arguments import path
 from pgdl.resources import DEMO_DATA, DEMO_TASK
 from pgdl.submissions.catalogue import MEASURES
-from pgdl.zoo.spec import read_spec
+from pgdl.tasks.zoo.spec import read_spec
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import add_task_option, exit_status
 from pgdl_ingestion.tasks import find_tasks, select_tasks

@@ -6,8 +6,8 @@ import numpy as np
 import tensorflow as tf
 
 from pgdl.tasks.writing import TaskWriter, stack_config
-from pgdl.zoo.architectures import describe_layers
-from pgdl.zoo.spec import Recipe
+from pgdl.tasks.zoo.architectures import describe_layers
+from pgdl.tasks.zoo.spec import Recipe
 from pgdl_ingestion.tasks import Task, find_tasks
 from pgdl_ingestion.worker.models import build_model
 

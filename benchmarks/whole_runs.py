@@ -12,7 +12,7 @@ from unittest import mock
 
 from benchmarks.measures import timed
 from benchmarks.synthetic import IMAGES, synthetic_task
-from pgdl.evaluation.running import RunOptions, run_submission
+from pgdl.studies.running import RunOptions, run_submission
 from pgdl.submissions.staging import stage_measure
 from pgdl_ingestion.submission import Submission
 from pgdl_ingestion.tasks import Task

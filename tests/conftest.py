@@ -46,7 +46,7 @@ def pytest_collection():
 def figures_only_where_marked(request, monkeypatch):
     """They are most of a small comparison's time."""
     if not any(map(request.node.get_closest_marker, ("figures", "tutorial"))):
-        monkeypatch.setattr("pgdl.reporting.writing._write_figures", lambda *_: None)
+        monkeypatch.setattr("pgdl.reports.writing._write_figures", lambda *_: None)
 
 
 @pytest.fixture(autouse=True)

@@ -12,11 +12,11 @@ from pgdl.api.commands import (
     sweep,
     try_submission,
 )
+from pgdl.api.declared import Examples
 from pgdl.api.estimates import estimate_accuracy
 from pgdl.api.notebook import load_task, values
 from pgdl.api.scores import compare, measure, score
 from pgdl.api.tables import compare_table, plot
-from pgdl.models.declared import Examples
 
 __all__ = [
     "Examples",

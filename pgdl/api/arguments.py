@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pgdl.evaluation.contenders import Contender, Predictions, find_contender
-from pgdl.evaluation.functions import Function
+from pgdl.studies.contenders import Contender, Predictions, find_contender
+from pgdl.studies.functions import Function
 from pgdl.submissions.catalogue import CATALOGUE, measure_module
 from pgdl.submissions.settings import split_settings
 from pgdl_ingestion.files import InputError

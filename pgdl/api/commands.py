@@ -9,15 +9,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pgdl.api.arguments import optional_path, several
-from pgdl.evaluation import sweeping
-from pgdl.evaluation.attempts import Attempt
-from pgdl.evaluation.attempts import attempts as recorded_attempts
-from pgdl.evaluation.running import RunOptions
+from pgdl.competition import packing
+from pgdl.competition.checking import Findings, check_zip
+from pgdl.papers import paper
 from pgdl.resources import default_data
-from pgdl.studies import paper
-from pgdl.submissions import packing, trying
+from pgdl.studies import sweeping
+from pgdl.studies.attempts import Attempt
+from pgdl.studies.attempts import attempts as recorded_attempts
+from pgdl.studies.running import RunOptions
+from pgdl.submissions import trying
 from pgdl.submissions.catalogue import CATALOGUE, MEASURES, SAMPLE
-from pgdl.submissions.checking import Findings, check_zip
 from pgdl.submissions.staging import stage
 from pgdl.tasks.inventory import inventory
 from pgdl.tasks.selection import input_tasks, scored_tasks
@@ -254,7 +255,7 @@ def inspect_model(
     >>> value >= 0
     True
     """
-    from pgdl.studies import figures, inspection
+    from pgdl.papers import figures, inspection
 
     chosen, name = inspection.choose_model(input_tasks(optional_path(data), [task] if task else []), model)
     value, radii, sets = inspection.inspect_model(chosen, name, settings)
@@ -290,7 +291,7 @@ def stats(
     >>> round(pgdl.stats(accuracy=0.5, test_size=1000, tries=10_000)["best_by_luck"], 2)
     0.56
     """
-    from pgdl.studies import figures, textbook
+    from pgdl.papers import figures, textbook
 
     if not (0 <= accuracy <= 1 and 0 < precision < 1 and 0 < confidence < 1 and min(test_size, tries) >= 1):
         raise InputError(

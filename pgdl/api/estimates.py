@@ -66,7 +66,7 @@ def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyE
 
 def _measured(model: Any, data: Any, settings: dict[str, Any]) -> tuple[float, tuple[float, float, float], list[str]]:
     """The training accuracy, gap_estimate's `Estimate`, and what to warn of."""
-    from pgdl.models.measuring import Subject, finite_value
+    from pgdl.studies.measuring import Subject, finite_value
 
     subject = Subject(model, data)
     found = subject.result(ESTIMATE, measure_module(ESTIMATE).estimate, settings)

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pgdl.api.arguments import checked_framework, contenders_of, optional_path, several
-from pgdl.evaluation.computing import Computer
-from pgdl.evaluation.contenders import line_up, variant_name
-from pgdl.evaluation.functions import forget
-from pgdl.evaluation.running import RunOptions
+from pgdl.studies.computing import Computer
+from pgdl.studies.contenders import line_up, variant_name
+from pgdl.studies.functions import forget
+from pgdl.studies.running import RunOptions
 from pgdl.tasks.selection import ScoredTask, scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from pgdl.api.arguments import contenders_of, measures_with_settings, optional_path, several
-from pgdl.evaluation.attempts import record_attempt
-from pgdl.evaluation.contenders import Predictions, needs_models
-from pgdl.evaluation.evaluating import evaluate
-from pgdl.evaluation.running import RunOptions
-from pgdl.reporting.statistics import SCORE, checked_statistics
-from pgdl.reporting.writing import write_comparison
+from pgdl.reports.statistics import SCORE, checked_statistics
+from pgdl.reports.writing import write_comparison
+from pgdl.studies.attempts import record_attempt
+from pgdl.studies.contenders import Predictions, needs_models
+from pgdl.studies.evaluating import evaluate
+from pgdl.studies.running import RunOptions
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.runner import KIT_BUDGET, Limits
@@ -59,7 +59,7 @@ def measure(name: Any, model: Any, dataset: Any, **settings: Any) -> Any:
     >>> round(pgdl.measure("train_error", model, (x, y)), 3)
     0.003
     """
-    from pgdl.models.measuring import Subject
+    from pgdl.studies.measuring import Subject
 
     is_one = isinstance(name, str) or callable(name)
     calls = measures_with_settings([name] if is_one else name, settings)

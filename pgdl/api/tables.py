@@ -14,11 +14,11 @@ import numpy as np
 
 from pgdl.api.arguments import contenders_of, optional_path, several
 from pgdl.api.notebook import ORIGIN
-from pgdl.evaluation.evaluating import evaluate_studies
-from pgdl.evaluation.result import Evaluation
-from pgdl.evaluation.running import RunOptions
-from pgdl.reporting.statistics import SCORE, checked_statistics
-from pgdl.reporting.writing import write_comparison
+from pgdl.reports.statistics import SCORE, checked_statistics
+from pgdl.reports.writing import write_comparison
+from pgdl.studies.evaluating import evaluate_studies
+from pgdl.studies.result import Evaluation
+from pgdl.studies.running import RunOptions
 from pgdl.submissions.catalogue import MEASURES
 from pgdl.tables.choices import Choices
 from pgdl.tasks.selection import scored_tasks
@@ -176,7 +176,7 @@ def plot(
     >>> list(pgdl.plot(runs, ["sharpness"]))
     ['scores-table', 'gap-table-sharpness', 'hyperparameters-table']
     """
-    from pgdl.reporting.figures import draw_figures
+    from pgdl.reports.figures import draw_figures
 
     evaluation = _evaluate(frame, measures, _choices(**options), baseline, None if luck else NO_LUCK, record)
     return dict(draw_figures(evaluation.comparisons))
@@ -231,7 +231,7 @@ def _evaluate_loaded(
     shuffles: int | None,
     record: bool,
 ) -> Evaluation:
-    from pgdl.evaluation.loaded_studies import evaluate_loaded, find_loader
+    from pgdl.studies.loaded_studies import evaluate_loaded, find_loader
     from pgdl.tables.columns import fitting
     from pgdl.tables.runs import open_table
 

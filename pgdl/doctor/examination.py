@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from pgdl.models.measuring import Subject
 from pgdl.resources import DEMO_DATA, DEMO_TASK
+from pgdl.studies.measuring import Subject
 from pgdl.submissions.catalogue import measure_module
 from pgdl_ingestion.frameworks import TORCH
 from pgdl_ingestion.tasks import find_shards

@@ -1,1 +1,1 @@
-"""Studies from the literature: the fractal paper's table and fits, and the textbook's sums."""
+"""Lines up the contenders, runs them here or on a cluster, and records the attempts."""

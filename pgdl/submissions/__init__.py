@@ -1,1 +1,1 @@
-"""Submissions: the built-in measures, and staging, packing and checking any submission."""
+"""The built-in measures, and staging and trying any submission."""

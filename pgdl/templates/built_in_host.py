@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from pgdl.models.measuring import Subject
+from pgdl.studies.measuring import Subject
 from pgdl.submissions.catalogue import measure_module
 from pgdl_ingestion.worker.entry import bind_settings
 

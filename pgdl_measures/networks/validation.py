@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgdl.models.declared import Examples as Declared
+from pgdl.api.declared import Examples as Declared
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.examples import TOKENS, Examples
 from pgdl_measures.data.layouts import ADDED_PADDING, FIRST, LAST, NONE, Layout, Tokens

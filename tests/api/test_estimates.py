@@ -5,8 +5,8 @@ from scipy.stats import norm
 import pgdl
 from pgdl.api import estimates
 from pgdl.resources import DEMO_DATA, DEMO_TASK
+from tests.keras_models import linear_network
 from tests.measures.test_gap_estimate import on_pixels
-from tests.networks import linear_network
 
 
 @pytest.fixture(scope="module")

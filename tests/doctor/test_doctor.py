@@ -42,7 +42,7 @@ def doctor(pgdl, monkeypatch):
         def examine(framework, names=(), hide_gpus=False):
             return (torch if framework == "torch" else tensorflow)(names, hide_gpus)
 
-        monkeypatch.setattr("pgdl.commands.doctor.visible_gpus", lambda: {"0": "Some GPU"})
+        monkeypatch.setattr("pgdl.cli.doctor.visible_gpus", lambda: {"0": "Some GPU"})
         monkeypatch.setattr(devices, "examine", examine)
         status, text = pgdl("doctor", *flags)
         return status, " ".join(text.split())
@@ -94,10 +94,10 @@ def test_a_plain_install_avoids_the_slow_ml_dtypes():
 
 
 def test_a_gpu_that_no_framework_sees(doctor, install, monkeypatch):
-    monkeypatch.setattr("pgdl.commands.doctor.installed", dict)
+    monkeypatch.setattr("pgdl.cli.doctor.installed", dict)
     status, text = doctor(lambda *_: Findings())
     assert status == 1 and "the CUDA libraries are not installed. Run `make setup GPU=1`" in text
-    monkeypatch.setattr("pgdl.commands.doctor.installed", installed)
+    monkeypatch.setattr("pgdl.cli.doctor.installed", installed)
     install("nvidia-cudnn-cu12", "9.10.2.21", CUDNN)
     text = doctor(lambda *_: Findings(complaint="cuInit failed"))[1]
     assert "Update the NVIDIA driver" in text and "TensorFlow says: cuInit failed" in text
@@ -146,7 +146,7 @@ def test_what_is_computed_on_each_device_and_that_pytorch_needs_no_tensorflow(tm
 
 @pytest.mark.parametrize("command", ["score", "try", "check", "doctor", "environment", "data check"])
 def test_on_windows_one_line_points_to_wsl(pgdl, monkeypatch, command):
-    importlib.import_module(f"pgdl.commands.{command.split()[0]}")
+    importlib.import_module(f"pgdl.cli.{command.split()[0]}")
     with monkeypatch.context() as patch:
         patch.setattr(sys, "platform", "win32")
         result = pgdl(*command.split())

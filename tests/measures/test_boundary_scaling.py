@@ -11,8 +11,8 @@ from pgdl_measures.measures.boundary_scaling import complexity as boundary_scali
 from pgdl_measures.measures.boundary_scaling import probes
 from pgdl_measures.networks.base import MOMENTS
 from pgdl_measures.networks.opening import as_network
-from tests.networks import as_dataset, convolutional_network, dense_network, linear_network
-from tests.seam.numpy_network import Counting
+from tests.keras_models import as_dataset, convolutional_network, dense_network, linear_network
+from tests.networks.numpy_network import Counting
 
 
 def smooth_images(count, shape=(12, 12, 2)):

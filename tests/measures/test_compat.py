@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
+from pgdl.competition.packing import pack
 from pgdl.resources import DEMO_DATA, DEMO_TASK
 from pgdl.submissions.catalogue import CATALOGUE, MEASURES
-from pgdl.submissions.packing import pack
 from pgdl.submissions.staging import stage
 from tests.ingestion.test_ingestion import HELPER, OLD_ENTRY
 from tests.support import QUICK_SETTINGS, ROOT, ingest, read, run, with_warm_workers, write_submission

@@ -12,8 +12,8 @@ from pgdl.submissions.catalogue import FAMILIES, MEASURES
 from pgdl_measures.measures import classical, heavy_tails
 from pgdl_measures.measures.shared import norms
 from pgdl_measures.measures.shared.norms import Matrix, operator_norm
-from tests.seam.checks import needs_torch
-from tests.seam.numpy_network import ArrayExamples, NumpyNetwork
+from tests.networks.checks import needs_torch
+from tests.networks.numpy_network import ArrayExamples, NumpyNetwork
 from tests.support import with_warm_workers
 
 QUICK = {"draws": 1, "examples": 64}

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 
 from pgdl.submissions.catalogue import measure_module
 from pgdl_measures import correlation, precision, sampling
-from tests.networks import as_dataset, convolutional_network, linear_network
+from tests.keras_models import as_dataset, convolutional_network, linear_network
 
 fractal = measure_module("fractal")
 

@@ -16,9 +16,9 @@ from pgdl_measures.measures.gap_estimate import sample as stand_ins
 from pgdl_measures.measures.gap_estimate.complexity import of_images, of_other_inputs
 from pgdl_measures.measures.gap_estimate.readings import Readings, at_full_size, share_right, strong_mean
 from pgdl_measures.networks.keras.network import KerasNetwork
+from tests.keras_models import as_dataset, convolutional_network, layers, linear_network
 from tests.measures.test_boundary_scaling import smooth_images
-from tests.networks import as_dataset, convolutional_network, layers, linear_network
-from tests.seam.numpy_network import Counting
+from tests.networks.numpy_network import Counting
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
 

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import spearmanr
 
 from pgdl import measure
-from tests.networks import open_task
+from tests.keras_models import open_task
 from tests.support import read
 
 

@@ -9,11 +9,11 @@ import tensorflow as tf
 from tensorflow.python.framework import kernels, op_callbacks, op_def_registry
 
 from pgdl.submissions.catalogue import MEASURES, measure_module
-from pgdl.zoo.architectures import describe_layers
-from pgdl.zoo.spec import Recipe
+from pgdl.tasks.zoo.architectures import describe_layers
+from pgdl.tasks.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
 from pgdl_measures.networks.keras import tracing
-from tests.networks import as_dataset, convolutional_network
+from tests.keras_models import as_dataset, convolutional_network
 from tests.support import QUICK_SETTINGS
 
 pytestmark = pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="this TensorFlow registers no GPU kernels")

@@ -14,7 +14,7 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.worker.models import build_model
 from pgdl_measures.data.examples import as_examples
 from pgdl_measures.measures import augmentation, kv_margin
-from tests.networks import as_dataset, convolutional_network, dense_network, layers, linear_network, tried_once
+from tests.keras_models import as_dataset, convolutional_network, dense_network, layers, linear_network, tried_once
 from tests.support import QUICK_SETTINGS
 
 RNG = np.random.default_rng(0)

@@ -12,7 +12,7 @@ from pgdl import measure
 from pgdl_measures.measures import augment_margin, vpm
 from pgdl_measures.network import predict_logits
 from pgdl_measures.networks.keras.network import KerasNetwork
-from tests.networks import convolutional_network, dense_network, layers, linear_network
+from tests.keras_models import convolutional_network, dense_network, layers, linear_network
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
 

@@ -6,14 +6,14 @@ import tensorflow as tf
 
 from pgdl import measure
 from pgdl.submissions.catalogue import MEASURES
-from pgdl.zoo.architectures import describe_layers
-from pgdl.zoo.spec import Recipe
+from pgdl.tasks.zoo.architectures import describe_layers
+from pgdl.tasks.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
 from pgdl_measures import network
 from pgdl_measures.data import rows
 from pgdl_measures.networks.keras import faithful, tracing
 from pgdl_measures.networks.keras.plain import as_plain
-from tests.networks import as_dataset, convolutional_network, layers
+from tests.keras_models import as_dataset, convolutional_network, layers
 from tests.support import QUICK_SETTINGS
 
 IMAGES = np.float32(np.random.default_rng(0).uniform(size=(90, 8, 8, 3)))

@@ -12,7 +12,7 @@ import tensorflow as tf
 from pgdl import load_task, measure
 from pgdl_measures import network
 from pgdl_measures.networks.keras import tracing
-from tests.networks import as_dataset, convolutional_network
+from tests.keras_models import as_dataset, convolutional_network
 from tests.support import ROOT, run
 
 IMAGES, LABELS = np.float32(np.random.default_rng(0).normal(size=(60, 6, 6, 3))), np.arange(60) % 3

@@ -11,10 +11,10 @@ import pytest
 import tensorflow as tf
 import tf_keras as keras2
 
-from pgdl.models.checkpoints import KerasReader
-from pgdl.models.description import require_same_logits
-from pgdl.models.from_keras import describe_keras
-from pgdl.models.keras_files import load_checkpoint
+from pgdl.tasks.importing.checkpoints import KerasReader
+from pgdl.tasks.importing.description import require_same_logits
+from pgdl.tasks.importing.from_keras import describe_keras
+from pgdl.tasks.importing.keras_files import load_checkpoint
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.worker.config import checked_layers
 from pgdl_measures.network import predict_logits

@@ -14,9 +14,9 @@ from pgdl_measures import precision
 from pgdl_measures.network import activations, layer_sources, predict_logits
 from pgdl_measures.networks.keras.network import KerasNetwork
 from pgdl_measures.networks.layers import next_bottleneck, noisy_positions
+from tests.keras_models import tried_once
 from tests.models.forms import FORMS, INPUTS, SHAPE, labelled_by, residual
-from tests.networks import tried_once
-from tests.seam.checks import answers
+from tests.networks.checks import answers
 from tests.support import QUICK_SETTINGS
 
 QUICK = {**QUICK_SETTINGS, "boundary_scaling": {"passes": 512}, "jacobian": {"batches": 1}}

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pgdl.resources import DEMO_DATA, DEMO_TASK
-from pgdl.zoo.architectures import describe_layers
-from pgdl.zoo.spec import Recipe
+from pgdl.tasks.zoo.architectures import describe_layers
+from pgdl.tasks.zoo.spec import Recipe
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TORCH_LAYERS
 from pgdl_ingestion.tasks import find_shards

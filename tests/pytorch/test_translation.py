@@ -13,17 +13,17 @@ import pytest
 import tf_keras
 
 from pgdl import measure
-from pgdl.models.description import require_same_logits
 from pgdl.submissions.catalogue import MEASURES
+from pgdl.tasks.importing.description import require_same_logits
 from pgdl_ingestion.worker.config import checked_layers
 from pgdl_measures.network import predict_logits
+from tests.keras_models import open_task
 from tests.models.test_wrappings import values_of
-from tests.networks import open_task
 from tests.support import read, run
 
 torch = pytest.importorskip("torch", reason="needs PyTorch: make setup TORCH=1")
-from pgdl.models.pytorch.files import TorchReader  # noqa: E402
-from pgdl.models.pytorch.translation import translate  # noqa: E402
+from pgdl.tasks.importing.pytorch.files import TorchReader  # noqa: E402
+from pgdl.tasks.importing.pytorch.translation import translate  # noqa: E402
 from pgdl_ingestion.worker.torch_backend.models import build_module  # noqa: E402
 from pgdl_ingestion.worker.torch_backend.precision import Precision  # noqa: E402
 from tests.pytorch import nets  # noqa: E402

@@ -45,7 +45,7 @@ def measured_values():
     import pgdl
     from pgdl.resources import DEMO_DATA, DEMO_TASK
     from pgdl.submissions.catalogue import MEASURES
-    from tests.networks import open_task
+    from tests.keras_models import open_task
 
     dataset, model = open_task(DEMO_DATA, DEMO_TASK)
     calls = [*((name, {}) for name in MEASURES), *MEASURED.items()]
@@ -63,9 +63,9 @@ def measured_values():
 
 def store_files():
     from pgdl.cli import main
-    from pgdl.codabench.client import Client
-    from pgdl.codabench.submitting import submit_once
-    from pgdl.zoo import build
+    from pgdl.competition.client import Client
+    from pgdl.competition.submitting import submit_once
+    from pgdl.tasks.zoo import build
 
     rng = np.random.default_rng(0)
     for split, count in (("train", 24), ("test", 60)):

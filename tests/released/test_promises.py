@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 
 import pgdl as api
-from pgdl.codabench.client import Client
-from pgdl.codabench.submitting import submit_once
+from pgdl.competition.client import Client
+from pgdl.competition.submitting import submit_once
 from pgdl.resources import DEMO_DATA, DEMO_TASK
 from pgdl.submissions.catalogue import MEASURES
-from pgdl.zoo import build
+from pgdl.tasks.zoo import build
 from pgdl_ingestion.cache import Cache
-from tests.codabench.fake_codabench import TOKEN, FakeCodabench
+from tests.competition.fake_codabench import TOKEN, FakeCodabench
+from tests.keras_models import open_task, tried_once
 from tests.loopback import serve
-from tests.networks import open_task, tried_once
 from tests.released.record import SITE
 from tests.support import read, row_of
 

@@ -1,7 +1,7 @@
 """Files as release 0.1 stores them. Every later release must open these, so never edit the samples."""
 
-from pgdl.codabench.submitting import _earlier_submission
-from pgdl.evaluation.attempts import attempts
+from pgdl.competition.submitting import _earlier_submission
+from pgdl.studies.attempts import attempts
 from pgdl.tasks.aside import tasks_set_aside
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.cache import Cache

@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import kendalltau
 
 import pgdl as api
-from pgdl.evaluation import attempts
-from pgdl.evaluation.simulating import simulate_once
+from pgdl.studies import attempts
+from pgdl.studies.simulating import simulate_once
 from pgdl_scoring import luck
 from pgdl_scoring.blind import luckiest
 from pgdl_scoring.kendall import Kendall

@@ -15,7 +15,7 @@ from pgdl_scoring.assessment import Assessment
 from pgdl_scoring.formatting import number
 from pgdl_scoring.report import write_report
 from pgdl_scoring.score_files import write_scores
-from tests.reporting.studies import BACKWARDS, BEST, CONSTANT, twenty_by_eight
+from tests.reports.studies import BACKWARDS, BEST, CONSTANT, twenty_by_eight
 
 
 @pytest.mark.parametrize(

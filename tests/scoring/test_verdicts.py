@@ -6,7 +6,7 @@ import pytest
 import pgdl as api
 from benchmarks.blind_measures import DESIGNS, STRONG, clearing_rates
 from benchmarks.calibration import best_of_20_rates, interval_rates
-from pgdl.evaluation.attempts import attempts
+from pgdl.studies.attempts import attempts
 from pgdl_scoring.assessment import Entry, assess
 from pgdl_scoring.blind import KINDS, BlindMeasures
 from pgdl_scoring.luck import Luck

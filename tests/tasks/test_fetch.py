@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from pgdl.commands import data as data_command
+from pgdl.cli import data as data_command
 from pgdl.tasks import remote
 from tests.loopback import serve
 

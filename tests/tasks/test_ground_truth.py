@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 import pgdl as api
-from pgdl.tasks.ground_truth import doubts_about_answers, doubts_about_examples, is_numbered_otherwise
-from pgdl.tasks.own_examples import Examples
-from pgdl.zoo.examples import prepare_examples
-from pgdl.zoo.spec import DataSpec
+from pgdl.tasks.importing.ground_truth import doubts_about_answers, doubts_about_examples, is_numbered_otherwise
+from pgdl.tasks.importing.own_examples import Examples
+from pgdl.tasks.zoo.examples import prepare_examples
+from pgdl.tasks.zoo.spec import DataSpec
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.readers.checks import Labels
 from tests.support import read

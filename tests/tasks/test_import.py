@@ -16,9 +16,9 @@ import tf_keras as keras2
 from PIL import Image
 
 from pgdl import measure
-from pgdl.tasks import importing
+from pgdl.tasks.importing import build as importing
+from tests.keras_models import open_task
 from tests.models.forms import labelled_by, residual
-from tests.networks import open_task
 from tests.support import ROOT, SCORING, ingest, read, run, with_warm_workers
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -53,7 +53,7 @@ def main() -> None:
     faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
 
     import_own_package()
-    from pgdl_ingestion.worker.leaving import leave
+    from pgdl_ingestion.worker.fast_exit import leave
     from pgdl_ingestion.worker.server import Server
 
     with open(requests) as reader, open(replies, "w") as writer:

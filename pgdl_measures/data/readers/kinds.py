@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from pgdl.models.declared import Examples as Declared
+from pgdl.api.declared import Examples as Declared
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.examples import IMAGES, SEQUENCES, TOKENS, VECTORS, kind_of_shape
 from pgdl_measures.data.layouts import FIRST, LAST, NONE, Tokens

@@ -1,0 +1,24 @@
+import argparse
+
+from pgdl.cli.arguments import add_no_baseline, add_scoring_options, add_submission, chosen_tasks, run_options
+from pgdl.cli.console import describe_evaluation
+from pgdl.studies.evaluating import evaluate
+from pgdl.submissions.staging import stage
+from pgdl_ingestion.options import parse_settings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_submission(parser)
+    add_scoring_options(parser)
+    add_no_baseline(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    submission = stage(options.submission, parse_settings(options.set))
+    tasks = chosen_tasks(options)
+    evaluation = evaluate(
+        [submission], tasks, options.out, run_options(options), add_baseline=not getattr(options, "no_baseline", False)
+    )
+    print(describe_evaluation(evaluation, leave_out=("95% interval",)))
+    print(f"Predictions, scores and logs are in {options.out}")
+    return 0 if evaluation.clean and not evaluation.skipped else 1

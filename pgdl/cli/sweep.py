@@ -1,0 +1,83 @@
+import argparse
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from pgdl.cli.arguments import add_scoring_options, add_submission, chosen_tasks, run_options, seeds
+from pgdl.cli.console import caveats, score_with_spread, table
+from pgdl.reports.writing import write_comparison
+from pgdl.studies.contenders import variant_name
+from pgdl.studies.sweeping import Cell, distinct_values, plan, ranked, sweep
+from pgdl.submissions.settings import describe_settings, setting_text
+from pgdl.submissions.staging import stage
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.options import parse_settings, parse_value, split_assignment
+from pgdl_scoring.formatting import points, probability
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_submission(parser)
+    parser.add_argument("--grid", action="append", default=[], metavar="KEY=A,B,...", help="values to try (repeatable)")
+    parser.add_argument("--seeds", type=seeds, default=[], metavar="N", help="seeds 0 to N-1, or a list such as 3,4,5")
+    add_scoring_options(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    fixed = parse_settings(options.set)
+    submission, axes = (
+        stage(options.submission, fixed),
+        [(key, _values(text)) for key, text in map(split_assignment, options.grid)],
+    )
+    settings, tasks = plan(axes, submission.settings, options.seeds), chosen_tasks(options)
+    cells, evaluation = sweep(submission, settings, options.seeds, tasks, options.out, run_options(options))
+
+    names = [task.name for task in tasks]
+    finished, unfinished = ranked(cells, tasks)
+    averages = [*(points(cell.average) for cell in finished), *[""] * len(unfinished)]
+    rows = [
+        [
+            variant_name(describe_settings(cell.settings) or "defaults", cell.variant),
+            *(score_with_spread(cell, name) for name in names),
+            average,
+        ]
+        for cell, average in zip([*finished, *unfinished], averages, strict=True)
+    ]
+    print("\n" + table(["settings", *names, "average"], rows))
+    print(
+        f"\nScores are times 100{', as the mean +- the standard deviation across seeds' if options.seeds else ''}."
+        + caveats(evaluation)
+    )
+    if finished:
+        write_comparison(options.out, evaluation)
+        print(f"This sweep counts as {max(distinct_values(cells, name) for name in names)} tries on each task.")
+        _print_luck(finished[0], names)
+        command = pack_command(options.submission, {**fixed, **finished[0].settings}, finished[0].variant)
+        print(f"\nTo zip the winner:\n  {command}")
+    return 0 if evaluation.clean else 1
+
+
+def pack_command(submission: str, settings: dict[str, Any], variant: str | None = None) -> str:
+    assignments = [word for key, value in settings.items() for word in ("--set", f"{key}={setting_text(value)}")]
+    named = f"./{submission}" if submission.startswith("-") else submission
+    return shlex.join(
+        ["pgdl", "pack", named, *assignments, *[f"--select={variant}"] * (variant is not None), "-o", "submission.zip"]
+    )
+
+
+def _values(text: str) -> list[Any]:
+    parsed = parse_value(f"[{text}]")
+    values = parsed if isinstance(parsed, list) else [parse_value(item.strip()) for item in text.split(",")]
+    if not values:
+        raise InputError("--grid needs values. Write KEY=A,B, such as batch_size=96,128.")
+    return values
+
+
+def _print_luck(winner: Cell, tasks: Sequence[str]) -> None:
+    for task in tasks:
+        best = max(winner.rows[task], key=lambda row: row.score)
+        print(
+            f"{task}: the winner's best run scores {points(best.score)} (chance level "
+            f"{points(best.corrected_chance_level)}, grid level {points(best.corrected_grid_level)}); "
+            f"p = {probability(best.corrected_p_value)} as the best of {best.looks} tries."
+            + (" It runs backwards." if best.backwards else "")
+        )

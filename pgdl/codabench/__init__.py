@@ -1,1 +1,0 @@
-"""Uploading to Codabench, and hosting a competition there."""

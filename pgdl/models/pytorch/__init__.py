@@ -1,1 +1,0 @@
-"""PyTorch models: measured as they are, or translated for `data import`. Only these modules of pgdl import PyTorch."""

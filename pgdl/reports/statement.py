@@ -1,0 +1,57 @@
+"""statement.txt: what a reader needs to repeat a comparison."""
+
+import platform
+from datetime import date
+
+from pgdl.resources import cache_folder
+from pgdl.studies.contenders import Contender
+from pgdl.studies.functions import Function
+from pgdl.studies.result import Evaluation
+from pgdl.submissions.catalogue import BUILT_IN
+from pgdl.submissions.settings import describe_settings
+from pgdl_ingestion import __version__
+from pgdl_ingestion.cache import Cache
+from pgdl_ingestion.runner import MODEL_FILES
+from pgdl_ingestion.submission import Submission
+from pgdl_scoring.verdicts import remarks
+
+_DIGITS = 16
+
+
+def statement(evaluation: Evaluation) -> str:
+    lines = [
+        f"Computed on {date.today()} with pgdl {__version__} and Python {platform.python_version()}.",
+        "",
+        "Measures",
+    ]
+    for contender in evaluation.contenders:
+        devices = "; ".join(sorted(evaluation.devices.get(contender.name, ())))
+        lines.append(f"  {contender.name}: {_describe(contender)}" + (f", on {devices}." if devices else "."))
+    computed = tuple(f"{contender.name}[" for contender in evaluation.contenders)
+    lines += [f"  {name}: a column of a table." for name in evaluation.names if not f"{name}[".startswith(computed)]
+    lines += ["", "Tasks"]
+    inputs, cache = {task.name: task.inputs for task in evaluation.tasks}, Cache(cache_folder())
+    for comparison in evaluation.comparisons:
+        reference = comparison.reference
+        facts = [f"{len(reference.models)} models", f"gaps {reference.digest[:_DIGITS]}"]
+        if task := inputs.get(reference.task):
+            files = [*task.shards, *(task.folder / model / name for model in task.models for name in MODEL_FILES)]
+            facts.append(f"models and training data {cache.key(None, files)[:_DIGITS]}")
+        facts.append(f"{reference.test_size:,} test examples" if reference.test_size else "test size unknown")
+        luck = f"{comparison.shuffles:,} shuffles" if comparison.shuffles else "no test against luck"
+        facts.append(f"{comparison.rows[0].looks or 0} tries so far, and {luck}")
+        lines.append(f"  {reference.task}: {'; '.join(facts)}. {reference.caveat}".rstrip())
+    lines += [
+        "",
+        *remarks(evaluation.comparisons),
+        f"Digests are the first {_DIGITS} digits of a SHA-256. Tries are those recorded on this machine.",
+        "",
+    ]
+    return "\n".join(lines)
+
+
+def _describe(contender: Contender) -> str:
+    if not isinstance(contender, Submission):
+        return "a Python function" if isinstance(contender, Function) else "stored predictions"
+    kind = "built in" if (contender.source or "").startswith(BUILT_IN) else "a submission"
+    return f"{kind}, code {contender.digest[:_DIGITS]}, with {describe_settings(contender.settings) or 'its defaults'}"

@@ -1,0 +1,33 @@
+"""What a comparison found, and what it was made from."""
+
+from dataclasses import dataclass, field
+
+from pgdl.studies.contenders import Contender
+from pgdl.tasks.selection import ScoredTask
+from pgdl_scoring.assessment import TaskComparison
+
+
+@dataclass
+class Evaluation:
+    names: list[str]  # of the contenders, in their order, then of an added baseline
+    comparisons: list[TaskComparison] = field(default_factory=list)
+    unscored: list[tuple[str, str]] = field(default_factory=list)  # submission and task
+    variants: dict[str, list[str]] = field(default_factory=dict)  # the keys, for each contender that returns a dict
+    contenders: list[Contender] = field(default_factory=list)
+    tasks: list[ScoredTask] = field(default_factory=list)
+    devices: dict[str, set[str]] = field(default_factory=dict)  # by contender
+    skipped: dict[tuple[str, str], str] = field(default_factory=dict)  # the reason, by submission and task
+    runs_left_out: int = 0  # that a study's loader failed on
+
+    @property
+    def clean(self) -> bool:
+        is_whole = bool(self.comparisons) and not (self.unscored or self.runs_left_out)
+        return is_whole and not any(row.exceeded for task in self.comparisons for row in task.rows)
+
+    @property
+    def reasons(self) -> list[str]:
+        """For what was skipped."""
+        return [
+            f"Skipped {name} on {task}: {why.removeprefix(f'{name}: ').rstrip('.')}."
+            for (name, task), why in self.skipped.items()
+        ]

@@ -1,0 +1,1 @@
+"""Turns users' checkpoints into a task."""

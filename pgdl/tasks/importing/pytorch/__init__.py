@@ -1,0 +1,1 @@
+"""Translates PyTorch checkpoints into the tasks' layers."""

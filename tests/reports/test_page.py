@@ -1,0 +1,80 @@
+"""The report of twenty measures on eight tasks, as a browser shows and prints it."""
+
+import re
+from dataclasses import replace
+
+import pytest
+
+from pgdl_scoring.report import write_report
+from tests.reports.studies import BACKWARDS, BEST, CONSTANT, LAST_TASK, TASKS, twenty_by_eight
+
+NOTES = ("Left out 3 of 51 rows as failed.",) * 30
+BEYOND_THE_EDGE = """selector => [...document.querySelectorAll(selector)]
+    .filter(own => own.checkVisibility() && own.getBoundingClientRect().right > innerWidth + 1).length"""
+
+
+@pytest.fixture(scope="module")
+def opened(browser, tmp_path_factory):
+    path, page = tmp_path_factory.mktemp("page") / "report.html", browser.new_page()
+    write_report(path, [replace(own, reference=replace(own.reference, notes=NOTES)) for own in twenty_by_eight()])
+    page.goto(path.as_uri())
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def page(opened):
+    opened.emulate_media(media="screen", color_scheme="light")
+    opened.set_viewport_size({"width": 360, "height": 800})
+    opened.evaluate("scrollTo(0, 0)")
+    return opened
+
+
+@pytest.mark.parametrize(("width", "height"), [(1366, 700), (360, 800)])
+def test_the_first_screen_answers_for_each_task(page, width, height):
+    page.set_viewport_size({"width": width, "height": height})
+    box = page.locator(".answers").bounding_box()
+    assert box["y"] + box["height"] <= height and box["x"] + box["width"] <= width
+    cells = page.locator(".answers tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(own => own.textContent.trim()))"
+    )
+    assert [row[:2] for row in cells[1:]] == [[task, BEST] for task in (*TASKS, LAST_TASK)]
+    assert [cell.split()[0] for cell in cells[1][3:]] == ["Yes"] * 3
+    assert cells[-1][3].startswith("No (significant alone, but not among 3 tries") and cells[-1][5] == "Not tested"
+    assert NOTES[0] not in page.locator("#verdict").text_content()
+
+
+def test_on_a_phone_every_mark_has_its_whole_name_beside_it(page):
+    names = {row.submission for row in twenty_by_eight()[0].rows}
+    assert len(names) == 20 and page.evaluate("document.documentElement.scrollWidth") <= 360
+    for within, labels in ((".bars", ".name"), (".plots", "figcaption b"), ("#alike table", ".upright")):
+        assert set(page.locator(within).first.locator(labels).all_text_contents()) == names
+    is_clipped = "all => all.some(own => own.scrollWidth > own.clientWidth + 1)"
+    assert not page.locator(".name, .scroll th:first-child").evaluate_all(is_clipped)
+    assert page.locator("[title]").count() == 0
+
+    figure = page.locator(".plots").last.locator("figure").first  # ten widths, and eight colours
+    figure.scroll_into_view_if_needed()
+    assert set(figure.locator(".model text:visible").all_text_contents()) == set(map(str, range(1, 11)))
+
+
+def test_a_negative_tau_is_drawn_below_zero(page):
+    bars = page.locator(".bars").last
+    assert bars.locator(".name").last.text_content() == BACKWARDS
+    dot, zero = bars.locator(".dot").last, bars.locator(".axis i", has_text=re.compile("^0$"))
+    assert dot.bounding_box()["x"] + 50 < zero.bounding_box()["x"]
+    assert f"{CONSTANT} is constant on" in page.locator("#verdict").text_content()
+
+
+def test_printing_cuts_nothing_off_and_is_never_dark(page):
+    def is_dark():
+        return int(re.findall(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0]) < 100
+
+    assert not is_dark() and page.evaluate(BEYOND_THE_EDGE, "td") > 0
+    page.emulate_media(color_scheme="dark")
+    assert is_dark()
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 703, "height": 1000})  # A4, less the margins
+    assert not is_dark() and page.evaluate(BEYOND_THE_EDGE, "td, th, figure, p, li, .value") == 0
+    assert page.evaluate("getComputedStyle(document.querySelector('figure')).contentVisibility") == "visible"
+    assert page.locator("#verdict li").last.evaluate("own => own.checkVisibility()")

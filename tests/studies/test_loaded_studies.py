@@ -1,0 +1,231 @@
+"""`compare --table --load`, on models that are plain functions, so that no framework has to start."""
+
+import itertools
+import os
+import re
+import shlex
+import shutil
+import sys
+import textwrap
+from pathlib import Path
+
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+
+import pgdl as api
+from pgdl.tables.rows import rows_as_dicts
+from pgdl.tables.sheet import Sheet
+from tests.networks.checks import needs_torch
+from tests.support import ROOT, row_of, run, write_submission
+
+LOADER = """
+    import importlib, os, sys
+    import numpy as np
+    import pgdl
+    sys.path.append("src")
+
+    def load(run):
+        with open("loads", "a") as log:
+            print(run["number"], os.getpid(), file=log)
+        wrong = int(open(run["checkpoint"]).read()) + len(os.listdir(run["folder"]))
+        inputs, labels = importlib.import_module("helper").examples(wrong)
+        scale = np.nan if wrong == 99 else 3
+        return (lambda batch: scale * batch), pgdl.Examples((inputs, labels), kind="vectors")
+"""
+HELPER = """
+    import numpy as np
+
+    def examples(wrong, count=100):
+        inputs = np.random.default_rng(0).normal(size=(count, 2))
+        return inputs, inputs.argmax(1) ^ (np.arange(count) < wrong)
+"""
+OWN = """
+    import os
+
+    def complexity(model, dataset, shift=0):
+        inputs, labels = dataset.data
+        exec(os.environ.get("FAULT", ""), {"wrong": (model(inputs).argmax(1) != labels).sum(), "os": os})
+        return {"plain": float(labels.sum()) + shift, "negative": -float(labels.sum())}
+"""
+COMPARE = ("compare", "--table", "runs.csv", "--load", "study.py:load", "--shuffles", 50)
+ERRORS = [number / 100 for number in range(8)]
+
+
+@pytest.fixture
+def study():
+    """Run n has n wrong labels. It gives the loads since it was last asked, as pairs of a run and a process."""
+    Path("src").mkdir()
+    Path("study.py").write_text(textwrap.dedent(LOADER))
+    Path("src/helper.py").write_text(textwrap.dedent(HELPER))
+    write_submission(Path("mine"), OWN)
+    frame = pd.DataFrame(itertools.product([0.1, 0.2], [8, 16], ["adam", "sgd"]), columns=["lr", "width", "optimizer"])
+    frame = frame.assign(number=range(8), train_acc=1, test_acc=0.9 - frame.index / 50, sharpness=np.cos(frame.index))
+    frame.assign(checkpoint=[f"{n}.txt" for n in range(8)], folder=[f"run{n}" for n in range(8)]).to_csv(
+        "runs.csv", index=False
+    )
+    for number in range(8):
+        Path(f"{number}.txt").write_text(str(number))
+        Path(f"run{number}").mkdir()
+
+    def loads():
+        lines = Path("loads").read_text().splitlines() if Path("loads").exists() else []
+        Path("loads").write_text("")
+        return [tuple(map(int, line.split())) for line in lines]
+
+    return loads
+
+
+def values():
+    return pd.read_csv("results/values.csv").sort_values("gap")
+
+
+def test_a_whole_study_in_one_command(pgdl, study):
+    measures = "train_error", "gap_estimate:passes=600", "weight_norm", "mine:shift=1"
+    result = pgdl(*COMPARE, *measures, "--measures", "sharpness", "--baseline", "sharpness")
+    assert result.status == 0, result.text
+    found = values()
+    assert found.train_error.tolist() == ERRORS and found.sharpness.tolist() == pytest.approx(np.cos(range(8)))
+    assert (found["mine (shift=1)[plain]"] + found["mine (shift=1)[negative]"] == 1).all()
+    assert row_of(result.text, "runs", "train_error")[2] == "100.00" and "gap_estimate (passes=600)" in found
+    assert row_of(result.text, "runs", "weight_norm")[2] == "skipped"
+    assert "Skipped weight_norm on runs: this measure needs the model" in Path("results/report.html").read_text()
+    assert (
+        "sharpness: a column" in (text := Path("results/statement.txt").read_text()) and "train_error: built in" in text
+    )
+    loads = study()  # once for the built-in measures, and once for the submission
+    assert [number for number, _ in loads] == [*range(8)] * 2 and len(
+        {process for _, process in loads} - {os.getpid()}
+    ) == 2
+
+
+def test_the_cache_follows_rows_files_folders_and_code(pgdl, study):
+    def loaded_again():
+        assert pgdl(*COMPARE, "train_error").status == 0
+        return [number for number, _ in study()]
+
+    assert loaded_again() == [*range(8)] and loaded_again() == []
+    Path("1.txt").write_text("11")
+    Path("run2/note").write_text("")
+    Path("unnamed.txt").write_text("")
+    Path("runs.csv").write_text(Path("runs.csv").read_text().replace(",sgd,3,", ",sgd,33,"))
+    assert loaded_again() == [1, 2, 33] and values().train_error.tolist()[:3] == [0, 0.11, 0.03]
+    Path("src/helper.py").write_text(textwrap.dedent(HELPER).replace("100", "200"))
+    assert len(loaded_again()) == 8 and values().train_error.tolist()[-1] == 0.035
+    Path("study.py").write_text(textwrap.dedent(LOADER).replace("wrong = ", "wrong = 1 + "))
+    assert len(loaded_again()) == 8 and values().train_error.tolist()[-1] == 0.04
+
+
+def test_a_run_that_does_not_load_or_has_diverged_is_left_out_and_named(pgdl, study):
+    Path("3.txt").unlink()
+    Path("5.txt").write_text("99")
+    result = pgdl(*COMPARE, "train_error", "mine", "--jobs", 2)
+    assert result.status == 1 and values().train_error.tolist() == [0, 0.01, 0.02, 0.04, 0.06, 0.07]
+    report = Path("results/report.html").read_text()
+    assert "Left out 3.txt, which could not be measured (load: FileNotFoundError" in report and "diverged" in report
+    assert 'study.py", line' in result.text
+    study()
+    Path("3.txt").write_text("3")
+    pgdl(*COMPARE, "train_error")
+    assert [number for number, _ in study()] == [3, 5]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"), [("os.abort()", "the worker crashed"), ("import time; time.sleep(99)", "stopped after 1 s")]
+)
+def test_a_measure_that_crashes_or_hangs_fails_alone_and_goes_on_later(pgdl, study, monkeypatch, fault, words):
+    monkeypatch.setenv("FAULT", f"if wrong == 4: {fault}")
+    result = pgdl(*COMPARE, "mine", "--measures", "sharpness", "--timeout", 1)
+    assert result.status == 1 and words in result.text and row_of(result.text, "runs", "mine")[2] == "failed"
+    assert len(values()) == len(study()) == 8
+    monkeypatch.delenv("FAULT")
+    assert pgdl(*COMPARE, "mine").status == 0 and [number for number, _ in study()] == [4]
+
+
+@pytest.mark.parametrize(
+    ("source", "flags", "words"),
+    [
+        ("def load(run): return 1", (), "Return the pair (model, train_data)"),
+        ("import absent", (), "study.py: cannot be imported: ModuleNotFoundError"),
+        ("def other(run): ...", (), "study.py: has no function load"),
+        ("", ("--load", "absent.py:load"), "give a file that exists and a function"),
+        ("", ("--test-acc", "absent"), "has no column 'absent'"),
+        ("", ("--baseline", "absent"), "not among the measures"),
+        (textwrap.dedent(LOADER), ("--set", "example=3"), "there is no setting 'example'"),
+    ],
+)
+def test_faults_are_named(pgdl, study, source, flags, words):
+    Path("study.py").write_text(source)
+    result = pgdl(*COMPARE, "train_error", *flags)
+    assert result.status == 1 and words in result.text and len(study()) <= 3
+
+
+def test_python_has_the_same_with_a_file_or_a_function(study):
+    def load(run):
+        inputs = np.random.default_rng(0).normal(size=(100, 2))
+        return (lambda batch: batch), (inputs, inputs.argmax(1) ^ (np.arange(100) < run["number"]))
+
+    def constant(model, data):
+        return 1
+
+    for table, loader in (("runs.csv", "study.py:load"), (pd.read_csv("runs.csv"), load)):
+        with pytest.warns(UserWarning, match="Skipped vpm"):
+            found = api.compare_table(table, ["train_error", "vpm", "sharpness", constant], load=loader, out="results")
+        assert (
+            set(found.submission) == {"train_error", "sharpness", "constant"}
+            and values().train_error.tolist() == ERRORS
+        )
+    assert "helper" not in sys.modules
+
+
+def test_a_row_has_its_cells_as_they_were_written():
+    columns = {"id": ["007", "12"], "path": ["a.pt", "A.pt"], "norm": ["none", "batch"], "wd": ["0", "0.1"]}
+    columns |= {"width": ["64.0", ""], "scale": ["1.0", "2.0"], "depth": ["2", "1,000,000"], "flip": ["True", "false"]}
+    first, second = rows_as_dicts(Sheet("table", columns, [2, 3]))
+    assert repr(list(first.values())) == "['007', 'a.pt', 'none', 0.0, 64, 1.0, 2, True]"
+    assert repr(list(second.values())) == "['12', 'A.pt', 'batch', 0.1, None, 2.0, 1000000, False]"
+
+
+@pytest.mark.cluster
+def test_a_cluster_loads_in_the_users_directory(pgdl, study, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path / "src")
+    with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
+        monkeypatch.chdir(tmp_path)
+        assert pgdl(*COMPARE, "train_error", "--scheduler", cluster.scheduler_address).status == 0
+    assert values().train_error.tolist() == ERRORS
+
+
+@pytest.mark.tutorial
+def test_the_tutorial_goes_from_twelve_text_classifiers_to_a_report(pgdl, tmp_path):
+    needs_torch()
+    shutil.copytree(ROOT / "examples/text_study", tmp_path, dirs_exist_ok=True)
+    train, compare = map(
+        shlex.split, re.findall(r"```sh\n(.*?)```", (ROOT / "docs/text_study.md").read_text(), re.DOTALL)
+    )
+    assert run(sys.executable, *train[1:]).status == 0
+    result = pgdl(*compare[1:])
+    assert result.status == 0 and "Skipped" not in result.text, result.text
+    found, table = pd.read_csv("results/values.csv").set_index("model"), pd.read_csv("runs.csv").set_index("checkpoint")
+    assert len(found) == 12 and (1 - found.train_error).to_dict() == pytest.approx(table.train_acc.to_dict())
+    assert "confidence" in Path("results/report.html").read_text()
+
+
+def test_each_task_of_a_table_is_a_study_and_rows_that_do_not_count_are_not_loaded(pgdl, study):
+    frame = pd.read_csv("runs.csv")
+    failed = frame[:1].assign(test_acc=None, number="lost", task="a")
+    pd.concat([frame.assign(task="a"), failed, frame[::-1].assign(task="b")]).to_csv("runs.csv", index=False)
+    Path("study.py").write_text(
+        textwrap.dedent(LOADER).replace("wrong = ", "wrong = run['number'] * (run['task'] == 'b') + ")
+    )
+    assert pgdl(*COMPARE, "train_error").status == 0 and len(study()) == 16
+    assert values().groupby("task").train_error.apply(list).to_dict() == {"a": ERRORS, "b": [2 * e for e in ERRORS]}
+
+
+def test_a_row_that_hangs_is_shown_and_a_rerun_takes_it_last(study, pgdl, tmp_path, monkeypatch):
+    own = write_submission(tmp_path / "own", OWN)
+    monkeypatch.setenv("FAULT", "import time; wrong == 1 and time.sleep(1000)")
+    assert " of runs, 5 times its share" in pgdl(*COMPARE, own, "--budget", 0.5).text
+    monkeypatch.delenv("FAULT")
+    study()
+    assert pgdl(*COMPARE, own).status == 0 and int(study()[-1][0]) == 1
