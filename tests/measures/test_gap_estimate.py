@@ -8,11 +8,11 @@ from pgdl import measure
 from pgdl_measures.data.examples import as_examples
 from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.measures.gap_estimate import complexity as gap_estimate
-from pgdl_measures.measures.gap_estimate import distinct_examples as pool
+from pgdl_measures.measures.gap_estimate import inputs as stand_ins
 from pgdl_measures.measures.gap_estimate import kernel_surrogate as twin
 from pgdl_measures.measures.gap_estimate import perturbations as disguises
 from pgdl_measures.measures.gap_estimate import readings
-from pgdl_measures.measures.gap_estimate import sample as stand_ins
+from pgdl_measures.measures.gap_estimate import sample as pool
 from pgdl_measures.measures.gap_estimate.complexity import of_images, of_other_inputs
 from pgdl_measures.measures.gap_estimate.readings import Readings, at_full_size, share_right, strong_mean
 from pgdl_measures.networks.keras.network import KerasNetwork

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgdl_measures.data.layouts import Tokens
+from pgdl_measures.measures.gap_estimate.inputs import DENSE, task_stand_ins
 from pgdl_measures.measures.gap_estimate.readings import Readings, read
-from pgdl_measures.measures.gap_estimate.sample import DENSE, task_stand_ins
 from pgdl_measures.networks.base import require_smooth
 from pgdl_measures.networks.opening import opened
 

@@ -12,7 +12,7 @@ import scipy.linalg
 import scipy.sparse
 
 from pgdl_measures.data.layouts import Tokens
-from pgdl_measures.measures.gap_estimate.distinct_examples import Pool
+from pgdl_measures.measures.gap_estimate.sample import Pool
 
 PROBES = 128
 _RIDGE = 0.01

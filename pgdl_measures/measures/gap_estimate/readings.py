@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from pgdl_measures.measures.gap_estimate.sample import MIRRORED, NOISY, TINGED, Disguised, StandIns
+from pgdl_measures.measures.gap_estimate.inputs import MIRRORED, NOISY, TINGED, Disguised, StandIns
 from pgdl_measures.networks.base import Network, margins_of
 
 STRONGEST = ("subtracted", "recoloured", "relit")  # still new to a model that was trained with flips and crops

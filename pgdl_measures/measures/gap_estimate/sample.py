@@ -1,138 +1,81 @@
-"""What gap_estimate shows to each of a task's models in place of a test set."""
+"""The sample of distinct training examples that gap_estimate works from. It does not depend on the passes."""
 
 from __future__ import annotations
 
-from typing import Any, Callable, Iterator
+from collections import Counter
+from typing import Iterator
 
 import numpy as np
 
-from pgdl_measures.data import rows
-from pgdl_measures.data.examples import Examples
-from pgdl_measures.data.layouts import Tokens
-from pgdl_measures.data.symmetry import in_symmetric_class
-from pgdl_measures.measures.gap_estimate import perturbations as disguises
-from pgdl_measures.measures.gap_estimate.distinct_examples import MOST_EXAMPLES, Pool
-from pgdl_measures.measures.gap_estimate.kernel_surrogate import PROBES, Twin
-from pgdl_measures.sampling import per_task, require
+from pgdl_measures.data.examples import IMAGES, Examples
+from pgdl_measures.networks.base import Unsupported
 
-TINGED = "tinged"
-NOISY = "noisy overlay"  # the one kind that needs a backward pass
-MIRRORED = "mirrored"  # and nothing else: it only shows whether the model was trained with flips
-DENSE = 0.004  # directions per training image, up to which a tinge is disguise enough
-
-_KINDS: dict[str, Callable[..., np.ndarray]] = {
-    TINGED: disguises.tinged,
-    "shifted": disguises.shifted,
-    "overlay": disguises.overlay,
-    "summed": disguises.summed,
-    "subtracted": disguises.subtracted,
-    "recoloured": disguises.recoloured,
-    "relit": disguises.relit,
-    "patchwork": disguises.patchwork,
-    NOISY: disguises.overlay,
-}
-_SHARES = len(_KINDS) + 3  # with two for the backward pass, and the mirrored images
-_ROUND_BYTES = 2**27  # a disguise needs about ten times as much while it is made
-_LEAST_ROUND = 16
+MOST_EXAMPLES = 4096  # the twin takes cubic time
+_MOST_BYTES = 2**27
+_LEAST_PER_CLASS = 32
+_THUMBNAIL_SIDE = 32
+_SPANNING_EXAMPLES = 1024
+_SPANNED_SHARE = 0.95
 
 
-class StandIns:
-    """`inputs` are training examples, `probes` belong to no class, and `disguised` is there for images only."""
+class Pool:
+    """In a random order. `points` are the inputs, or thumbnails of large images."""
 
-    def __init__(
-        self, examples: Examples, passes: int, mirror: bool, seed: int, training_size: int, tokens: Tokens | None
-    ) -> None:
-        require(passes >= 512, "passes must be 512 or more")
-        pool, rng = Pool(examples, seed), np.random.RandomState(seed)
-        require(
-            training_size == 0 or training_size >= len(pool.labels),
-            "training_size is less than the examples given. Give the size of the whole training set",
-        )
-        most = _round_size(examples)
-        count = min(len(pool.labels), most, passes // 4 if pool.is_images else passes - PROBES)
-        inputs, self.labels = np.empty((count, *examples.shape), np.float32), pool.labels[:count]
-        classes, places = np.unique(pool.labels, return_inverse=True)
-        sums = np.zeros((len(classes) if pool.is_images else 0, *examples.shape))
-        for where, chunk in pool.chunks(examples):
-            inputs[where[where < count]] = chunk[where < count]
-            for place in np.unique(places[where]) if pool.is_images else ():
-                sums[place] += chunk[places[where] == place].sum(axis=0, dtype=np.float64)
+    def __init__(self, examples: Examples, seed: int) -> None:
+        labels, rng = examples.labels, np.random.RandomState(seed)
+        self.is_images = examples.kind == IMAGES
+        size = self.shrunk(np.zeros((1, *examples.shape), np.float32)).nbytes
+        count = min(MOST_EXAMPLES, max(_MOST_BYTES // size, 2 * _LEAST_PER_CLASS))
+        candidates = _enough_of_each(rng, labels, count) if self.is_images else rng.permutation(len(labels))
+        drawn = candidates[:count]
+        points = np.concatenate([self.shrunk(chunk) for chunk in examples.chunks(np.sort(drawn))])
+        points = points[np.argsort(np.argsort(drawn))]
 
-        first, second = (inputs[rng.randint(count, size=min(PROBES, most))] for _ in range(2))
-        self.disguised, self.training_size, self.sparsity = None, training_size or pool.distinct, 0.0
-        if pool.is_images:
-            means = (sums / np.bincount(places).reshape(-1, 1, 1, 1)).astype(np.float32)
-            symmetric = in_symmetric_class(pool.points, pool.labels)[:count] if mirror else np.zeros(count, bool)
-            self.sparsity, left = pool.directions() / self.training_size, passes - count - PROBES
-            kinds, per_kind = (
-                (list(_KINDS), left // _SHARES) if self.sparsity > DENSE else ([TINGED], min(left, 2 * MOST_EXAMPLES))
+        keys = [(point.tobytes(), label) for point, label in zip(points, labels[drawn].tolist())]
+        first = np.sort(list({key: place for place, key in reversed(list(enumerate(keys)))}.values()))
+        self.indices, self.points, self.labels = drawn[first], points[first], labels[drawn[first]]
+        self.distinct = _distinct(list(Counter(keys).values()), len(candidates)) * len(labels) / len(candidates)
+        if len(np.unique(self.labels)) == len(self.labels):
+            raise Unsupported(
+                "gap_estimate compares examples of one class, and no class has two different ones. "
+                "Give more of the training set"
             )
-            kinds += [MIRRORED] if self.sparsity > DENSE and symmetric.mean() > 1 / 2 else []
-            self.disguised = Disguised(examples, inputs, places[:count], means, symmetric, kinds, per_kind, seed)
-            probes = np.clip(inputs.mean(axis=0) + (first - second) * np.float32(0.5**0.5), *self.disguised.range)
-        else:
-            probes = _crossed(rng, first, second, tokens)
-        self.twin = Twin(pool, count, probes, tokens)
-        self.inputs, self.probes = map(examples.on_device, (inputs, probes))
+
+    def shrunk(self, batch: np.ndarray) -> np.ndarray:
+        for axis in (1, 2) if self.is_images else ():
+            step = -(-batch.shape[axis] // _THUMBNAIL_SIDE)
+            if step > 1:
+                starts = np.arange(0, batch.shape[axis], step)
+                batch = np.add.reduceat(batch, starts, axis) / np.float32(step)
+        return batch
+
+    def chunks(self, examples: Examples) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Places in the pool, and those inputs at their full size."""
+        if self.points.shape[1:] == tuple(examples.shape):
+            yield np.arange(len(self.points)), self.points
+            return
+        places, start = np.argsort(self.indices), 0
+        for chunk in examples.chunks(self.indices[places]):
+            yield places[start : start + len(chunk)], chunk
+            start += len(chunk)
+
+    def directions(self) -> int:
+        """How many principal components hold nearly all of the variance."""
+        points = np.float64(self.points[:_SPANNING_EXAMPLES]).reshape(-1, self.points[0].size)
+        points -= points.mean(axis=0)
+        held = np.cumsum(np.linalg.eigvalsh(points @ points.T)[::-1])
+        return int(np.searchsorted(held, _SPANNED_SHARE * held[-1])) + 1
 
 
-class Disguised:
-    """Every kind has `rounds` rounds, and each round disguises the images at `sources`."""
-
-    def __init__(
-        self,
-        examples: Examples,
-        images: np.ndarray,
-        classes: np.ndarray,
-        means: np.ndarray,
-        symmetric: np.ndarray,
-        kinds: list[str],
-        per_kind: int,
-        seed: int,
-    ) -> None:
-        """`classes` are the images' places among `means`."""
-        self._images, self._classes, self._means, self._symmetric, self._seed = images, classes, means, symmetric, seed
-        self.sources = np.arange(min(per_kind, _round_size(examples))) % len(images)
-        self.rounds = per_kind // len(self.sources)
-        channels = images.reshape(-1, images.shape[-1]).T.copy()  # NumPy is slow along a short last axis
-        self.range = [np.broadcast_to(end, images.shape[1:]).copy() for end in (channels.min(1), channels.max(1))]
-        self.deviations = channels.std(axis=1, dtype=np.float64)
-        self.kinds = kinds
-        fits = len(self.kinds) * per_kind * images[0].nbytes <= rows.KEPT_BYTES
-        self._kept = (
-            {kind: list(map(examples.on_device, self._generate(kind))) for kind in self.kinds} if fits else None
-        )
-
-    def of(self, kind: str) -> Iterator[Any]:
-        return iter(self._kept[kind]) if self._kept else self._generate(kind)
-
-    def _generate(self, kind: str) -> Iterator[np.ndarray]:
-        rng, classes = np.random.RandomState([self._seed, self.kinds.index(kind)]), self._classes[self.sources]
-        starts, means = self._images[self.sources], self._means[classes]
-        for row in np.flatnonzero(self._symmetric[self.sources]):
-            starts[row], means[row] = starts[row, :, ::-1], means[row, :, ::-1]
-        # Each repetition of the sample is mixed within itself, so that no example meets its own copy.
-        groups = classes + len(self._means) * (np.arange(len(classes)) // len(self._images))
-        for _ in range(self.rounds):
-            yield starts if kind == MIRRORED else np.clip(_KINDS[kind](rng, starts, groups, means), *self.range)
+def _enough_of_each(rng: np.random.RandomState, labels: np.ndarray, count: int) -> np.ndarray:
+    """All, shuffled. If `count` is too few for all classes, those of fewer classes, since disguises mix within one."""
+    order, classes = rng.permutation(len(labels)), rng.permutation(np.unique(labels))
+    return order[np.isin(labels[order], classes[: count // _LEAST_PER_CLASS])] if count < len(labels) else order
 
 
-def _round_size(examples: Examples) -> int:
-    return max(_ROUND_BYTES // rows.row_bytes(examples.shape), _LEAST_ROUND)
-
-
-def _crossed(rng: np.random.RandomState, first: np.ndarray, second: np.ndarray, tokens: Tokens | None) -> np.ndarray:
-    """Each entry, or each token that is no padding, comes from one of two examples."""
-    if tokens is None:
-        return np.where(rng.randint(2, size=first.shape, dtype=bool), first, second)
-    are_real = np.all([tokens.for_model(own)[..., 2] > 0 for own in (first, second)], axis=0)
-    is_taken = are_real & rng.randint(2, size=are_real.shape, dtype=bool)
-    return np.where(is_taken[..., None] if tokens.fields else is_taken, second, first)
-
-
-@per_task
-def task_stand_ins(
-    examples: Examples, passes: int, mirror: bool, seed: int, training_size: int, tokens: tuple[Any, ...]
-) -> StandIns:
-    """`tokens` has the arguments of the model's `Tokens`, if it takes any."""
-    return StandIns(examples, passes, mirror, seed, training_size, Tokens(*tokens) if tokens else None)
+def _distinct(counts: list[int], total: int) -> float:
+    """The number of different examples among `total`, from how often each came up in a sample."""
+    once, twice, drawn = counts.count(1), counts.count(2), sum(counts)
+    if drawn == total or not once:
+        return len(counts)
+    return len(counts) + once**2 / (2 * twice + once * drawn / (total - drawn))
