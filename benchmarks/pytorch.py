@@ -19,7 +19,7 @@ import torch.nn.functional as F
 from torch import nn
 
 import pgdl
-from pgdl.studies.measuring import Subject
+from pgdl.studies.measuring import ModelAndData
 from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.sources import read_any_source
 from pgdl_measures.networks.base import Unsupported
@@ -62,7 +62,7 @@ class Block(nn.Module):
 
 
 def against_bare_passes(images: Path) -> Iterator[str]:
-    """A first call also reads the data and makes the disguises. The weights do not affect the time."""
+    """A first call also reads the data and makes the perturbations. The weights do not affect the time."""
     widths = [16] * 4 + [32] * 3 + [64] * 3
     stem = nn.Conv2d(3, 16, 3, 1, 1, bias=False), nn.BatchNorm2d(16), nn.ReLU()
     net = nn.Sequential(
@@ -105,10 +105,10 @@ def peak_on_lazy_images() -> Iterator[str]:
 
 
 def every_measure(model: nn.Module, data: Any) -> Iterator[str]:
-    subject = Subject(model, data)
+    pair = ModelAndData(model, data)
     for name in MEASURES:
         try:
-            yield f"{name}: {subject.value(name, _REDUCED.get(name, {})):.4g}"
+            yield f"{name}: {pair.value(name, _REDUCED.get(name, {})):.4g}"
         except Unsupported as reason:
             yield str(reason)
 

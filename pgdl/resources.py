@@ -14,7 +14,6 @@ _PACKAGE = Path(__file__).parent
 # A wheel carries the top-level folders' loose files under shipped/; a checkout has them in place.
 SHIPPED = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.parent
 TEMPLATES = _PACKAGE / "templates"
-MODELS_PACKAGE = _PACKAGE / "models"
 SAMPLE_SUBMISSION = SHIPPED / "sample_code_submission"
 MEASURES_PACKAGE = Path(pgdl_measures.__file__).parent
 PROGRAM_PACKAGES = {

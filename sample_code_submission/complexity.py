@@ -14,7 +14,7 @@ import tensorflow as tf
 from pgdl_measures.correlation import ClosePairs, choose_radii, close_pairs, dimension, pair_counts, pair_distances
 from pgdl_measures.data.examples import as_examples
 from pgdl_measures.data.rows import Rows
-from pgdl_measures.data.tokens import opened_for_blending
+from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.precision import predict_labels
 from pgdl_measures.sampling import draw_batches, per_task, require, stored
 
@@ -35,7 +35,7 @@ def complexity(
     precision: str = "float32",
     seed: int = 0,
 ) -> float:
-    model, dataset = opened_for_blending(model, dataset)
+    model, dataset = opened_for_mixing(model, dataset)
     radius_rule = (low_quantile, high_quantile, radii, spacing, radii_per)
     probe = prepare(dataset, batches, batch_size, radius_rule, distance, mixup_alpha, seed)
     data_dimension = dimension_of_data(

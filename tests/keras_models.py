@@ -8,7 +8,7 @@ import tensorflow as tf
 from pgdl_ingestion.tasks import find_tasks, select_tasks
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.models import load_model
-from pgdl_measures.networks import validation as door
+from pgdl_measures.networks import validation
 
 layers = tf.keras.layers
 
@@ -51,8 +51,8 @@ def convolutional_network(shape, classes, seed=0):
 
 def tried_once():
     """`pgdl.measure` traces and tries a model before every measure. Inside this, only the first call does."""
-    tries = iter([door._try])
-    return mock.patch.object(door, "_try", lambda *arguments: next(tries, lambda *_: "")(*arguments))
+    tries = iter([validation._try])
+    return mock.patch.object(validation, "_try", lambda *arguments: next(tries, lambda *_: "")(*arguments))
 
 
 def open_task(data, name):

@@ -73,11 +73,11 @@ def claim(folder: Path, owner: Owner, vouched_for: Mapping[str, Origin] | None =
         edited = before.submission.is_same(owner.submission)
         own = set(tasks) - set(before.other_tasks(tasks)) if edited else set()
     if foreign := sorted(path for path in folder.glob("[!.]*.predict") if path.stem not in own):
-        shelf = next(path for n in itertools.count(1) if not (path := folder / "earlier" / str(n)).exists())
-        shelf.mkdir(parents=True)
+        earlier = next(path for n in itertools.count(1) if not (path := folder / "earlier" / str(n)).exists())
+        earlier.mkdir(parents=True)
         for path in [*foreign, *(folder / name for name in (*_SCORE_FILES, OWNER_FILE))]:
             if path.exists():
-                path.rename(shelf / path.name)
+                path.rename(earlier / path.name)
         names = ", ".join(path.name for path in foreign)
-        print(f"Moved {names} to {shelf}: not known to come from this code and data.", file=sys.stderr)
+        print(f"Moved {names} to {earlier}: not known to come from this code and data.", file=sys.stderr)
     write_json(folder / OWNER_FILE, {"format_version": FORMAT_VERSION, **asdict(Owner(owner.submission, tasks))})

@@ -66,9 +66,9 @@ def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyE
 
 def _measured(model: Any, data: Any, settings: dict[str, Any]) -> tuple[float, tuple[float, float, float], list[str]]:
     """The training accuracy, gap_estimate's `Estimate`, and what to warn of."""
-    from pgdl.studies.measuring import Subject, finite_value
+    from pgdl.studies.measuring import ModelAndData, finite_value
 
-    subject = Subject(model, data)
-    found = subject.result(ESTIMATE, measure_module(ESTIMATE).estimate, settings)
+    pair = ModelAndData(model, data)
+    found = pair.result(ESTIMATE, measure_module(ESTIMATE).estimate, settings)
     finite_value(ESTIMATE, found.gap)
-    return 1 - cast(float, subject.value("train_error", {})), found, list(subject.cautions)
+    return 1 - cast(float, pair.value("train_error", {})), found, list(pair.cautions)

@@ -59,16 +59,16 @@ def measure(name: Any, model: Any, dataset: Any, **settings: Any) -> Any:
     >>> round(pgdl.measure("train_error", model, (x, y)), 3)
     0.003
     """
-    from pgdl.studies.measuring import Subject
+    from pgdl.studies.measuring import ModelAndData
 
     is_one = isinstance(name, str) or callable(name)
     calls = measures_with_settings([name] if is_one else name, settings)
-    subject = Subject(model, dataset, [call for call in calls.values() if isinstance(call[0], str)])
+    pair = ModelAndData(model, dataset, [call for call in calls.values() if isinstance(call[0], str)])
     values = {
-        label: subject.value(own, given) if isinstance(own, str) else as_value(subject.own_value(own, given))
+        label: pair.value(own, given) if isinstance(own, str) else as_value(pair.own_value(own, given))
         for label, (own, given) in calls.items()
     }
-    for caution in subject.cautions:
+    for caution in pair.cautions:
         warnings.warn(caution, stacklevel=2)
     return next(iter(values.values())) if is_one else values
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from pgdl.resources import MODELS_PACKAGE, TEMPLATES, cache_folder
+from pgdl.resources import MEASURES_PACKAGE, TEMPLATES, cache_folder
 from pgdl.studies.functions import Function
 from pgdl.studies.row_cache import Row, RowCache
 from pgdl.studies.running import RunOptions, open_pool
@@ -135,13 +135,15 @@ def _record(study: Study, name: str, run: TaskRun, outcome: Outcome, waiting: Se
 
 def _code_of(measure: Submission) -> str:
     """A built-in measure also depends on how pgdl reads models and data."""
-    door = sorted(MODELS_PACKAGE.rglob("*.py")) if built_in_name(measure) else []
-    return hashlib.sha256(b"".join([measure.digest.encode(), *map(Path.read_bytes, door)])).hexdigest()
+    ours = (
+        sorted([*MEASURES_PACKAGE.rglob("*.py"), *Path(__file__).parent.glob("*.py")]) if built_in_name(measure) else []
+    )
+    return hashlib.sha256(b"".join([measure.digest.encode(), *map(Path.read_bytes, ours)])).hexdigest()
 
 
 def compute_here(measures: Sequence[Submission | Function], studies: Sequence[Study], load: Callable[..., Any]) -> None:
     """For functions and built-in measures. Nothing is cached, and an error is raised as it is, for a debugger."""
-    from pgdl.studies.measuring import Subject
+    from pgdl.studies.measuring import ModelAndData
     from pgdl_measures.data.readers.checks import Diverged
     from pgdl_measures.networks.base import Unsupported
 
@@ -149,19 +151,17 @@ def compute_here(measures: Sequence[Submission | Function], studies: Sequence[St
         runs = [study.start(measure.name, math.inf) for measure in measures]
         with Progress(0).bar(study.name, len(study.rows)) as bar:
             for name, row in study.rows.items():
-                subject = Subject(*as_pair(load(dict(row.values)))) if name not in study.left_out else None
+                pair = ModelAndData(*as_pair(load(dict(row.values)))) if name not in study.left_out else None
                 for measure, run in zip(measures, runs, strict=True):
-                    if subject is None or run.skipped:
+                    if pair is None or run.skipped:
                         continue
-                    started, subject.cautions = time.monotonic(), {}
+                    started, pair.cautions = time.monotonic(), {}
                     try:
                         if isinstance(measure, Function):
-                            value = as_value(subject.own_value(measure.function, {}))
+                            value = as_value(pair.own_value(measure.function, {}))
                         else:
-                            value = subject.value(built_in_name(measure) or "", measure.settings)
-                        outcome = Outcome(
-                            Status.DONE, value, time.monotonic() - started, "", " ".join(subject.cautions)
-                        )
+                            value = pair.value(built_in_name(measure) or "", measure.settings)
+                        outcome = Outcome(Status.DONE, value, time.monotonic() - started, "", " ".join(pair.cautions))
                     except (Diverged, Unsupported) as error:
                         status = Status.BAD_DATA if isinstance(error, Diverged) else Status.SKIPPED
                         outcome = Outcome(status, message=str(error))

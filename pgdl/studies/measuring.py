@@ -16,7 +16,7 @@ import numpy as np
 
 from pgdl.submissions.catalogue import CATALOGUE, FAMILIES, measure_file, measure_module
 from pgdl_ingestion.files import InputError
-from pgdl_measures.networks import validation as door
+from pgdl_measures.networks import validation
 from pgdl_measures.networks.base import Network, Unsupported
 
 # The measures that read only the first examples, and the settings whose product says how many.
@@ -28,7 +28,7 @@ _turn = threading.RLock()  # calls from several threads would share the work per
 Request = tuple[str, Mapping[str, Any]]  # a built-in measure's name, and its settings
 
 
-class Subject:
+class ModelAndData:
     """A model and its training data, which are opened once for all measures. `cautions` gathers what to warn of."""
 
     def __init__(self, model: Any, data: Any, requests: Iterable[Request] = (), holder: Any = None) -> None:
@@ -58,23 +58,25 @@ class Subject:
     def own_value(self, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
         """A user's function gets the very objects, with a PyTorch module in evaluation mode."""
         with _undisturbed(), contextlib.ExitStack() as stack:
-            if door.is_a(self._model, "torch", "Module"):
+            if validation.is_a(self._model, "torch", "Module"):
                 from pgdl_measures.networks.torch.calling import evaluating
 
                 stack.enter_context(evaluating(self._model))
             return function(self._model, self._data, **settings)
 
     @cached_property
-    def opened(self) -> door.Opened:
+    def opened(self) -> validation.Opened:
         counts = [_examples_read(*request) for request in self._requests if CATALOGUE[request[0]].reads_examples]
-        return door.open_both(self._model, self._data, max(counts) if counts and all(counts) else None, self._holder)
+        return validation.open_both(
+            self._model, self._data, max(counts) if counts and all(counts) else None, self._holder
+        )
 
     @cached_property
     def _weights(self) -> Network:
         # A look at a generator's first examples would take them away from the other measures.
         if "opened" in vars(self) or isinstance(getattr(self._data, "data", self._data), Iterator):
             return self.opened.network
-        return door.open_weights(self._model, self._data)
+        return validation.open_weights(self._model, self._data)
 
     def _checked_for(self, name: str) -> tuple[Network, Any]:
         network, examples, doubt, caution = self.opened

@@ -12,7 +12,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from pgdl.tasks.official import DEFAULT_TASKS, OFFICIAL_TASKS
-from pgdl.tasks.publishing import publish_task, workshop, workshop_folder
+from pgdl.tasks.publishing import publish_task, staging_dir, staging_path
 from pgdl.tasks.remote import REQUEST_BYTES, open_archive
 from pgdl_ingestion.files import InputError, is_litter, natural_key, replacing
 from pgdl_ingestion.submission import member_path
@@ -22,7 +22,7 @@ MAX_MEMBERS = 1_000_000
 _SPARE_BYTES = 64 * 2**20
 _SIDES = ("input_data", "reference_data")
 
-Members = Mapping[Path, zipfile.ZipInfo]  # by their paths in a task's workshop
+Members = Mapping[Path, zipfile.ZipInfo]  # by their paths in a task's staging directory
 
 
 def fetch_official(base_url: str, names: Sequence[str], data: Path) -> Iterator[tuple[str, str]]:
@@ -66,7 +66,7 @@ def _fetch(archive: zipfile.ZipFile, source: str, names: Sequence[str], data: Pa
 def _repair(archive: zipfile.ZipFile, source: str, task: str, members: Members, data: Path) -> str:
     """Fetches the files that are missing or differ from the archive's. One that differs may be an edit: it is kept."""
     places = {data / path.parts[0] / task / Path(*path.parts[1:]): member for path, member in members.items()}
-    with workshop(data, task) as folder:
+    with staging_dir(data, task) as folder:
         checked = tqdm(places.items(), desc=f"verifying {task}", unit="file", leave=False, disable=None)
         damaged = {path: member for path, member in checked if not (path.is_file() and _is_intact(path, member))}
         if not damaged:
@@ -118,7 +118,7 @@ def require_space(tasks: Mapping[str, Members], data: Path) -> None:
         member.file_size
         for task, members in tasks.items()
         for path, member in members.items()
-        if not (workshop_folder(data, task) / path).exists()
+        if not (staging_path(data, task) / path).exists()
     )
     data.mkdir(parents=True, exist_ok=True)
     if needed > (free := shutil.disk_usage(data).free):
@@ -129,7 +129,7 @@ def require_space(tasks: Mapping[str, Members], data: Path) -> None:
 
 
 def unpack_task(archive: zipfile.ZipFile, source: str, task: str, members: Members, data: Path) -> None:
-    with workshop(data, task) as folder:
+    with staging_dir(data, task) as folder:
         for path in list(folder.rglob("*")):  # left by a cut, or by another archive
             if path.is_file() and not _is_intact(path, members.get(path.relative_to(folder))):
                 path.unlink()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pgdl.tasks.aside import set_aside, tasks_set_aside
 from pgdl.tasks.official import ARCHIVE_GIGABYTES, OFFICIAL_TASKS
-from pgdl.tasks.publishing import workshop_folder
+from pgdl.tasks.publishing import staging_path
 from pgdl.tasks.selection import reference_path, tasks_in
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.tasks import match_name
@@ -27,7 +27,7 @@ def inventory(data: Path) -> list[Listing]:
         about = OFFICIAL_TASKS[task.name].description if task.name in OFFICIAL_TASKS else ""
         listings[task.name] = Listing(task.name, ", ".join(filter(notes.get, notes)), about, "", len(task.models))
     for name, official in OFFICIAL_TASKS.items():
-        state = "partly fetched" if workshop_folder(data, name).exists() else "can be fetched"
+        state = "partly fetched" if staging_path(data, name).exists() else "can be fetched"
         archive = f"part of {official.archive}, {ARCHIVE_GIGABYTES[official.archive]} GB"
         listings.setdefault(name, Listing(name, state, official.description, archive, official.models))
     return list(listings.values())

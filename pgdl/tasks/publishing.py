@@ -10,14 +10,14 @@ from filelock import FileLock, Timeout
 from pgdl_ingestion.files import InputError, replacing
 
 
-def workshop_folder(data: Path, task: str) -> Path:
+def staging_path(data: Path, task: str) -> Path:
     return data / ".partial" / task
 
 
 @contextmanager
-def workshop(data: Path, task: str) -> Iterator[Path]:
+def staging_dir(data: Path, task: str) -> Iterator[Path]:
     """A hidden folder for the task's `input_data` and `reference_data`. It outlasts an interruption."""
-    folder = workshop_folder(data, task)
+    folder = staging_path(data, task)
     folder.parent.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder.parent / f".{task}.lock", timeout=0):

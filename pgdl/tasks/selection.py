@@ -15,7 +15,7 @@ from pgdl_scoring.reference import Reference, find_references, read_reference
 
 @dataclass(frozen=True)
 class ScoredTask:
-    """A task, chosen and read. Everything below the front doors takes this, and looks nothing up again."""
+    """A task, chosen and read. Everything below the commands and the API takes this, and looks nothing up again."""
 
     reference: Reference
     inputs: Task | None  # None: the gaps are here, and the models are not

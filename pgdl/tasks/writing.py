@@ -24,7 +24,7 @@ class TaskWriter:
     reference: Path
 
     @classmethod
-    def in_workshop(cls, folder: Path) -> "TaskWriter":
+    def in_staging_dir(cls, folder: Path) -> "TaskWriter":
         return cls(folder / "input_data", folder / "reference_data")
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The seam between the measures and a training set."""
+"""What a measure may ask of a training set, and that of a task."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def require(condition: Any, message: str) -> None:
         raise ValueError(message)
 
 
-class Examples:
+class TrainingSet:
     """A training set in a fixed order. Its inputs are float32, with their channels last."""
 
     work: dict[Any, Any]  # what `per_task` keeps
@@ -35,7 +35,7 @@ class Examples:
         """The inputs at these indices, which are sorted and distinct, a few at a time."""
         raise NotImplementedError
 
-    def first(self, count: int) -> Examples:
+    def first(self, count: int) -> TrainingSet:
         """A set that starts with the same `count` examples, and whose labels may cost less to read."""
         return self
 
@@ -66,7 +66,7 @@ def per_task(function: Callable[..., Result]) -> Callable[..., Result]:
 
     @functools.wraps(function)
     def remembering(dataset: Any, *args: Any, **kwargs: Any) -> Result:
-        work = dataset.work if isinstance(dataset, Examples) else _work_by_dataset.setdefault(dataset, {})
+        work = dataset.work if isinstance(dataset, TrainingSet) else _work_by_dataset.setdefault(dataset, {})
         if function not in work or work[function][0] != (args, kwargs):
             work.pop(function, None)  # frees the old result before the new one is built
             work[function] = ((args, kwargs), function(dataset, *args, **kwargs))
@@ -75,8 +75,8 @@ def per_task(function: Callable[..., Result]) -> Callable[..., Result]:
     return remembering
 
 
-def as_examples(dataset: Any) -> Examples:
-    return dataset if isinstance(dataset, Examples) else _TaskExamples(dataset)
+def as_examples(dataset: Any) -> TrainingSet:
+    return dataset if isinstance(dataset, TrainingSet) else _TaskTrainingSet(dataset)
 
 
 def kind_of_shape(shape: tuple[int, ...]) -> str:
@@ -92,7 +92,7 @@ def as_tensor(inputs: np.ndarray) -> Any:
     return tf.identity(inputs)
 
 
-class _TaskExamples(Examples):
+class _TaskTrainingSet(TrainingSet):
     """The tf.data.Dataset of single examples that a submission gets. It is read only when it is needed."""
 
     def __init__(self, dataset: Any) -> None:
@@ -125,8 +125,8 @@ class _TaskExamples(Examples):
             start > last, f"the training set has {start} examples, and number {last + 1} was asked for. Ask for fewer"
         )
 
-    def first(self, count: int) -> Examples:
-        return _TaskExamples(self._checked().take(count))
+    def first(self, count: int) -> TrainingSet:
+        return _TaskTrainingSet(self._checked().take(count))
 
     def on_device(self, inputs: np.ndarray) -> Any:
         return as_tensor(inputs)

@@ -11,7 +11,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from pgdl_measures.data.examples import TOKENS, Examples
+from pgdl_measures.data.examples import TOKENS, TrainingSet
 from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.networks.base import Network, Unsupported, require_smooth
 from pgdl_measures.networks.opening import opened
@@ -21,7 +21,7 @@ _TRIED = 8
 _EMBEDDED_AT_ONCE = 64
 
 
-def opened_for_blending(model: Any, dataset: Any) -> tuple[Network, Examples]:
+def opened_for_mixing(model: Any, dataset: Any) -> tuple[Network, TrainingSet]:
     """Like `opened`, for a measure that mixes or moves inputs."""
     network, examples = opened(model, dataset)
     require_smooth(network)
@@ -42,10 +42,10 @@ def _unweighted(inputs: np.ndarray) -> np.ndarray:
     return inputs / np.where(inputs[..., -1:] > 0, inputs[..., -1:], 1)
 
 
-class _Embedded(Examples):
+class _Embedded(TrainingSet):
     kind = TOKENS
 
-    def __init__(self, network: Network, tokens: Examples) -> None:
+    def __init__(self, network: Network, tokens: TrainingSet) -> None:
         self._network, self._tokens, self.labels = network, tokens, tokens.labels
         self.work = {}  # nothing is shared, since each model has its own embeddings
         self.shape = next(self.chunks(np.arange(1))).shape[1:]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows
 from pgdl_measures.measures.shared.first_layer import first_layer_margin
 from pgdl_measures.networks.base import require_images
@@ -44,7 +44,7 @@ def augmented(
 
 
 @per_task
-def _augmented_examples(examples: Examples, count: int, seed: int) -> tuple[Any, np.ndarray]:
+def _augmented_examples(examples: TrainingSet, count: int, seed: int) -> tuple[Any, np.ndarray]:
     images, labels = stored(examples, sample_indices(examples, count, seed))
     low, high = np.transpose(_RANGES)
     draws = np.random.RandomState(seed).uniform(low, high, (len(labels), len(_RANGES)))

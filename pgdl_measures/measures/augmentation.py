@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import softmax
 
-from pgdl_measures.data.examples import IMAGES, Examples
+from pgdl_measures.data.examples import IMAGES, TrainingSet
 from pgdl_measures.data.rows import Rows
 from pgdl_measures.networks.base import require_images
 from pgdl_measures.networks.keras.device import alone_in_float32
@@ -48,7 +48,7 @@ def complexity(
 
 @per_task
 @alone_in_float32()  # Sobel's filter is a convolution
-def _views(training: Examples, examples: int, seed: int) -> list[Any]:
+def _views(training: TrainingSet, examples: int, seed: int) -> list[Any]:
     """The images and their seven views: tensors, or stand-ins that make them anew if they are too large to keep."""
     require(examples >= 1, "the number of examples must be 1 or more")
     require(training.kind == IMAGES, f"augmentation needs images, and the inputs are {training.kind}")

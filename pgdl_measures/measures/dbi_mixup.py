@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows, rows_of
-from pgdl_measures.data.tokens import opened_for_blending
+from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.networks.base import first_layer_output
 from pgdl_measures.sampling import draw_batches, per_task, require, stored
 
@@ -25,7 +25,7 @@ def complexity(
     per_class: int = 10,
     seed: int = 0,
 ) -> float:
-    network, examples = opened_for_blending(model, dataset)
+    network, examples = opened_for_mixing(model, dataset)
     position, drawn = first_layer_output(network), zip(*_draws(examples, draws, draw_size, seed))
     overlaps = [davies_bouldin(network.activations(inputs, [position], pool), labels) for inputs, labels in drawn]
 
@@ -45,7 +45,7 @@ def davies_bouldin(features: np.ndarray, labels: np.ndarray) -> float:
 
 
 @per_task
-def _draws(examples: Examples, draws: int, size: int, seed: int) -> tuple[list[Any], list[np.ndarray]]:
+def _draws(examples: TrainingSet, draws: int, size: int, seed: int) -> tuple[list[Any], list[np.ndarray]]:
     indices = draw_batches(np.random.RandomState(seed), len(examples.labels), draws, size)
     inputs, labels = stored(examples, indices.ravel())
     return examples.kept(*(rows_of(inputs, draw) for draw in np.split(np.arange(indices.size), draws))), np.split(
@@ -54,7 +54,7 @@ def _draws(examples: Examples, draws: int, size: int, seed: int) -> tuple[list[A
 
 
 @per_task
-def _same_class_midpoints(examples: Examples, batches: int, per_class: int) -> tuple[Any, ...]:
+def _same_class_midpoints(examples: TrainingSet, batches: int, per_class: int) -> tuple[Any, ...]:
     """Of the same-class pairs within each batch of the first records. They are weighted by batch, then by class."""
     all_labels = examples.labels
     size = per_class * (all_labels.max() + 1)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import rows_of
 from pgdl_measures.networks.opening import opened
 from pgdl_measures.sampling import inputs_at, per_task, require
@@ -24,6 +24,6 @@ def complexity(model: Any, dataset: Any, batches: int = 33, batch_size: int = 16
 
 
 @per_task
-def _first_inputs(examples: Examples, count: int) -> Any:
+def _first_inputs(examples: TrainingSet, count: int) -> Any:
     first = examples.first(count)
     return examples.kept(inputs_at(first, np.arange(min(count, len(first.labels)))))[0]

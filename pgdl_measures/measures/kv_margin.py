@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import rows_of
 from pgdl_measures.networks.base import VALUES, normalised_margins_of
 from pgdl_measures.networks.layers import Layer, next_bottleneck
@@ -58,7 +58,7 @@ def k_variance(features: np.ndarray) -> float:
 
 
 @per_task
-def _classes(examples: Examples, count: int, seed: int) -> list[tuple[Any, np.ndarray]]:
+def _classes(examples: TrainingSet, count: int, seed: int) -> list[tuple[Any, np.ndarray]]:
     inputs, labels = stored(examples, sample_indices(examples, count, seed))
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     return list(zip(examples.kept(*(rows_of(inputs, rows) for rows in members)), (labels[rows] for rows in members)))

@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows
-from pgdl_measures.data.tokens import opened_for_blending
+from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.measures.shared.first_layer import first_layer_margin
 from pgdl_measures.sampling import per_task, require, same_class_partners, stored
 
 
 def complexity(model: Any, dataset: Any, midpoints: int = 500, trim: float = 0.05, seed: int = 0) -> float:
-    network, examples = opened_for_blending(model, dataset)
+    network, examples = opened_for_mixing(model, dataset)
     return -first_layer_margin(network, *_midpoints(examples, midpoints, seed), trim)
 
 
 @per_task
-def _midpoints(examples: Examples, count: int, seed: int) -> tuple[Any, np.ndarray]:
+def _midpoints(examples: TrainingSet, count: int, seed: int) -> tuple[Any, np.ndarray]:
     rng = np.random.RandomState(seed)
     partners = same_class_partners(rng, examples.labels)
     paired = np.flatnonzero(partners != np.arange(len(partners)))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows
-from pgdl_measures.data.tokens import opened_for_blending
+from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.sampling import per_task, require, stored
 
 
@@ -21,7 +21,7 @@ def complexity(
     mixup_alpha: float = 2.0,
     seed: int = 0,
 ) -> float:
-    network, training = opened_for_blending(model, dataset)
+    network, training = opened_for_mixing(model, dataset)
     last_inputs = network.layers[-1].sources
     variations = [
         label_variation(network.activations(inputs, last_inputs), labels)
@@ -41,7 +41,7 @@ def label_variation(features: np.ndarray, labels: np.ndarray) -> float:
 
 
 @per_task
-def _mixtures(training: Examples, count: int, graphs: int, alpha: float, seed: int) -> list[tuple[Any, np.ndarray]]:
+def _mixtures(training: TrainingSet, count: int, graphs: int, alpha: float, seed: int) -> list[tuple[Any, np.ndarray]]:
     """Per graph, mixed inputs and their mixed one-hot labels. A class with too few examples repeats them."""
     require(count >= 2 and graphs >= 1, "vpm needs 2 or more examples, and 1 or more graphs")
     rng, classes = np.random.RandomState(seed), np.unique(training.labels, return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""The seam between the measures and a model: the questions that a measure may ask of it. Answers are NumPy arrays."""
+"""What a measure may ask of a model. Answers are NumPy arrays."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
-from pgdl_measures.data.examples import IMAGES, Examples
+from pgdl_measures.data.examples import IMAGES, TrainingSet
 from pgdl_measures.data.layouts import Layout, Tokens
 from pgdl_measures.networks.layers import Layer, next_bottleneck
 
@@ -53,7 +53,7 @@ class Reading(NamedTuple):
 
 
 class Network:
-    """A model as it is, in inference mode. Inputs are arrays, `Rows`, or what `Examples.kept` made of them."""
+    """A model as it is, in inference mode. Inputs are arrays, `Rows`, or what `TrainingSet.kept` made of them."""
 
     description = "this model"
     layout = Layout()
@@ -123,7 +123,7 @@ def require_smooth(network: Network) -> None:
         )
 
 
-def require_images(network: Network, examples: Examples, measure: str) -> None:
+def require_images(network: Network, examples: TrainingSet, measure: str) -> None:
     kind = "tokens" if isinstance(network.layout, Tokens) else examples.kind
     if kind != IMAGES:
         raise Unsupported(f"{measure} needs images, and the inputs are {kind}")

@@ -1,4 +1,4 @@
-"""The seam's answers for a model that shows only its outputs: a function of a batch, or a scikit-learn classifier."""
+"""The `Network` of a model that shows only its outputs: a function of a batch, or a scikit-learn classifier."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -63,7 +63,7 @@ class FunctionNetwork(Network):
         size = min(max(_BATCH_BYTES // row_bytes(inputs.shape[1:]), 1), _BATCH_SIZE)
         outputs = np.concatenate([self._outputs(inputs[start : start + size]) for start in range(0, len(inputs), size)])
         are_probabilities = _are_probabilities(outputs)
-        if self._gives_probabilities is None:  # the first call is the check at the door, on examples of all classes
+        if self._gives_probabilities is None:  # the first call is the validation, on examples of all classes
             self._gives_probabilities = self._settle(outputs, are_probabilities)
             self._require_own_predictions(inputs)
         elif self._gives_probabilities and not are_probabilities:

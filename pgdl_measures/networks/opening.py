@@ -1,14 +1,14 @@
-"""Turns what `complexity` is given into the seam's network and examples."""
+"""Turns what `complexity` is given into a `Network` and a `TrainingSet`."""
 
 from __future__ import annotations
 
 from typing import Any, Callable, Sequence
 
-from pgdl_measures.data.examples import Examples, as_examples
+from pgdl_measures.data.examples import TrainingSet, as_examples
 from pgdl_measures.networks.base import Network
 
 
-def opened(model: Any, dataset: Any) -> tuple[Network, Examples]:
+def opened(model: Any, dataset: Any) -> tuple[Network, TrainingSet]:
     """From what `complexity` is given: a Keras model and a tf.data.Dataset, or a network and examples already."""
     examples = as_examples(dataset)
     return as_network(model, lambda: examples.shape), examples

@@ -1,4 +1,4 @@
-"""Opens a user's model and data as the seam's network and examples, and checks them against each other, once."""
+"""Opens a user's model and data as a `Network` and a `TrainingSet`, and checks them against each other, once."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pgdl.api.declared import Examples as Declared
 from pgdl_ingestion.files import InputError
-from pgdl_measures.data.examples import TOKENS, Examples
+from pgdl_measures.data.examples import TOKENS, TrainingSet
 from pgdl_measures.data.layouts import ADDED_PADDING, FIRST, LAST, NONE, Layout, Tokens
 from pgdl_measures.data.readers.checks import Shape, fitted_shape, is_near_chance, require_logits
-from pgdl_measures.data.readers.kinds import settle
+from pgdl_measures.data.readers.kinds import Declared, settle
 from pgdl_measures.data.readers.records import Batch
-from pgdl_measures.data.readers.scanning import Scan, TrainingSet, first_batch, scan
+from pgdl_measures.data.readers.scanning import Scan, UserTrainingSet, first_batch, scan
 from pgdl_measures.data.readers.sources import Source, is_a, open_source
 from pgdl_measures.data.rows import row_bytes
 from pgdl_measures.networks.base import Network
@@ -29,7 +28,7 @@ _SAMPLE_BYTES = 2**25
 
 class Opened(NamedTuple):
     network: Network
-    examples: Examples
+    examples: TrainingSet
     doubt: str  # of the examples' kind or channels
     caution: str
 
@@ -59,7 +58,7 @@ def input_shape(model: Any) -> Shape | None:
 
 def open_weights(model: Any, data: Any) -> Network:
     """For a measure that reads no examples. A few may still show which weights the model uses, and how."""
-    declared = data if isinstance(data, Declared) else Declared(data)
+    declared = Declared.of(data)
     if framework_of(model) != KERAS:
         has_data = declared.data is not None and framework_of(model) == TORCH
         return _network(model, first_batch(_source(model, declared, _SAMPLE)) if has_data else None, declared)
@@ -76,7 +75,7 @@ def open_weights(model: Any, data: Any) -> Network:
 
 def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None) -> Opened:
     """`most` is all that is read of a dataset without end. The work on the data lasts as long as `holder`, or it."""
-    declared, framework = data if isinstance(data, Declared) else Declared(data), framework_of(model)
+    declared, framework = Declared.of(data), framework_of(model)
     source = _source(model, declared, most)
     found = scan(source, class_names_of(model) if framework == FUNCTION else None)
     shape, has_axis_added = found.first.shape, False
@@ -94,7 +93,7 @@ def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None
             network.takes_whole_numbers = True
         width[0] = _width(network, found) if found.first.fields else 0
         layout = Layout(NONE if has_axis_added else settled.channels)
-        examples = TrainingSet(
+        examples = UserTrainingSet(
             found, settled.kind, layout, width[0], framework == KERAS and network.layout.changes_nothing
         )
         examples.share_work(declared.data if holder is None else holder)
@@ -130,7 +129,7 @@ def _network(
 
 def _width(network: Network, found: Scan) -> int:
     """The fewest tokens per example that leave the logits as they are, so that padding changes no value."""
-    tokens = _sample(TrainingSet(found, TOKENS, Layout(), found.widest))[0]
+    tokens = _sample(UserTrainingSet(found, TOKENS, Layout(), found.widest))[0]
     if not network.has_gradients:  # a function's first call settles what it returns
         _logits(network, tokens)
     rows = tokens[np.argsort(tokens[..., 2].sum(axis=1))[[0, -1]]]
@@ -148,7 +147,7 @@ def _width(network: Network, found: Scan) -> int:
 
 
 @per_task
-def _sample(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+def _sample(examples: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
     """Spread over the whole set."""
     count = min(max(_SAMPLE_BYTES // row_bytes(examples.shape), _LEAST_SAMPLE), _SAMPLE)
     chosen = np.random.default_rng(0).permutation(len(examples.labels))[:count]
@@ -184,7 +183,7 @@ def _is_a_probability(logits: np.ndarray, labels: np.ndarray) -> bool:
     return is_single and np.ptp(labels) > 0 and not is_near_chance(logits[:, 1] > 0.5, labels)
 
 
-def _try(network: Network, examples: Examples, found: Scan) -> str:
+def _try(network: Network, examples: TrainingSet, found: Scan) -> str:
     """Returns any caution."""
     inputs, labels = _sample(examples)
     logits, few = _logits(network, inputs), inputs[: max(min(len(inputs) // 2, 8), 1)]

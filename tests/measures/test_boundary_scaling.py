@@ -5,7 +5,7 @@ from scipy import ndimage
 from scipy.stats import norm
 
 from pgdl import measure
-from pgdl_measures.data import perturbations as blends
+from pgdl_measures.data import perturbations
 from pgdl_measures.data.symmetry import in_symmetric_class
 from pgdl_measures.measures.boundary_scaling import complexity as boundary_scaling
 from pgdl_measures.measures.boundary_scaling import probes
@@ -84,7 +84,7 @@ def test_the_exponent_of_a_power_law():
     assert boundary_scaling.exponent(scales, np.array([-0.1, 0, 0.2])) == 0
 
 
-@pytest.mark.parametrize("blend", [blends.overlay, blends.patchwork])
+@pytest.mark.parametrize("blend", [perturbations.overlay, perturbations.patchwork])
 def test_a_blend_is_new_and_made_of_one_class(blend):
     labels = np.arange(60) % 3
     images = smooth_images(60) + np.float32(10 * labels)[:, None, None, None]
@@ -97,22 +97,22 @@ def test_a_blend_is_new_and_made_of_one_class(blend):
 def test_a_shift_takes_one_step_in_any_of_eight_directions(shape, steps):
     image = smooth_images(1, shape)[0]
     moves = [(down * steps[0], right * steps[1], 0) for down in (-1, 0, 1) for right in (-1, 0, 1) if down or right]
-    shifted = blends.shift(np.random.RandomState(0), np.array([image] * 80))
+    shifted = perturbations.shift(np.random.RandomState(0), np.array([image] * 80))
     expected = {ndimage.shift(image, move, order=0, mode="mirror").tobytes() for move in moves}
     assert {result.tobytes() for result in shifted} == expected
 
 
 def test_matching_histograms_keeps_the_order_and_a_flat_background():
     image, palette = np.float32([[[0, 5], [0, 4], [9, 3], [2, 2]], [[40, 1], [10, 2], [30, 3], [20, 4]]])[:, None, None]
-    matched = blends.match_histograms(image, palette)
+    matched = perturbations.match_histograms(image, palette)
     np.testing.assert_array_equal(matched[0, 0], [[10, 4], [10, 3], [40, 2], [30, 1]])
 
 
 def test_a_patchwork_made_in_chunks_is_the_same(monkeypatch):
     images, labels = smooth_images(50), np.arange(50) % 3
-    whole = blends.patchwork(np.random.RandomState(0), images, labels)
-    monkeypatch.setattr(blends, "_VALUES_AT_ONCE", 7 * 12 * 12 * 2)
-    np.testing.assert_allclose(blends.patchwork(np.random.RandomState(0), images, labels), whole, atol=1e-5)
+    whole = perturbations.patchwork(np.random.RandomState(0), images, labels)
+    monkeypatch.setattr(perturbations, "_VALUES_AT_ONCE", 7 * 12 * 12 * 2)
+    np.testing.assert_allclose(perturbations.patchwork(np.random.RandomState(0), images, labels), whole, atol=1e-5)
 
 
 def test_only_classes_that_look_the_same_in_a_mirror_are_mirrored():

@@ -13,7 +13,7 @@ from pgdl_measures.measures import classical, heavy_tails
 from pgdl_measures.measures.shared import norms
 from pgdl_measures.measures.shared.norms import Matrix, operator_norm
 from tests.networks.checks import needs_torch
-from tests.networks.numpy_network import ArrayExamples, NumpyNetwork
+from tests.networks.numpy_network import ArrayTrainingSet, NumpyNetwork
 from tests.support import with_warm_workers
 
 QUICK = {"draws": 1, "examples": 64}
@@ -31,7 +31,7 @@ def test_the_values_of_a_network_that_can_be_worked_out_by_hand():
     first, second, zero = np.diag([3.0, 4.0]), np.diag([1.0, 2.0]), np.zeros(2)
     network = NumpyNetwork([(first, zero), (second, zero)], [(first - np.eye(2), zero), (second, zero)])
     inputs = np.repeat([[9.0, 0], [0, 9]], 50, axis=0)  # the margins are 1 and 2
-    found = classical.complexity(network, ArrayExamples(inputs, inputs.argmax(1)))
+    found = classical.complexity(network, ArrayTrainingSet(inputs, inputs.argmax(1)))
     assert set(OF_THE_PAPER.split()) < set(found) and len(found) == 34
     sigma, sigma_mag = (1 / (10 * found[f"pacbayes_{kind}flatness"]) for kind in ("", "mag_"))
     posterior = np.log(1e-6 + sigma_mag**2 * np.array([1, 1, 0, 0, 0, 0, 0, 0]))

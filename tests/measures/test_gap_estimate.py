@@ -8,11 +8,8 @@ from pgdl import measure
 from pgdl_measures.data.examples import as_examples
 from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.measures.gap_estimate import complexity as gap_estimate
-from pgdl_measures.measures.gap_estimate import inputs as stand_ins
-from pgdl_measures.measures.gap_estimate import kernel_surrogate as twin
-from pgdl_measures.measures.gap_estimate import perturbations as disguises
-from pgdl_measures.measures.gap_estimate import readings
-from pgdl_measures.measures.gap_estimate import sample as pool
+from pgdl_measures.measures.gap_estimate import inputs as estimate_inputs
+from pgdl_measures.measures.gap_estimate import kernel_surrogate, perturbations, readings, sample
 from pgdl_measures.measures.gap_estimate.complexity import of_images, of_other_inputs
 from pgdl_measures.measures.gap_estimate.readings import Readings, at_full_size, share_right, strong_mean
 from pgdl_measures.networks.keras.network import KerasNetwork
@@ -28,7 +25,7 @@ def on_pixels(kernel):
 
 
 def prepared(inputs, labels, passes=2400, mirror=False):
-    return stand_ins.StandIns(as_examples(as_dataset(inputs, labels)), passes, mirror, 0, 0, None)
+    return estimate_inputs.EstimateInputs(as_examples(as_dataset(inputs, labels)), passes, mirror, 0, 0, None)
 
 
 def test_near_misses_worked_out_on_paper():
@@ -53,7 +50,7 @@ def test_near_misses_worked_out_on_paper():
         (0.3, {"mirrored": 0.175 * 0.4}, 0.45),
     ],
 )
-def test_only_strong_disguises_count_for_a_model_trained_with_augmentation(shifted, mirrored, expected):
+def test_only_strong_perturbations_count_for_a_model_trained_with_augmentation(shifted, mirrored, expected):
     excess = {"shifted": shifted, "overlay": 0.1, "subtracted": 0.4, "recoloured": 0.5, "relit": 0.6, **mirrored}
     assert strong_mean(excess) == pytest.approx(expected)
 
@@ -71,33 +68,34 @@ def test_a_model_that_can_only_remember_has_its_whole_gap_and_one_that_understan
 def test_a_spread_is_what_noise_as_large_as_each_channel_does_to_the_margin():
     images, kernel = smooth_images(40) * np.float32([1, 10]), np.random.default_rng(0).normal(size=(288, 2))
     network, made = KerasNetwork(on_pixels(kernel), lambda: images.shape[1:]), prepared(images, np.arange(40) % 2, 800)
-    spreads = readings._answers(network, made.disguised, "noisy overlay", made.labels[made.disguised.sources])[1]
+    spreads = readings._answers(network, made.perturbed, "noisy overlay", made.labels[made.perturbed.sources])[1]
     expected = np.linalg.norm((kernel[:, 0] - kernel[:, 1]).reshape(-1, 2) * images.std(axis=(0, 1, 2)))
     np.testing.assert_allclose(spreads, expected, rtol=1e-4)
 
 
-def test_every_stand_in_is_new_and_keeps_its_class():
+def test_every_perturbed_image_is_new_and_keeps_its_class():
     labels = np.arange(60) % 3
     images = np.float32(np.random.default_rng(0).normal(size=(60, 12, 12, 2)) + 100 * labels[:, None, None, None])
     made = prepared(images, labels)
-    assert len(made.disguised.kinds) == 9
-    for kind in made.disguised.kinds:
-        (found,) = (batch.numpy().reshape(len(batch), -1) for batch in made.disguised.of(kind))
-        assert np.abs(found - 100 * made.labels[made.disguised.sources, None]).max() < 15
+    assert len(made.perturbed.kinds) == 9
+    for kind in made.perturbed.kinds:
+        (found,) = (batch.numpy().reshape(len(batch), -1) for batch in made.perturbed.of(kind))
+        assert np.abs(found - 100 * made.labels[made.perturbed.sources, None]).max() < 15
         assert np.mean(cdist(found, images.reshape(60, -1)).min(axis=1) > 1) > 0.9, kind
 
 
-@pytest.mark.parametrize("disguise", [disguises.tinged, disguises.summed, disguises.subtracted])
-def test_sums_and_differences_vary_as_much_as_the_class(disguise):
+@pytest.mark.parametrize("perturb", [perturbations.add_faint_image, perturbations.summed, perturbations.subtracted])
+def test_sums_and_differences_vary_as_much_as_the_class(perturb):
     images = np.float32(np.random.default_rng(0).normal(5, 2, size=(100, 28, 28, 1)))
-    found = disguise(np.random.RandomState(0), images, np.zeros(100, int), np.full_like(images, 5))
+    found = perturb(np.random.RandomState(0), images, np.zeros(100, int), np.full_like(images, 5))
     assert (found.mean(), found.std()) == pytest.approx((5, 2), abs=0.05)
 
 
 def test_a_relit_image_has_its_partners_brightness_and_contrast():
     images = smooth_images(2) * np.float32([1, 5]).reshape(2, 1, 1, 1)
     found, shifted = (
-        f(np.random.RandomState(0), images, np.zeros(2, int), None) for f in (disguises.relit, disguises.shifted)
+        f(np.random.RandomState(0), images, np.zeros(2, int), None)
+        for f in (perturbations.relit, perturbations.shifted)
     )
     for statistic in (np.mean, np.std):
         np.testing.assert_allclose(statistic(found, (1, 2)), statistic(shifted[::-1], (1, 2)), atol=1e-5)
@@ -105,22 +103,20 @@ def test_a_relit_image_has_its_partners_brightness_and_contrast():
 
 def test_a_small_sample_takes_few_classes_so_that_examples_have_partners():
     labels = np.arange(40_000) % 1000
-    counts = np.bincount(labels[pool._enough_of_each(np.random.RandomState(0), labels, 640)[:640]])
+    counts = np.bincount(labels[sample._enough_of_each(np.random.RandomState(0), labels, 640)[:640]])
     assert counts.sum() == 640 and np.count_nonzero(counts) == 20
 
 
-def test_large_images_have_thumbnails_in_the_pool_and_their_classes_means_at_full_size(monkeypatch):
-    monkeypatch.setattr(stand_ins, "_ROUND_BYTES", 1)
+def test_large_images_have_thumbnails_in_the_sample_and_their_classes_means_at_full_size(monkeypatch):
+    monkeypatch.setattr(estimate_inputs, "_ROUND_BYTES", 1)
     images, labels = np.float32(np.random.default_rng(0).normal(size=(50, 64, 40, 1))), np.arange(50) % 2
-    made, sample = prepared(images, labels), pool.Pool(as_examples(as_dataset(images, labels)), 0)
-    np.testing.assert_allclose(
-        sample.points, images[sample.indices].reshape(50, 32, 2, 20, 2, 1).mean((2, 4)), atol=1e-6
-    )
-    np.testing.assert_array_equal(made.inputs, images[sample.indices[:16]])
-    np.testing.assert_allclose(made.disguised._means, [images[0::2].mean(0), images[1::2].mean(0)], atol=1e-6)
+    made, drawn = prepared(images, labels), sample.Sample(as_examples(as_dataset(images, labels)), 0)
+    np.testing.assert_allclose(drawn.points, images[drawn.indices].reshape(50, 32, 2, 20, 2, 1).mean((2, 4)), atol=1e-6)
+    np.testing.assert_array_equal(made.inputs, images[drawn.indices[:16]])
+    np.testing.assert_allclose(made.perturbed._means, [images[0::2].mean(0), images[1::2].mean(0)], atol=1e-6)
 
 
-def test_the_twin_leaves_each_example_out_as_a_new_fit_would():
+def test_the_surrogate_leaves_each_example_out_as_a_new_fit_would():
     points, targets = np.random.default_rng(0).normal(size=(2, 30, 3))
     made = prepared(points * [1, 100, 0.01], np.arange(30) % 2)
     ordered = made.inputs.numpy()
@@ -133,12 +129,14 @@ def test_the_twin_leaves_each_example_out_as_a_new_fit_would():
             kernel[np.ix_(others, others)] + 0.01 * np.eye(len(others)), targets[others]
         )
 
-    np.testing.assert_allclose(made.twin.left_out(targets), [refitted(n, range(30)) for n in range(30)], atol=1e-4)
-    np.testing.assert_allclose(made.twin.left_out(targets, True)[20], refitted(20, range(15, 30)), atol=1e-4)
+    np.testing.assert_allclose(made.surrogate.left_out(targets), [refitted(n, range(30)) for n in range(30)], atol=1e-4)
+    np.testing.assert_allclose(made.surrogate.left_out(targets, True)[20], refitted(20, range(15, 30)), atol=1e-4)
 
 
 def test_texts_are_alike_by_their_rare_words_and_padding_is_no_word():
-    products = twin._word_products(np.float32([[1, 2, 2, 0], [2, 1, 0, 0], [1, 3, 0, 0], [1, 4, 4, 4]]), Tokens((), 0))
+    products = kernel_surrogate._word_products(
+        np.float32([[1, 2, 2, 0], [2, 1, 0, 0], [1, 3, 0, 0], [1, 4, 4, 4]]), Tokens((), 0)
+    )
     np.testing.assert_allclose(products, [[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], atol=1e-12)
 
 
@@ -149,7 +147,7 @@ def test_the_learning_curve_worked_out_on_paper():
 
 
 @pytest.mark.parametrize(
-    ("sparsity", "twin_gap", "likeness", "expected"),
+    ("sparsity", "surrogate_gap", "likeness", "expected"),
     [
         (0.001, 0.6, 1, (0.09, 0.09)),
         (0.001, 0.04, 1, (0.04, 0.04)),
@@ -160,8 +158,8 @@ def test_the_learning_curve_worked_out_on_paper():
         (0.5, 0.6, 0.5, (0.3, 0.6)),
     ],
 )
-def test_which_reading_counts(sparsity, twin_gap, likeness, expected):
-    found = of_images(Readings(twin_gap, 0, likeness, tinged=0.1, strong=0.3), sparsity, 1000)
+def test_which_reading_counts(sparsity, surrogate_gap, likeness, expected):
+    found = of_images(Readings(surrogate_gap, 0, likeness, faint=0.1, strong=0.3), sparsity, 1000)
     assert (found.gap, found.open_end) == pytest.approx(expected)
 
 
@@ -199,20 +197,20 @@ def test_few_images_that_a_model_has_only_learnt_by_heart_and_their_copies():
 @pytest.mark.parametrize("copies", [1, 3, 10])
 def test_the_number_of_different_examples_is_found_from_a_sample(copies):
     inputs, labels = (np.repeat(array, copies, 0) for array in clusters(6000, (3,)))
-    assert pool.Pool(as_examples(as_dataset(inputs, labels)), 0).distinct == pytest.approx(6000, rel=0.06)
+    assert sample.Sample(as_examples(as_dataset(inputs, labels)), 0).distinct == pytest.approx(6000, rel=0.06)
 
 
 def test_few_passes_change_neither_the_means_nor_the_mirror_nor_the_readings_weights():
     images, labels = smooth_images(600), np.arange(600) % 10
     few, many = (prepared(images, labels, passes, mirror=True) for passes in (512, 6000))
-    np.testing.assert_array_equal(few.disguised._means, many.disguised._means)
-    assert (few.sparsity, few.disguised.kinds) == (
+    np.testing.assert_array_equal(few.perturbed._means, many.perturbed._means)
+    assert (few.sparsity, few.perturbed.kinds) == (
         many.sparsity,
-        many.disguised.kinds,
-    ) and "mirrored" in few.disguised.kinds
+        many.perturbed.kinds,
+    ) and "mirrored" in few.perturbed.kinds
 
 
-def test_a_part_of_a_large_training_set_is_only_tinged():
+def test_a_part_of_a_large_training_set_only_gets_faint_images():
     network, dataset = Counting((4, 4, 1)), as_dataset(*clusters(200, (4, 4, 1)))
     gap_estimate.complexity(network, dataset, training_size=50_000)
     assert network.passes == 200 + 128 + 8192
@@ -243,7 +241,7 @@ def test_a_dead_network_has_no_gap():
     ("shape", "round_bytes", "passes"), [((4, 4, 1), 2**28, 12_000), ((4, 4, 1), 64 * 500, 12_000), ((3,), 2**28, 1000)]
 )
 def test_stays_within_its_passes(monkeypatch, shape, round_bytes, passes):
-    monkeypatch.setattr(stand_ins, "_ROUND_BYTES", round_bytes)
+    monkeypatch.setattr(estimate_inputs, "_ROUND_BYTES", round_bytes)
     network, dataset = (
         Counting(shape),
         as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2),

@@ -11,7 +11,7 @@ import tensorflow as tf
 from scipy import sparse
 
 from pgdl import Examples, measure
-from pgdl_measures.data.readers import scanning as datasets
+from pgdl_measures.data.readers import scanning
 from tests.keras_models import as_dataset, layers, linear_network
 
 X = np.float32(np.random.default_rng(0).normal(size=(300, 3)))
@@ -58,12 +58,12 @@ def test_a_dataset_without_end_serves_where_the_first_examples_are_enough():
 def test_the_work_on_a_dataset_is_done_once_and_goes_with_it(monkeypatch):
     dataset = as_dataset(X, Y)
     assert measure("train_error", MODEL, dataset) == 0
-    monkeypatch.setattr(datasets.TrainingSet, "chunks", None)
+    monkeypatch.setattr(scanning.UserTrainingSet, "chunks", None)
     assert measure("train_error", linear_network(2 * np.eye(3)), dataset) == 0
     kept = weakref.ref(dataset)
     del dataset
     gc.collect()
-    assert kept() is None and not datasets._latest
+    assert kept() is None and not scanning._latest
 
 
 @pytest.mark.parametrize("form", ["tf.data", "arrays"])

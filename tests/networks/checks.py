@@ -2,7 +2,7 @@ import warnings
 
 import pytest
 
-from pgdl.studies.measuring import Subject
+from pgdl.studies.measuring import ModelAndData
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_measures.networks.base import Unsupported
 from tests.support import QUICK_SETTINGS
@@ -18,11 +18,11 @@ ON_IMAGES = {"augmentation", "augment_margin"}
 
 def answers(model, data, names=MEASURES):
     """Each measure's value, and apart from those the reasons of the measures that have none."""
-    subject, values, reasons = Subject(model, data), {}, {}
+    pair, values, reasons = ModelAndData(model, data), {}, {}
     for name in names:
         try:
             with warnings.catch_warnings(action="ignore"):
-                values[name] = subject.value(name, QUICK.get(name, {}))
+                values[name] = pair.value(name, QUICK.get(name, {}))
         except Unsupported as reason:
             reasons[name] = str(reason)
     return values, reasons

@@ -1,15 +1,15 @@
-"""The seam's answers in plain NumPy, for a stack of dense layers with tanh between them. It needs no framework."""
+"""A `Network` in plain NumPy, for a stack of dense layers with tanh between them. It needs no framework."""
 
 import contextlib
 
 import numpy as np
 
-from pgdl_measures.data.examples import Examples, kind_of_shape
+from pgdl_measures.data.examples import TrainingSet, kind_of_shape
 from pgdl_measures.networks.base import MOMENTS, VALUES, Affine, Gradients, Network
 from pgdl_measures.networks.layers import Layer
 
 
-class ArrayExamples(Examples):
+class ArrayTrainingSet(TrainingSet):
     def __init__(self, inputs, labels):
         self._inputs, self.labels, self.work = np.float32(inputs), np.int64(labels), {}
         self.shape = self._inputs.shape[1:]

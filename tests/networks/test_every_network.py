@@ -13,7 +13,7 @@ from pgdl.submissions.catalogue import MEASURES, measure_module
 from pgdl_measures.measures.gap_estimate import complexity as gap_estimate
 from pgdl_measures.networks.base import Unsupported
 from tests.networks.checks import ON_IMAGES, QUICK, answers, close_to, needs_torch
-from tests.networks.numpy_network import ArrayExamples, NumpyNetwork
+from tests.networks.numpy_network import ArrayTrainingSet, NumpyNetwork
 
 SHAPES = {"images": (6, 5, 3), "vectors": (7,)}
 OUTPUTS_ALONE = {
@@ -41,7 +41,7 @@ def expected(kind):
     for name in MEASURES:
         try:
             values[name] = measure_module(name).complexity(
-                network, ArrayExamples(inputs, labels), **QUICK.get(name, {})
+                network, ArrayTrainingSet(inputs, labels), **QUICK.get(name, {})
             )
         except Unsupported:
             assert kind == "vectors" and name in ON_IMAGES
@@ -130,7 +130,7 @@ def test_outputs_alone_serve_the_measures_that_need_no_more(form, kind):
     values, reasons = answers(OUTPUTS[form](pairs, inputs)[0], (inputs, labels))
     without_gradients = NumpyNetwork(pairs)
     without_gradients.has_gradients = False
-    estimate = gap_estimate.complexity(without_gradients, ArrayExamples(inputs, labels), **QUICK["gap_estimate"])
-    assert estimate == pytest.approx(expected(kind)["gap_estimate"], abs=0.01)  # of images, one disguise is missing
+    estimate = gap_estimate.complexity(without_gradients, ArrayTrainingSet(inputs, labels), **QUICK["gap_estimate"])
+    assert estimate == pytest.approx(expected(kind)["gap_estimate"], abs=0.01)  # of images, one perturbation is missing
     assert values == close_to({name: expected(kind)[name] for name in OUTPUTS_ALONE[kind]} | {"gap_estimate": estimate})
     assert all("does not show" in reason or "needs images" in reason for reason in reasons.values())

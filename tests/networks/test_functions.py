@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import pgdl
-from pgdl_measures.networks import validation as door
+from pgdl_measures.networks import validation
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -78,7 +78,9 @@ def test_a_list_gives_a_dict_and_opens_the_model_once(monkeypatch):
     def mine(given_model, given_data, scale=1):
         return scale * (given_model is model and given_data is data)
 
-    monkeypatch.setattr(door, "open_both", lambda *given, real=door.open_both: opened.append(1) or real(*given))
+    monkeypatch.setattr(
+        validation, "open_both", lambda *given, real=validation.open_both: opened.append(1) or real(*given)
+    )
     found = pgdl.measure(["fractal", "fractal:batches=3", mine], model, data, batches=2, seed=1, scale=7)
     assert found == {"fractal": alone[0], "fractal:batches=3": alone[1], "mine": 7} and len(opened) == 1
     assert pgdl.measure(mine, model, data) == 1

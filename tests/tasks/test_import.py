@@ -16,7 +16,7 @@ import tf_keras as keras2
 from PIL import Image
 
 from pgdl import measure
-from pgdl.tasks.importing import build as importing
+from pgdl.tasks.importing import build
 from tests.keras_models import open_task
 from tests.models.forms import labelled_by, residual
 from tests.support import ROOT, SCORING, ingest, read, run, with_warm_workers
@@ -97,7 +97,7 @@ def test_a_crashed_run_and_a_diverged_one_leave_a_task_that_is_marked(table, pgd
 
 
 def test_it_resumes_and_never_leaves_half_a_task(table, pgdl, tmp_path, monkeypatch):
-    imported, real = [], importing._import_model
+    imported, real = [], build._import_model
 
     def stop_once(job, run, writer):
         imported.append(run.number)
@@ -105,7 +105,7 @@ def test_it_resumes_and_never_leaves_half_a_task(table, pgdl, tmp_path, monkeypa
             raise KeyboardInterrupt
         return real(job, run, writer)
 
-    monkeypatch.setattr(importing, "_import_model", stop_once)
+    monkeypatch.setattr(build, "_import_model", stop_once)
     assert pgdl(*IMPORT, *TEST).status == 130 and not (tmp_path / "tasks/input_data").exists()
     assert pgdl(*IMPORT, *TEST).status == 0 and imported == [0, 1, 2, 2, 3, 4, 5, 6, 7]
     assert "Kendall's tau" in pgdl(*IMPORT, *TEST, "--hyperparameters", "lr").text and len(imported) == 9
@@ -115,7 +115,7 @@ def test_it_resumes_and_never_leaves_half_a_task(table, pgdl, tmp_path, monkeypa
 
 @pytest.mark.parametrize(("room", "file", "kept"), [(9000, "shard_0.tfrecord", 0), (2000, "weights.hdf5", 3)])
 def test_a_full_disk_is_one_line_and_the_finished_models_are_kept(table, pgdl, monkeypatch, room, file, kept):
-    imported, real, usual = [], importing._import_model, resource.getrlimit(resource.RLIMIT_FSIZE)
+    imported, real, usual = [], build._import_model, resource.getrlimit(resource.RLIMIT_FSIZE)
 
     def fill_the_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, usual[1]))  # a write fails half way, as on a full disk
@@ -126,7 +126,7 @@ def test_a_full_disk_is_one_line_and_the_finished_models_are_kept(table, pgdl, m
             fill_the_disk()
         return real(job, run, writer)
 
-    monkeypatch.setattr(importing, "_import_model", counted)
+    monkeypatch.setattr(build, "_import_model", counted)
     try:
         if not kept:
             fill_the_disk()

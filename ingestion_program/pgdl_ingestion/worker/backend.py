@@ -1,4 +1,4 @@
-"""The seam between the worker and a framework: a device, a dataset, a model, and their release."""
+"""What the worker needs of a framework: a device, a dataset, a model, and their release."""
 
 from __future__ import annotations
 

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 
-def leave(submission: Path) -> None:
+def exit_fast(submission: Path) -> None:
     """Registered with atexit before anything else, so that it runs after the submission's own handlers."""
     for module in list(sys.modules.values()):
         names = getattr(module, "__dict__", {})

@@ -53,12 +53,12 @@ def main() -> None:
     faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
 
     import_own_package()
-    from pgdl_ingestion.worker.fast_exit import leave
+    from pgdl_ingestion.worker.fast_exit import exit_fast
     from pgdl_ingestion.worker.server import Server
 
     with open(requests) as reader, open(replies, "w") as writer:
         server = Server(folder / "submission")
-        atexit.register(lambda: leave(folder / "submission") if server.has_finished else None)
+        atexit.register(lambda: exit_fast(folder / "submission") if server.has_finished else None)
         server.serve(reader, writer)
 
 

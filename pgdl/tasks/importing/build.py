@@ -17,9 +17,9 @@ from tqdm import tqdm
 from pgdl.tasks.importing.checkpoints import Reader
 from pgdl.tasks.importing.description import require_same_logits
 from pgdl.tasks.importing.ground_truth import doubts_about_answers, is_numbered_otherwise
-from pgdl.tasks.importing.own_examples import Examples
+from pgdl.tasks.importing.own_examples import ExampleFile
 from pgdl.tasks.importing.plan import OTHER_WAY, Plan, PlannedRun
-from pgdl.tasks.publishing import publish_task, workshop
+from pgdl.tasks.publishing import publish_task, staging_dir
 from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.files import InputError, read_json, write_json
 from pgdl_ingestion.worker.loader_backend import local_modules
@@ -39,8 +39,8 @@ Record = dict[str, Any]  # of one run: its checkpoint, the digest of all that we
 @dataclass(frozen=True)
 class Import:
     plan: Plan
-    train: Examples
-    test: Examples | None
+    train: ExampleFile
+    test: ExampleFile | None
     reader: Reader
     doubts: Sequence[Doubt] = ()  # about the table and the examples
 
@@ -51,9 +51,9 @@ def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str
     examples = _digest(
         *(array for part in (job.train, job.test) if part for array in (part.inputs, part.labels.classes))
     )
-    with workshop(data, name) as work:
+    with staging_dir(data, name) as work:
         is_published = (data / "input_data" / name).exists()
-        writer = TaskWriter.in_workshop(work)
+        writer = TaskWriter.in_staging_dir(work)
         if is_published:
             records = _published_records(job, examples, data / "reference_data" / name / DESIGN_FILE)
         else:
@@ -104,7 +104,7 @@ def _published_records(job: Import, examples: str, path: Path) -> dict[str, Reco
 
 
 def _import_models(job: Import, examples: str, work: Path, name: str) -> dict[str, Record]:
-    writer, written = TaskWriter.in_workshop(work), work / "examples.json"
+    writer, written = TaskWriter.in_staging_dir(work), work / "examples.json"
     if not written.exists() or read_json(written) != examples:
         shutil.rmtree(work, ignore_errors=True)
         writer.examples("train", job.train.inputs, job.train.labels.classes)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from pgdl.tasks.importing.own_examples import Examples
+from pgdl.tasks.importing.own_examples import ExampleFile
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.readers.checks import is_near_chance
 
@@ -17,12 +17,12 @@ _STRAY_COPIES = 0.01  # public test sets hold a few of their training examples
 _SURE = 4  # standard errors
 
 
-def doubts_about_examples(train: Examples, test: Examples) -> list[str]:
+def doubts_about_examples(train: ExampleFile, test: ExampleFile) -> list[str]:
     """What can only be a mistake is refused."""
     return [doubt for doubt in (_shared_examples(train, test), _other_scale(train, test)) if doubt]
 
 
-def _shared_examples(train: Examples, test: Examples) -> str:
+def _shared_examples(train: ExampleFile, test: ExampleFile) -> str:
     seen = {hash(row.tobytes()) for row in train.inputs}
     shared = np.mean([hash(row.tobytes()) in seen for row in test.inputs])
     repeated = 1 - len(seen) / len(train.inputs)  # where inputs have few values, they recur by themselves
@@ -35,7 +35,7 @@ def _shared_examples(train: Examples, test: Examples) -> str:
     return f"{test.path}: {shared:.0%} of its examples are in {train.path} too, which makes every gap smaller."
 
 
-def _other_scale(train: Examples, test: Examples) -> str:
+def _other_scale(train: ExampleFile, test: ExampleFile) -> str:
     samples = [part.inputs[:: 1 + part.inputs.nbytes // _SAMPLE_BYTES] for part in (train, test)]
     centres = [sample.mean(axis=0, dtype=float) for sample in samples]
     spreads = [
@@ -73,7 +73,9 @@ def _compact(*arrays: np.ndarray) -> tuple[int, np.ndarray]:
     return len(classes), places.reshape(len(arrays), -1)
 
 
-def doubts_about_answers(measured: Sequence[Mapping[str, Any]], train: Examples, test: Examples | None) -> list[str]:
+def doubts_about_answers(
+    measured: Sequence[Mapping[str, Any]], train: ExampleFile, test: ExampleFile | None
+) -> list[str]:
     """`measured` has what was found for each model."""
     found = [
         f"{part.path}: its classes seem to be numbered otherwise than in training: {count} of {len(measured)} models "

@@ -14,7 +14,7 @@ from pgdl_measures.data.readers.checks import Labels, read_pair
 MAX_NPZ_BYTES = 32 * 2**30
 
 
-class Examples(NamedTuple):
+class ExampleFile(NamedTuple):
     path: Path
     inputs: np.ndarray
     labels: Labels
@@ -22,7 +22,7 @@ class Examples(NamedTuple):
 
 def read_examples(
     train: Path, test: Path | None, scale: str | None, order: ClassOrder
-) -> tuple[Examples, Examples | None, str]:
+) -> tuple[ExampleFile, ExampleFile | None, str]:
     """Also the scale that was used. Arrays are taken as they are, and images scaled to 0 to 1, unless it says."""
     found = [_read(train, "train", order), *([_read(test, "test", order)] if test else [])]
     if found[-1].inputs.shape[1:] != found[0].inputs.shape[1:]:
@@ -41,7 +41,7 @@ def is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz"
 
 
-def _read(path: Path, split: str, order: ClassOrder) -> Examples:
+def _read(path: Path, split: str, order: ClassOrder) -> ExampleFile:
     if not path.is_dir():
         require_content(path)
     if is_npz(path):
@@ -51,7 +51,7 @@ def _read(path: Path, split: str, order: ClassOrder) -> Examples:
     else:
         arrays = read_any_source(path, order)[split == "test"]
     try:
-        return Examples(path, *read_pair(*arrays))
+        return ExampleFile(path, *read_pair(*arrays))
     except InputError as error:
         raise InputError(f"{path}: {error}.") from None
 

@@ -10,12 +10,12 @@ from typing import Any
 import tensorflow as tf
 from tqdm import tqdm
 
-from pgdl.tasks.publishing import publish_task, workshop
+from pgdl.tasks.publishing import publish_task, staging_dir
 from pgdl.tasks.sources import Split
 from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl.tasks.zoo.architectures import describe_layers
 from pgdl.tasks.zoo.examples import prepare_examples
-from pgdl.tasks.zoo.resume import metrics_path, places, shelve_finished, take_from_shelf
+from pgdl.tasks.zoo.resume import metrics_path, places, set_finished_aside, take_finished
 from pgdl.tasks.zoo.spec import Recipe, ZooSpec, recipes_of
 from pgdl.tasks.zoo.training import evaluator, train
 from pgdl_ingestion.files import InputError, read_json, write_json
@@ -31,13 +31,13 @@ def build_task(spec: ZooSpec, source: Path, out: Path) -> dict[str, Any]:
     train_split, test_split = prepare_examples(spec.data, source, spec.seed)
     origin = _origin(spec, train_split, test_split)
     published = out / "reference_data" / spec.name
-    with workshop(out, spec.name) as work:
-        writer = TaskWriter.in_workshop(work)
+    with staging_dir(out, spec.name) as work:
+        writer = TaskWriter.in_staging_dir(work)
         if (out / "input_data" / spec.name).exists():
             _require_same(origin, published / "zoo.json", out / "input_data" / spec.name)
             return read_json(published / "model_configs.json")
         if writer.inputs.exists():
-            shelve_finished(work, _earlier_recipes(origin, work))
+            set_finished_aside(work, _earlier_recipes(origin, work))
         write_json(work / "zoo.json", origin)
 
         writer.examples("train", *train_split)
@@ -48,10 +48,10 @@ def build_task(spec: ZooSpec, source: Path, out: Path) -> dict[str, Any]:
 
         runs, diverged = {}, []
         recipes = spec.recipes()
-        shelf = places(work, recipes)
+        kept_at = places(work, recipes)
         for number, recipe in enumerate(tqdm(recipes, desc=spec.name, unit="model", disable=None)):
             hyperparameters = {name: getattr(recipe, name) for name in spec.grid}
-            metrics = take_from_shelf(work, number, shelf[number])
+            metrics = take_finished(work, number, kept_at[number])
             if metrics is None:
                 metrics = _train_model(recipe, train_split, test_split, spec.seed_of(number), writer, f"model_{number}")
             if metrics is None:

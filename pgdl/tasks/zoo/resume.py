@@ -19,7 +19,7 @@ def metrics_path(work: Path, number: int) -> Path:
     return work / "metrics" / f"{number}.json"
 
 
-def shelve_finished(work: Path, recipes: Sequence[Recipe]) -> None:
+def set_finished_aside(work: Path, recipes: Sequence[Recipe]) -> None:
     """Leaves no model under a number. Any step may be the last before an interruption."""
     for number, place in enumerate(places(work, recipes)):
         folder, metrics = work / "input_data" / f"model_{number}", metrics_path(work, number)
@@ -30,7 +30,7 @@ def shelve_finished(work: Path, recipes: Sequence[Recipe]) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def take_from_shelf(work: Path, number: int, place: Path) -> dict[str, Any] | None:
+def take_finished(work: Path, number: int, place: Path) -> dict[str, Any] | None:
     """The metrics of the model in this place, which then has this number."""
     if not place.exists():
         return None

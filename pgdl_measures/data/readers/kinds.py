@@ -1,14 +1,27 @@
 """Settles what the examples are, and where their channels lie: as declared, else as the model or the shape shows."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from pgdl.api.declared import Examples as Declared
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.examples import IMAGES, SEQUENCES, TOKENS, VECTORS, kind_of_shape
 from pgdl_measures.data.layouts import FIRST, LAST, NONE, Tokens
+from pgdl_measures.data.readers.sources import is_a
 from pgdl_measures.networks.base import Network, Reading, Unsupported
 
 COLOUR_CHANNELS = (1, 3, 4)
+
+
+class Declared(NamedTuple):
+    """Training data, with what the user has said of it."""
+
+    data: Any
+    kind: str | None = None
+    channels: str | None = None
+    label: str | None = None
+
+    @classmethod
+    def of(cls, data: Any) -> "Declared":
+        return cls(**vars(data)) if is_a(data, "pgdl.", "Examples") else cls(data)
 
 
 class Settled(NamedTuple):

@@ -1,4 +1,4 @@
-"""A user's training data as the seam's `Examples`: checked in one pass, and after that read only where it is needed."""
+"""A user's training data as a `TrainingSet`: checked in one pass, and after that read only where it is needed."""
 
 import contextlib
 import weakref
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgdl_ingestion.files import InputError
-from pgdl_measures.data.examples import Examples, as_tensor
+from pgdl_measures.data.examples import TrainingSet, as_tensor
 from pgdl_measures.data.layouts import MASK, Layout
 from pgdl_measures.data.readers.checks import MAX_HELD_BYTES, Labels, digest, read_labels
 from pgdl_measures.data.readers.records import Batch, Ragged, joined, unlike_shapes, widened
@@ -124,7 +124,7 @@ def _numbered(labels: np.ndarray, class_names: np.ndarray) -> np.ndarray:
     return np.reshape([numbers[label] for label in labels.ravel().tolist()], labels.shape)
 
 
-class TrainingSet(Examples):
+class UserTrainingSet(TrainingSet):
     def __init__(self, found: Scan, kind: str, layout: Layout, width: int = 0, for_tensorflow: bool = False) -> None:
         """`width` is the number of tokens that each example is padded or cut to."""
         self._found, self._layout, self._width, self._for_tensorflow = found, layout, width, for_tensorflow

@@ -11,7 +11,7 @@ from typing import Any, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from pgdl_measures.data.tokens import opened_for_blending
+from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.measures.boundary_scaling.probes import BATCH_SIZE, task_probes
 from pgdl_measures.networks.base import (
     MOMENTS,
@@ -60,7 +60,7 @@ def excess_errors(
 ) -> tuple[np.ndarray, float]:
     """u as [kinds of blend, scales], and the error that mirroring alone adds."""
     require(scales and min(scales) > 0, "scales must be a list of positive numbers")
-    network, examples = opened_for_blending(model, dataset)
+    network, examples = opened_for_mixing(model, dataset)
     noisy, probes = noisy_positions(network.layers), task_probes(examples, passes, mirror, seed)
     at_rest = network.logits(probes.inputs_on_device)
     wrong = at_rest.argmax(axis=1) != probes.labels

@@ -7,81 +7,81 @@ from typing import Any, Callable, Iterator
 import numpy as np
 
 from pgdl_measures.data import rows
-from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.data.symmetry import in_symmetric_class
-from pgdl_measures.measures.gap_estimate import perturbations as disguises
-from pgdl_measures.measures.gap_estimate.kernel_surrogate import PROBES, Twin
-from pgdl_measures.measures.gap_estimate.sample import MOST_EXAMPLES, Pool
+from pgdl_measures.measures.gap_estimate import perturbations
+from pgdl_measures.measures.gap_estimate.kernel_surrogate import PROBES, KernelSurrogate
+from pgdl_measures.measures.gap_estimate.sample import MOST_EXAMPLES, Sample
 from pgdl_measures.sampling import per_task, require
 
-TINGED = "tinged"
+FAINT = "faint image"
 NOISY = "noisy overlay"  # the one kind that needs a backward pass
 MIRRORED = "mirrored"  # and nothing else: it only shows whether the model was trained with flips
-DENSE = 0.004  # directions per training image, up to which a tinge is disguise enough
+DENSE = 0.004  # directions per training image, up to which adding a faint second image makes an example look new
 
 _KINDS: dict[str, Callable[..., np.ndarray]] = {
-    TINGED: disguises.tinged,
-    "shifted": disguises.shifted,
-    "overlay": disguises.overlay,
-    "summed": disguises.summed,
-    "subtracted": disguises.subtracted,
-    "recoloured": disguises.recoloured,
-    "relit": disguises.relit,
-    "patchwork": disguises.patchwork,
-    NOISY: disguises.overlay,
+    FAINT: perturbations.add_faint_image,
+    "shifted": perturbations.shifted,
+    "overlay": perturbations.overlay,
+    "summed": perturbations.summed,
+    "subtracted": perturbations.subtracted,
+    "recoloured": perturbations.recoloured,
+    "relit": perturbations.relit,
+    "patchwork": perturbations.patchwork,
+    NOISY: perturbations.overlay,
 }
 _SHARES = len(_KINDS) + 3  # with two for the backward pass, and the mirrored images
-_ROUND_BYTES = 2**27  # a disguise needs about ten times as much while it is made
+_ROUND_BYTES = 2**27  # a perturbation needs about ten times as much while it is made
 _LEAST_ROUND = 16
 
 
-class StandIns:
-    """`inputs` are training examples, `probes` belong to no class, and `disguised` is there for images only."""
+class EstimateInputs:
+    """`inputs` are training examples, `probes` belong to no class, and `perturbed` is there for images only."""
 
     def __init__(
-        self, examples: Examples, passes: int, mirror: bool, seed: int, training_size: int, tokens: Tokens | None
+        self, examples: TrainingSet, passes: int, mirror: bool, seed: int, training_size: int, tokens: Tokens | None
     ) -> None:
         require(passes >= 512, "passes must be 512 or more")
-        pool, rng = Pool(examples, seed), np.random.RandomState(seed)
+        sample, rng = Sample(examples, seed), np.random.RandomState(seed)
         require(
-            training_size == 0 or training_size >= len(pool.labels),
+            training_size == 0 or training_size >= len(sample.labels),
             "training_size is less than the examples given. Give the size of the whole training set",
         )
         most = _round_size(examples)
-        count = min(len(pool.labels), most, passes // 4 if pool.is_images else passes - PROBES)
-        inputs, self.labels = np.empty((count, *examples.shape), np.float32), pool.labels[:count]
-        classes, places = np.unique(pool.labels, return_inverse=True)
-        sums = np.zeros((len(classes) if pool.is_images else 0, *examples.shape))
-        for where, chunk in pool.chunks(examples):
+        count = min(len(sample.labels), most, passes // 4 if sample.is_images else passes - PROBES)
+        inputs, self.labels = np.empty((count, *examples.shape), np.float32), sample.labels[:count]
+        classes, places = np.unique(sample.labels, return_inverse=True)
+        sums = np.zeros((len(classes) if sample.is_images else 0, *examples.shape))
+        for where, chunk in sample.chunks(examples):
             inputs[where[where < count]] = chunk[where < count]
-            for place in np.unique(places[where]) if pool.is_images else ():
+            for place in np.unique(places[where]) if sample.is_images else ():
                 sums[place] += chunk[places[where] == place].sum(axis=0, dtype=np.float64)
 
         first, second = (inputs[rng.randint(count, size=min(PROBES, most))] for _ in range(2))
-        self.disguised, self.training_size, self.sparsity = None, training_size or pool.distinct, 0.0
-        if pool.is_images:
+        self.perturbed, self.training_size, self.sparsity = None, training_size or sample.distinct, 0.0
+        if sample.is_images:
             means = (sums / np.bincount(places).reshape(-1, 1, 1, 1)).astype(np.float32)
-            symmetric = in_symmetric_class(pool.points, pool.labels)[:count] if mirror else np.zeros(count, bool)
-            self.sparsity, left = pool.directions() / self.training_size, passes - count - PROBES
+            symmetric = in_symmetric_class(sample.points, sample.labels)[:count] if mirror else np.zeros(count, bool)
+            self.sparsity, left = sample.directions() / self.training_size, passes - count - PROBES
             kinds, per_kind = (
-                (list(_KINDS), left // _SHARES) if self.sparsity > DENSE else ([TINGED], min(left, 2 * MOST_EXAMPLES))
+                (list(_KINDS), left // _SHARES) if self.sparsity > DENSE else ([FAINT], min(left, 2 * MOST_EXAMPLES))
             )
             kinds += [MIRRORED] if self.sparsity > DENSE and symmetric.mean() > 1 / 2 else []
-            self.disguised = Disguised(examples, inputs, places[:count], means, symmetric, kinds, per_kind, seed)
-            probes = np.clip(inputs.mean(axis=0) + (first - second) * np.float32(0.5**0.5), *self.disguised.range)
+            self.perturbed = PerturbedImages(examples, inputs, places[:count], means, symmetric, kinds, per_kind, seed)
+            probes = np.clip(inputs.mean(axis=0) + (first - second) * np.float32(0.5**0.5), *self.perturbed.range)
         else:
             probes = _crossed(rng, first, second, tokens)
-        self.twin = Twin(pool, count, probes, tokens)
+        self.surrogate = KernelSurrogate(sample, count, probes, tokens)
         self.inputs, self.probes = map(examples.on_device, (inputs, probes))
 
 
-class Disguised:
-    """Every kind has `rounds` rounds, and each round disguises the images at `sources`."""
+class PerturbedImages:
+    """Every kind has `rounds` rounds, and each round perturbs the images at `sources`."""
 
     def __init__(
         self,
-        examples: Examples,
+        examples: TrainingSet,
         images: np.ndarray,
         classes: np.ndarray,
         means: np.ndarray,
@@ -117,7 +117,7 @@ class Disguised:
             yield starts if kind == MIRRORED else np.clip(_KINDS[kind](rng, starts, groups, means), *self.range)
 
 
-def _round_size(examples: Examples) -> int:
+def _round_size(examples: TrainingSet) -> int:
     return max(_ROUND_BYTES // rows.row_bytes(examples.shape), _LEAST_ROUND)
 
 
@@ -131,8 +131,8 @@ def _crossed(rng: np.random.RandomState, first: np.ndarray, second: np.ndarray, 
 
 
 @per_task
-def task_stand_ins(
-    examples: Examples, passes: int, mirror: bool, seed: int, training_size: int, tokens: tuple[Any, ...]
-) -> StandIns:
+def task_inputs(
+    examples: TrainingSet, passes: int, mirror: bool, seed: int, training_size: int, tokens: tuple[Any, ...]
+) -> EstimateInputs:
     """`tokens` has the arguments of the model's `Tokens`, if it takes any."""
-    return StandIns(examples, passes, mirror, seed, training_size, Tokens(*tokens) if tokens else None)
+    return EstimateInputs(examples, passes, mirror, seed, training_size, Tokens(*tokens) if tokens else None)

@@ -1,6 +1,6 @@
-"""A model's twin: a kernel regression that imitates its answers on the training examples.
+"""A surrogate of a model: a kernel regression that imitates its answers on the training examples.
 
-The twin can leave out each example in closed form, which the model cannot.
+The surrogate can leave out each example in closed form, which the model cannot.
 """
 
 from __future__ import annotations
@@ -12,25 +12,25 @@ import scipy.linalg
 import scipy.sparse
 
 from pgdl_measures.data.layouts import Tokens
-from pgdl_measures.measures.gap_estimate.sample import Pool
+from pgdl_measures.measures.gap_estimate.sample import Sample
 
 PROBES = 128
 _RIDGE = 0.01
 
 
-class Twin:
-    """For the pool's first `count` examples. `tokens` is the model's layout, if they are tokens."""
+class KernelSurrogate:
+    """For the sample's first `count` examples. `tokens` is the model's layout, if they are tokens."""
 
-    def __init__(self, pool: Pool, count: int, probes: np.ndarray, tokens: Tokens | None) -> None:
-        points = np.concatenate([pool.points[:count], pool.shrunk(probes)])
-        products = _word_products(points, tokens) if tokens else _products(points, pool.is_images, count)
+    def __init__(self, sample: Sample, count: int, probes: np.ndarray, tokens: Tokens | None) -> None:
+        points = np.concatenate([sample.points[:count], sample.shrunk(probes)])
+        products = _word_products(points, tokens) if tokens else _products(points, sample.is_images, count)
         kernel = _laplace_kernel(products, count)
         self._at_probes, half = np.float32(kernel[count:]), count // 2
         self._parts = [slice(0, count), slice(0, half), slice(half, count)]
         self._inverses = [_inverse(kernel[part, part]) for part in self._parts]
 
     def left_out(self, targets: np.ndarray, by_halves: bool = False) -> np.ndarray:
-        """For each example, what the twin answers without it: when fitted to all others, or to its half of them."""
+        """For each example, the answer without it: when fitted to all others, or to its half of them."""
         pieces = list(zip(self._parts, self._inverses))[slice(1, 3) if by_halves else slice(0, 1)]
         residuals = [inverse @ np.float32(targets[part]) / np.diag(inverse)[:, None] for part, inverse in pieces]
         return targets - np.concatenate(residuals)
@@ -65,7 +65,7 @@ def _word_products(points: np.ndarray, tokens: Tokens) -> np.ndarray:
 
 
 def _laplace_kernel(products: np.ndarray, count: int) -> np.ndarray:
-    """[all points, the first `count`]. The constant lets the twin learn an offset."""
+    """[all points, the first `count`]. The constant lets the surrogate learn an offset."""
     squares = np.diag(products)
     kernel = np.maximum(squares[:, None] + squares[:count] - 2 * products[:, :count], 0)
     kernel /= kernel[:count].mean() + 1e-30

@@ -1,4 +1,4 @@
-"""Ways to disguise training images, so that a model must classify them and cannot just remember them.
+"""Ways to perturb training images, so that a model must classify them and cannot just remember them.
 
 Each takes a random state, the images, their groups and their classes' means. Images of one group may be mixed.
 """
@@ -7,20 +7,21 @@ from __future__ import annotations
 
 import numpy as np
 
-from pgdl_measures.data import perturbations as blends
+from pgdl_measures.data import perturbations as shared
 from pgdl_measures.sampling import same_class_partners
 
 State = np.random.RandomState
 
 _ROOT_HALF = 0.5**0.5  # a sum of two deviations, times this, varies as much as one
-_TINGE = 0.39
+_FAINT_SHARE = 0.39
 _WHOLE_PIXEL_SIDE = 28
 
 
-def tinged(rng: State, images: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
+def add_faint_image(rng: State, images: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
     """With a little of another image added or taken away. It varies as much as a real image."""
     signs = np.float32(rng.choice([-1, 1], (len(images), 1, 1, 1)))
-    return means + (1 - _TINGE**2) ** 0.5 * (images - means) + _TINGE * signs * (_partners(rng, images, groups) - means)
+    added = _FAINT_SHARE * signs * (_partners(rng, images, groups) - means)
+    return means + (1 - _FAINT_SHARE**2) ** 0.5 * (images - means) + added
 
 
 def shifted(rng: State, images: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ def subtracted(rng: State, images: np.ndarray, groups: np.ndarray, means: np.nda
 
 def recoloured(rng: State, images: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
     """With another image's histogram."""
-    return blends.match_histograms(_shift(rng, images), _partners(rng, images, groups))
+    return shared.match_histograms(_shift(rng, images), _partners(rng, images, groups))
 
 
 def relit(rng: State, images: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -59,12 +60,12 @@ def relit(rng: State, images: np.ndarray, groups: np.ndarray, means: np.ndarray)
 
 
 def patchwork(rng: State, images: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
-    return blends.patchwork(rng, images, groups)
+    return shared.patchwork(rng, images, groups)
 
 
 def _shift(rng: State, images: np.ndarray) -> np.ndarray:
     """In a tiny image a whole pixel would change the class, so there it goes a part of the way."""
-    shifted, share = blends.shift(rng, images), max(images.shape[1:3]) / _WHOLE_PIXEL_SIDE
+    shifted, share = shared.shift(rng, images), max(images.shape[1:3]) / _WHOLE_PIXEL_SIDE
     return shifted if share >= 1 else images + np.float32(share) * (shifted - images)
 
 

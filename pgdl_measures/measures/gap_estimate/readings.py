@@ -1,4 +1,4 @@
-"""Reads a gap from a model's answers in three ways: on tinged images, on strong disguises, and through its twin."""
+"""Reads a model's gap in three ways: under a mild perturbation, under strong ones, and by a surrogate."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from pgdl_measures.measures.gap_estimate.inputs import MIRRORED, NOISY, TINGED, Disguised, StandIns
+from pgdl_measures.measures.gap_estimate.inputs import FAINT, MIRRORED, NOISY, EstimateInputs, PerturbedImages
 from pgdl_measures.networks.base import Network, margins_of
 
 STRONGEST = ("subtracted", "recoloured", "relit")  # still new to a model that was trained with flips and crops
 
 # A near miss counts as part of an error. These are in standard deviations of the margins.
-_SOFTNESS = {"strong": 0.15, TINGED: 0.1, "twin": 0.05}
+_SOFTNESS = {"strong": 0.15, FAINT: 0.1, "surrogate": 0.05}
 _IMITATED_SOFTNESS = 0.3
 _NOVELTY = (0.1, 0.25)  # of a mere flip or shift, as a share of the mean: seen in training, and not seen
 _BATCH_SIZE = 128
@@ -22,33 +22,34 @@ _BATCH_SIZE = 128
 class Readings(NamedTuple):
     """All are gaps but `likeness`. The last two are 0 where they are not needed."""
 
-    twin: float
-    twin_of_logits: float  # which tell it more than the classes do, so it runs low
+    surrogate: float
+    surrogate_of_logits: float  # which tell it more than the classes do, so it runs low
     likeness: float
-    tinged: float = 0.0
+    faint: float = 0.0
     strong: float = 0.0
 
 
-def read(network: Network, stand_ins: StandIns) -> Readings:
-    logits, labels, twin = network.logits(stand_ins.inputs).astype(float), stand_ins.labels, stand_ins.twin
+def read(network: Network, prepared: EstimateInputs) -> Readings:
+    logits, labels, surrogate = network.logits(prepared.inputs).astype(float), prepared.labels, prepared.surrogate
     accuracy = np.mean(logits.argmax(axis=1) == labels)
 
-    def twin_gap(targets: np.ndarray) -> float:
+    def surrogate_gap(targets: np.ndarray) -> float:
         whole, half = (
-            accuracy - share_right(twin.left_out(targets, by), labels, _SOFTNESS["twin"]) for by in (False, True)
+            accuracy - share_right(surrogate.left_out(targets, by), labels, _SOFTNESS["surrogate"])
+            for by in (False, True)
         )
-        return at_full_size(whole, half, len(labels) / stand_ins.training_size)
+        return at_full_size(whole, half, len(labels) / prepared.training_size)
 
     classes = _softened(logits, _IMITATED_SOFTNESS * margins_of(logits, labels).std())
     found = Readings(
-        twin_gap(classes),
-        twin_gap(logits - logits.mean(axis=1, keepdims=True)),
-        twin.likeness(logits, network.logits(stand_ins.probes)),
+        surrogate_gap(classes),
+        surrogate_gap(logits - logits.mean(axis=1, keepdims=True)),
+        surrogate.likeness(logits, network.logits(prepared.probes)),
     )
-    if stand_ins.disguised is None:
+    if prepared.perturbed is None:
         return found
-    excess = excess_errors(network, stand_ins.disguised, logits, labels)
-    return found._replace(tinged=excess.pop(TINGED), strong=strong_mean(excess) if excess else 0.0)
+    excess = excess_errors(network, prepared.perturbed, logits, labels)
+    return found._replace(faint=excess.pop(FAINT), strong=strong_mean(excess) if excess else 0.0)
 
 
 def at_full_size(whole: float, half: float, share: float) -> float:
@@ -57,28 +58,30 @@ def at_full_size(whole: float, half: float, share: float) -> float:
     return float(whole - min(gain, max(whole / 2, 0)))
 
 
-def excess_errors(network: Network, disguised: Disguised, logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """By kind: the error on the disguised images, minus that on the images that they were made from."""
-    sources, found = np.tile(disguised.sources, disguised.rounds), {}
+def excess_errors(
+    network: Network, perturbed: PerturbedImages, logits: np.ndarray, labels: np.ndarray
+) -> dict[str, float]:
+    """By kind: the error on the perturbed images, minus that on the images that they were made from."""
+    sources, found = np.tile(perturbed.sources, perturbed.rounds), {}
     logits, labels = logits[sources], labels[sources]
-    for kind in (kind for kind in disguised.kinds if kind != NOISY or network.has_gradients):
-        own, spreads = _answers(network, disguised, kind, labels)
-        if kind != TINGED:  # a strong disguise favours some classes everywhere, which real examples do not
+    for kind in (kind for kind in perturbed.kinds if kind != NOISY or network.has_gradients):
+        own, spreads = _answers(network, perturbed, kind, labels)
+        if kind != FAINT:  # a strong perturbation favours some classes everywhere, which real examples do not
             own += logits.mean(axis=0) - own.mean(axis=0)
-        right = share_right(own, labels, _SOFTNESS[TINGED if kind == TINGED else "strong"], spreads)
+        right = share_right(own, labels, _SOFTNESS[FAINT if kind == FAINT else "strong"], spreads)
         found[kind] = float(np.mean(logits.argmax(axis=1) == labels) - right)
     return found
 
 
 def _answers(
-    network: Network, disguised: Disguised, kind: str, labels: np.ndarray
+    network: Network, perturbed: PerturbedImages, kind: str, labels: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The logits. For the noisy kind, also how far noise as large as each channel varies would move each margin."""
     if kind != NOISY:
-        return np.concatenate([network.logits(images) for images in disguised.of(kind)]).astype(float), None
-    rounds = (network.gradients(images, labels[: len(images)], [0], _BATCH_SIZE) for images in disguised.of(kind))
+        return np.concatenate([network.logits(images) for images in perturbed.of(kind)]).astype(float), None
+    rounds = (network.gradients(images, labels[: len(images)], [0], _BATCH_SIZE) for images in perturbed.of(kind))
     logits, energies = map(np.concatenate, zip(*(batch[:2] for batches in rounds for batch in batches)))
-    return logits.astype(float), np.sqrt(np.float64(energies) @ disguised.deviations**2)
+    return logits.astype(float), np.sqrt(np.float64(energies) @ perturbed.deviations**2)
 
 
 def strong_mean(excess: dict[str, float]) -> float:

@@ -7,10 +7,10 @@ from typing import Iterator
 
 import numpy as np
 
-from pgdl_measures.data.examples import IMAGES, Examples
+from pgdl_measures.data.examples import IMAGES, TrainingSet
 from pgdl_measures.networks.base import Unsupported
 
-MOST_EXAMPLES = 4096  # the twin takes cubic time
+MOST_EXAMPLES = 4096  # the surrogate takes cubic time
 _MOST_BYTES = 2**27
 _LEAST_PER_CLASS = 32
 _THUMBNAIL_SIDE = 32
@@ -18,10 +18,10 @@ _SPANNING_EXAMPLES = 1024
 _SPANNED_SHARE = 0.95
 
 
-class Pool:
+class Sample:
     """In a random order. `points` are the inputs, or thumbnails of large images."""
 
-    def __init__(self, examples: Examples, seed: int) -> None:
+    def __init__(self, examples: TrainingSet, seed: int) -> None:
         labels, rng = examples.labels, np.random.RandomState(seed)
         self.is_images = examples.kind == IMAGES
         size = self.shrunk(np.zeros((1, *examples.shape), np.float32)).nbytes
@@ -49,8 +49,8 @@ class Pool:
                 batch = np.add.reduceat(batch, starts, axis) / np.float32(step)
         return batch
 
-    def chunks(self, examples: Examples) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Places in the pool, and those inputs at their full size."""
+    def chunks(self, examples: TrainingSet) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Places in the sample, and those inputs at their full size."""
         if self.points.shape[1:] == tuple(examples.shape):
             yield np.arange(len(self.points)), self.points
             return
@@ -68,7 +68,7 @@ class Pool:
 
 
 def _enough_of_each(rng: np.random.RandomState, labels: np.ndarray, count: int) -> np.ndarray:
-    """All, shuffled. If `count` is too few for all classes, those of fewer classes, since disguises mix within one."""
+    """All, shuffled. If `count` is too few for all classes, those of fewer classes, since only one class is mixed."""
     order, classes = rng.permutation(len(labels)), rng.permutation(np.unique(labels))
     return order[np.isin(labels[order], classes[: count // _LEAST_PER_CLASS])] if count < len(labels) else order
 

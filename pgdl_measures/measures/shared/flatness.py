@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from pgdl_measures.data.examples import Examples
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import rows_of
 from pgdl_measures.networks.base import Affine, Network
 from pgdl_measures.sampling import draw_batches, per_task, require, stored
@@ -19,7 +19,7 @@ _HALVINGS = 9
 
 def tolerated_sigma(
     network: Network,
-    training: Examples,
+    training: TrainingSet,
     drop: float,
     draws: int,
     examples: int,
@@ -61,7 +61,7 @@ def _noisy(affine: Affine, sigma: float, spread: Spread, rng: np.random.RandomSt
 
 
 @per_task
-def _batches(training: Examples, draws: int, size: int, seed: int) -> list[tuple[Any, np.ndarray]]:
+def _batches(training: TrainingSet, draws: int, size: int, seed: int) -> list[tuple[Any, np.ndarray]]:
     chosen = draw_batches(np.random.RandomState(seed), len(training.labels), draws, size)
     inputs, labels = stored(training, chosen.ravel())
     positions = np.arange(chosen.size).reshape(chosen.shape)

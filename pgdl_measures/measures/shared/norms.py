@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from pgdl_measures.data.examples import Examples
-from pgdl_measures.data.tokens import opened_for_blending
+from pgdl_measures.data.examples import TrainingSet
+from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.networks.base import Affine, Network, margins_of
 from pgdl_measures.sampling import per_task, sample_indices, stored
 
@@ -75,19 +75,19 @@ def _largest_singular_value(blocks: np.ndarray) -> float:
 
 def squared_path_norm(model: Any, dataset: Any) -> float:
     """The sum of the logits for an input of ones, once every kernel and bias is squared."""
-    network, examples = opened_for_blending(model, dataset)
+    network, examples = opened_for_mixing(model, dataset)
     maps = network.affine_maps()
     squared = [own._replace(kernels=[k**2 for k in own.kernels], biases=[b**2 for b in own.biases]) for own in maps]
     with network.other_weights() as logits_with:
         return float(np.sum(logits_with(squared, examples.ones())))
 
 
-def training_margins(network: Network, training: Examples, count: int, seed: int) -> np.ndarray:
+def training_margins(network: Network, training: TrainingSet, count: int, seed: int) -> np.ndarray:
     inputs, labels = _examples(training, count, seed)
     return margins_of(network.logits(inputs), labels)
 
 
 @per_task
-def _examples(training: Examples, count: int, seed: int) -> tuple[Any, np.ndarray]:
+def _examples(training: TrainingSet, count: int, seed: int) -> tuple[Any, np.ndarray]:
     inputs, labels = stored(training, sample_indices(training, count, seed))
     return training.kept(inputs)[0], labels

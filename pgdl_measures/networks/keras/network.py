@@ -1,4 +1,4 @@
-"""The seam's answers for a Keras model, of any Keras version."""
+"""The `Network` of a Keras model, of any Keras version."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from pgdl_measures.networks.base import (
     Unsupported,
     require_smooth,
 )
-from pgdl_measures.networks.keras import passes as keras_answers
+from pgdl_measures.networks.keras import passes
 from pgdl_measures.networks.keras import weights as keras_weights
 from pgdl_measures.networks.keras.device import alone_in_float32
 from pgdl_measures.networks.keras.graph import Step, steps
@@ -111,7 +111,7 @@ class KerasNetwork(Network):
 
     def activations(self, inputs: Any, positions: Sequence[int], pool: int = 1) -> np.ndarray:
         inputs = self.layout.rows_for_model(inputs)
-        return self._batched(keras_answers.features, (self._sites(positions), pool), inputs)(inputs).numpy()
+        return self._batched(passes.features, (self._sites(positions), pool), inputs)(inputs).numpy()
 
     def gradients(
         self, inputs: Any, labels: np.ndarray, positions: Sequence[int], batch_size: int, keep: str = ""
@@ -120,7 +120,7 @@ class KerasNetwork(Network):
         inputs, options = self.layout.rows_for_model(inputs), (self._sites(positions), keep)
         inside = tuple(positions) != (0,)
         examine = self._batched(
-            keras_answers.gradients,
+            passes.gradients,
             options,
             inputs,
             labels,
@@ -141,7 +141,7 @@ class KerasNetwork(Network):
         require_smooth(self)
         inputs = self.layout.rows_for_model(inputs)
         size = examples_per_call(inputs, batch_size, if_small=64)
-        return float(tf.reduce_sum(self._batched(keras_answers.jacobian_squares, (), inputs, size=size)(inputs)))
+        return float(tf.reduce_sum(self._batched(passes.jacobian_squares, (), inputs, size=size)(inputs)))
 
     def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:
         return keras_weights.weights_of(self.model, trainable_only, initial)
@@ -173,7 +173,7 @@ class KerasNetwork(Network):
         if plain is not None:
             yield functools.partial(self._plain_logits_with, plain)
             return
-        in_floats = keras_weights.stand_ins(self.affine_maps())
+        in_floats = keras_weights.float_kernels(self.affine_maps())
         predict: dict[Any, Any] = {}
 
         def logits_with(maps: Sequence[Affine], inputs: Any) -> np.ndarray:
@@ -247,9 +247,7 @@ class KerasNetwork(Network):
     def _traced(self) -> _Traced:
         def look(batch: tf.Tensor) -> None:
             recorder = self._recorder
-            calls, values = (
-                recorder.record(batch) if recorder else (self._graph, keras_answers.values_of(self.model, batch))
-            )
+            calls, values = recorder.record(batch) if recorder else (self._graph, passes.values_of(self.model, batch))
             own = recorder.own_kernels(batch.graph) if recorder else set()
             self._known["traced"] = _Traced(list(calls or ()), [tuple(value.shape[1:]) for value in values], own)
 

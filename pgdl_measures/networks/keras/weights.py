@@ -1,4 +1,4 @@
-"""Reads a Keras model's kernels and biases in the seam's layout, and writes others in their place."""
+"""Reads a Keras model's kernels and biases in `Affine`'s layout, and writes others in their place."""
 
 from __future__ import annotations
 
@@ -123,7 +123,7 @@ def _affine(layer: Any, own_kernels: Collection[int], channels_first: tuple[int,
     return Affine(Linear(layer, kernels, biases), None, [kernel.matrix() for kernel in kernels], arrays, groups, window)
 
 
-def stand_ins(maps: Sequence[Affine]) -> dict[int, tuple[Any, tf.Variable]]:
+def float_kernels(maps: Sequence[Affine]) -> dict[int, tuple[Any, tf.Variable]]:
     """A quantized kernel cannot take other values. For each: its layer, and a kernel of floats, by the first's id."""
     kernels = [kernel for affine in maps if affine.layer for kernel in affine.layer.kernels if kernel.is_quantized]
     return {id(kernel.owner): (kernel.owner, tf.Variable(kernel.in_own_shape(kernel.matrix()))) for kernel in kernels}

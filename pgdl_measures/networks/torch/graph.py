@@ -46,7 +46,7 @@ class _Reach(NamedTuple):
     axes: list[int] | None  # for each of its own, the node's, if it is one node's tensor rearranged
 
 
-class Graph:
+class LayerGraph:
     def __init__(self, three: Watcher, two: Watcher, logits: torch.Tensor) -> None:
         """The watchers have seen three examples and the first two of them, and `logits` are the three's."""
         if three.names != two.names:

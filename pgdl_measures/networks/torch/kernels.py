@@ -1,4 +1,4 @@
-"""Which of a forward's calls are linear layers, their kernels in the seam's layout, and others in their place."""
+"""Which of a forward's calls are linear layers, their kernels in `Affine`'s layout, and others in their place."""
 
 import itertools
 from collections import Counter

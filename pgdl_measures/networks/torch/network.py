@@ -1,4 +1,4 @@
-"""The seam's answers for a PyTorch module, from its own forward, on its own device and in its own dtype."""
+"""The `Network` of a PyTorch module, from its own forward, on its own device and in its own dtype."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -26,7 +26,7 @@ from pgdl_measures.networks.base import (
 from pgdl_measures.networks.layers import Layer
 from pgdl_measures.networks.torch import kernels
 from pgdl_measures.networks.torch.calling import evaluating, to_array, with_wrappers
-from pgdl_measures.networks.torch.graph import Graph, Node, other_steps
+from pgdl_measures.networks.torch.graph import LayerGraph, Node, other_steps
 from pgdl_measures.networks.torch.passes import Pass, Passes
 from pgdl_measures.networks.torch.watching import Replacement, Watcher
 from pgdl_measures.networks.torch.weights import before_training, weights_of
@@ -61,7 +61,7 @@ class TorchNetwork(Network):
     @property
     def reading(self) -> Reading | None:
         graph = self._passes.survey.graph
-        return graph.reading() if isinstance(graph, Graph) else None
+        return graph.reading() if isinstance(graph, LayerGraph) else None
 
     @torch.no_grad()
     def activations(self, inputs: Any, positions: Sequence[int], pool: int = 1) -> np.ndarray:
@@ -177,7 +177,7 @@ class TorchNetwork(Network):
             yield np.concatenate([piece, self._passes.padded(piece[:1])]) if needs_more else piece, len(piece)
 
     @property
-    def _graph(self) -> Graph:
+    def _graph(self) -> LayerGraph:
         if not self._has_data:
             raise InputError("it needs the training data too, since a PyTorch module shows its layers only as it runs")
         if isinstance(graph := self._passes.survey.graph, Unsupported):

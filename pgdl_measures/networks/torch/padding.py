@@ -1,6 +1,6 @@
 """Padding that is neither "valid" nor "same" is a layer of its own in Keras, and measures count layers.
 
-So it is a step of its own here too, which gives a module the values of its twin, and of its imported copy.
+So it is a step of its own here too, which gives a module the values of its Keras form, and of its imported copy.
 """
 
 from typing import Any

@@ -14,7 +14,7 @@ from pgdl_measures.data.layouts import MASK, TOKEN_FIELDS, Tokens
 from pgdl_measures.data.readers.records import Batch
 from pgdl_measures.networks.base import Unsupported
 from pgdl_measures.networks.torch.calling import Caller, as_logits
-from pgdl_measures.networks.torch.graph import Graph
+from pgdl_measures.networks.torch.graph import LayerGraph
 from pgdl_measures.networks.torch.watching import Lookup, Replacement, Watcher
 from pgdl_measures.networks.torch.weights import named_weights, require_plain_weights
 
@@ -30,7 +30,7 @@ class Pass(NamedTuple):
 
 
 class Survey(NamedTuple):
-    graph: Graph | Unsupported
+    graph: LayerGraph | Unsupported
     used: set[str] | None  # the names of the weights, if all steps were seen
     bytes_per_example: int
     runs_with_gradients: bool = True
@@ -141,7 +141,7 @@ class Passes:
                 three, two = (self.run(self.few(count), _EVERY_NUMBER, weights=weights) for count in (3, 2))
                 if not torch.allclose(three.logits, expected, 0, 0.01 * float(expected.abs().max()), equal_nan=True):
                     raise Unsupported("this measure looks at hidden layers, and the model writes into a view of one")
-                graph = Graph(three.watcher, two.watcher, three.output)
+                graph = LayerGraph(three.watcher, two.watcher, three.output)
         except Unsupported as reason:
             return Survey(reason, None, guessed_bytes)
         except RuntimeError as error:  # as from numpy() inside the forward, or a step that has no derivative
