@@ -1,4 +1,4 @@
-"""The correlation dimension of the boundary between labels, estimated batch by batch."""
+"""Equations 1 and 2: the correlation dimension of the boundary between labels, estimated batch by batch."""
 
 from __future__ import annotations
 
@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-
-from pgdl_measures.sampling import require
 
 # A squared distance below this share of the points' squared norms is rounding error: the points are duplicates.
 _ROUNDING = 1e-13
@@ -41,9 +39,7 @@ def choose_radii(distances: tf.Tensor, low: float, high: float, count: int, spac
     steps = tf.constant(np.linspace(0, 1, count))
 
     def between_quantiles(distances: tf.Tensor) -> tf.Tensor:
-        ordered = tf.sort(tf.reshape(distances, [-1]))
-        # Duplicates lie at distance 0, which has no logarithm.
-        positive = ordered[int(tf.reduce_sum(tf.cast(tf.equal(ordered, 0), tf.float64))) :]
+        positive = tf.sort(tf.boolean_mask(distances, distances > 0))  # a duplicate's distance has no logarithm
         require(
             len(positive) > 0,
             "all sampled inputs are equal, so there are no distances to scale. Check the training data",
@@ -112,3 +108,8 @@ def dimension(counts: tf.Tensor, radii: tf.Tensor, min_radii: int = 2) -> tf.Ten
     slopes = tf.math.divide_no_nan(tf.reduce_sum(log_r * log_c, 1), tf.reduce_sum(log_r * log_r, 1))
     fitted = tf.cast(used_radii >= min_radii, tf.float64)
     return tf.math.divide_no_nan(tf.reduce_sum(fitted * slopes), tf.reduce_sum(fitted))
+
+
+def require(condition: Any, message: str) -> None:
+    if not condition:
+        raise ValueError(message)

@@ -1,22 +1,18 @@
-"""Predicted labels, in half precision if asked. Only the argmax matters, so near-ties alone need float32."""
+"""The model's labels, in half precision if asked. Only the argmax matters, so near ties alone need float32."""
 
 from __future__ import annotations
 
+import contextlib
+import importlib
 import os
 import warnings
-from typing import Any
+from typing import Any, Callable, Iterator
 
+import numpy as np
 import tensorflow as tf
+from correlation import require
 
-from pgdl_measures.data.rows import rows_of
-from pgdl_measures.network import OfModel, map_batches, predict_logits
-from pgdl_measures.networks.keras.graph import steps
-from pgdl_measures.networks.keras.heads import as_logits, before_squashing
-from pgdl_measures.networks.keras.layer_kinds import settings_of
-from pgdl_measures.networks.keras.network import KerasNetwork
-from pgdl_measures.networks.opening import as_network
-from pgdl_measures.sampling import require
-
+_MOST_EXAMPLES, _MOST_NUMBERS = 256, 2**21  # in one call, which bounds the memory of the activations
 _CALIBRATION_EXAMPLES = 128
 _SAFETY = 1.5  # times the largest error seen on those
 
@@ -24,60 +20,112 @@ _CPU_FLAGS = {"bfloat16": {"avx512_bf16", "amx_bf16"}, "float16": {"avx512_fp16"
 _GPU_CAPABILITY = {"bfloat16": (8, 0), "float16": (7, 0)}
 
 
-def predict_labels(model: tf.keras.Model, inputs: tf.Tensor, precision: str = "float32") -> tf.Tensor:
-    """Where the hardware lacks the precision, this is float32 throughout."""
-    require(precision in ("float32", *_CPU_FLAGS), "precision must be float32, bfloat16 or float16")
-    network = as_network(model, lambda: inputs.shape[1:])
-    model = network.as_a_graph if isinstance(network, KerasNetwork) else None
-    if precision != "float32" and (model is None or not hardware_has(precision)):
-        what = "kind of model" if model is None else "hardware or TensorFlow"
-        warnings.warn(f"This {what} has no {precision}, so float32 is used.", stacklevel=1)
-        precision = "float32"
-    if precision == "float32":
-        return tf.argmax(network.logits(inputs), 1)
+@contextlib.contextmanager
+def without_tf32() -> Iterator[None]:
+    """TF32 keeps ten bits of a product's factors, so a value would depend on the card."""
+    switches = tf.config.experimental
+    had_tf32 = getattr(switches, "tensor_float_32_execution_enabled", bool)()  # TensorFlow 2.2 has none
+    try:
+        if had_tf32:
+            switches.enable_tensor_float_32_execution(False)
+        yield
+    finally:
+        if had_tf32:
+            switches.enable_tensor_float_32_execution(True)
 
+
+@without_tf32()
+def predict_labels(model: Any, inputs: Any, precision: str = "float32") -> tf.Tensor:
+    exact, rows = _traced_logits(model, inputs.shape[1:]), tf.range(inputs.shape[0], dtype=tf.int64)
+    if not can_use(precision, model):
+        return tf.argmax(_in_batches(exact, inputs), 1)
     rough = half_precision_logits(model, inputs, precision)
-    errors = rough[:_CALIBRATION_EXAMPLES] - predict_logits(model, inputs[:_CALIBRATION_EXAMPLES])
+    errors = rough[:_CALIBRATION_EXAMPLES] - _in_batches(exact, inputs, rows[:_CALIBRATION_EXAMPLES])
     doubt = _SAFETY * tf.reduce_max(tf.reduce_max(errors, 1) - tf.reduce_min(errors, 1))
     best, second = tf.unstack(tf.math.top_k(rough, 2).values, axis=1)
     near_ties = tf.where(~((best - second > doubt) & tf.math.is_finite(best)))  # an overflow is redone too
-    labels = tf.argmax(rough, 1)
-    if not len(near_ties):
-        return labels
-    exact = tf.argmax(predict_logits(model, rows_of(inputs, near_ties.numpy()[:, 0])), 1)
-    return tf.tensor_scatter_nd_update(labels, near_ties, exact)
+    if len(near_ties):
+        rough = tf.tensor_scatter_nd_update(rough, near_ties, _in_batches(exact, inputs, near_ties[:, 0]))
+    return tf.argmax(rough, 1)
 
 
-def half_precision_logits(model: tf.keras.Model, inputs: tf.Tensor, precision: str) -> tf.Tensor:
+def _traced_logits(model: Any, shape: tuple[int, ...]) -> Callable[[tf.Tensor], tf.Tensor]:
+    def logits_of(batch: tf.Tensor) -> tf.Tensor:
+        outputs = tf.cast(_before_squashing(model(batch, training=False)), tf.float32)
+        sizes = [size for size in outputs.shape[1:] if size != 1]
+        require(len(sizes) <= 1, f"the model returns the shape {outputs.shape[1:]}, and not one logit per class")
+        logits = tf.reshape(outputs, [tf.shape(batch)[0], -1])
+        return logits if sizes else tf.pad(logits, [[0, 0], [1, 0]])  # a single output z has the logits 0 and z
+
+    return tf.function(logits_of, autograph=False).get_concrete_function(tf.TensorSpec([None, *shape]))
+
+
+def _before_squashing(outputs: tf.Tensor) -> tf.Tensor:
+    """The input of a final softmax or sigmoid. Two large logits can have equal sigmoids, in float32."""
+    op = outputs.op
+    while op.type in ("Identity", "Cast", "Reshape", "Squeeze", "EnsureShape"):
+        op = op.inputs[0].op
+    return _before_squashing(op.inputs[0]) if op.type in ("Softmax", "LogSoftmax", "Sigmoid") else outputs
+
+
+def _in_batches(function: Callable[[tf.Tensor], tf.Tensor], inputs: Any, rows: tf.Tensor | None = None) -> tf.Tensor:
+    """On all of the inputs, or on those rows."""
+
+    def batch(cut: slice) -> tf.Tensor:
+        if rows is None:
+            return tf.convert_to_tensor(inputs[cut])
+        return tf.gather(inputs, rows[cut]) if tf.is_tensor(inputs) else tf.constant(inputs[rows[cut].numpy()])
+
+    size = int(np.clip(_MOST_NUMBERS // np.prod(inputs.shape[1:]), 1, _MOST_EXAMPLES))
+    starts = range(0, inputs.shape[0] if rows is None else len(rows), size)
+    return tf.concat([function(batch(slice(start, start + size))) for start in starts], 0)
+
+
+def can_use(precision: str, model: Any) -> bool:
+    """Whether to run in that half precision. It warns if that was asked for, and cannot be had."""
+    require(precision in ("float32", *_CPU_FLAGS), "precision must be float32, bfloat16 or float16")
+    if precision == "float32":
+        return False
+    lacking = "kind of model" if not _is_graph(model) else "" if hardware_has(precision) else "hardware or TensorFlow"
+    if lacking:
+        warnings.warn(f"This {lacking} has no {precision}, so float32 is used.", stacklevel=1)
+    return not lacking
+
+
+def half_precision_logits(model: tf.keras.Model, inputs: Any, precision: str) -> tf.Tensor:
     """From a copy of the model, whose last layer with weights and all after it stay in float32."""
-    calls = steps(model)
-    head = max((index for index, step in enumerate(calls) if getattr(step.layer, "weights", None)), default=0)
-    copies = {id(step.layer): _in_precision(step.layer, precision) for step in calls[:head]}
+    base = next(kind for kind in type(model).__mro__[::-1] if kind.__name__ == "Model")
+    keras = importlib.import_module(base.__module__.split(".")[0])  # the one that built it: Keras 2 or 3
+    layers, copies = _layers_in(model), []
+    head = max((index for index, layer in enumerate(layers) if layer.weights), default=0)
+    in_half = {id(layer) for layer in layers[:head]}
 
-    def run(batch: tf.Tensor) -> tf.Tensor:
-        values = [batch]
-        for index, step in enumerate(calls):
-            copy = copies[id(step.layer)] if index < head else None
-            if copy is None:
-                values.append(step.run({source: tf.cast(values[source], tf.float32) for source in step.sources}))
-            else:
-                values.append(step._replace(layer=copy).run(values))
-        return values[-1]
+    def copy_of(layer: Any) -> Any:
+        if _is_graph(layer):
+            return keras.models.clone_model(layer, clone_function=copy_of)
+        settings = layer.get_config() if type(layer).call.__module__.startswith(keras.__name__) else {}
+        if not settings or "function" in settings:  # they may not describe it, so it is shared as it is
+            return layer
+        settings["dtype"] = f"mixed_{precision}" if id(layer) in in_half else "float32"
+        settings.update({"activation": layer.activation} if "activation" in settings else {})
+        copies.append((type(layer).from_config(settings), layer))
+        return copies[-1][0]
 
-    run(tf.constant(inputs[:1]))  # builds the copies
-    for step in calls[:head]:
-        if copies[id(step.layer)] is not None:
-            copies[id(step.layer)].set_weights(step.layer.get_weights())
-    return map_batches(OfModel(lambda _, batch: as_logits(before_squashing(run(batch))), None), inputs)
+    copy = copy_of(model)
+    copy(tf.convert_to_tensor(inputs[:1]))  # builds it
+    for new, layer in copies:
+        new.set_weights(layer.get_weights())
+    return _in_batches(_traced_logits(copy, inputs.shape[1:]), inputs)
 
 
-def _in_precision(layer: Any, precision: str) -> Any:
-    """None for a layer that its settings may not describe. That one stays in float32."""
-    settings = settings_of(layer)
-    if not settings or "function" in settings:
-        return None
-    activation = {"activation": layer.activation} if "activation" in settings else {}
-    return type(layer).from_config({**settings, **activation, "dtype": f"mixed_{precision}"})
+def _is_graph(model: Any) -> bool:
+    """Sequential or functional, with no `call` of its own."""
+    module = type(model).call.__module__ if hasattr(model, "layers") else ""
+    return module.split(".")[0] in ("keras", "tf_keras", "tensorflow")
+
+
+def _layers_in(model: Any) -> list[Any]:
+    return [inner for layer in model.layers for inner in (_layers_in(layer) if _is_graph(layer) else [layer])]
 
 
 def hardware_has(precision: str) -> bool:

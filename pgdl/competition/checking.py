@@ -85,7 +85,7 @@ def _package_notes(submission: Submission) -> Iterator[str]:
         own.add("torch")
         yield "warning: it is written for PyTorch. The 2020 kit cannot run it, and the platform's image needs PyTorch."
     if b"_BATCHES_AT_ONCE" in submission.files.get("pgdl_measures/network.py", b""):
-        yield "warning: its pgdl_measures/ is an old copy, which can crash. Replace it with one from `pgdl new`."
+        yield "warning: its pgdl_measures/ is an old copy, which can crash. Delete that folder."
     if foreign := sorted(imported - own - _IN_THE_IMAGE - sys.stdlib_module_names):
         yield f"warning: it imports {', '.join(foreign)}, absent from the zip and from pgdl's image. Ask the organiser."
 

@@ -16,6 +16,7 @@ from pgdl.studies.functions import Function
 from pgdl.studies.row_cache import Row, RowCache
 from pgdl.studies.running import RunOptions, open_pool
 from pgdl.submissions.catalogue import BUILT_IN
+from pgdl.submissions.staging import without_library
 from pgdl_ingestion.cache import Cache
 from pgdl_ingestion.outcome import Outcome, RowJob, Status
 from pgdl_ingestion.progress import Progress
@@ -65,7 +66,7 @@ def compute_in_workers(
     ]
     progress = Progress(0)
     for submission, members in (group for group in groups if group[1]):
-        with closing(open_pool(replace(submission, loader=loader), log, options)) as pool:
+        with closing(open_pool(replace(without_library(submission), loader=loader), log, options)) as pool:
             cache = RowCache(Cache(cache_folder()), loader, pool.fingerprint())
             try:
                 for study in studies:

@@ -9,12 +9,13 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from pgdl.submissions.catalogue import CATALOGUE, FAMILIES, measure_file, measure_module
+from pgdl.studies.fractal import fractal
+from pgdl.submissions.catalogue import CATALOGUE, FAMILIES, SAMPLE, measure_module
 from pgdl_ingestion.files import InputError
 from pgdl_measures.networks import validation
 from pgdl_measures.networks.base import Network, Unsupported
@@ -36,8 +37,8 @@ class ModelAndData:
         self.cautions: dict[str, None] = {}
 
     def value(self, name: str, settings: Mapping[str, Any]) -> float | dict[str, float]:
-        with _noting_warnings_of(measure_file(name), self.cautions):
-            found = self.result(name, measure_module(name).complexity, settings)
+        with _noting_warnings_of(measure_module(name), self.cautions):
+            found = self.result(name, fractal if name == SAMPLE else measure_module(name).complexity, settings)
         if isinstance(found, dict):
             return {key: finite_value(f"{name}[{key}]", value) for key, value in found.items()}
         return finite_value(name, float(found))
@@ -108,19 +109,19 @@ def _examples_read(name: str, settings: Mapping[str, Any]) -> int:
 
 
 @contextlib.contextmanager
-def _noting_warnings_of(file: Path, cautions: dict[str, None]) -> Iterator[None]:
+def _noting_warnings_of(module: ModuleType, cautions: dict[str, None]) -> Iterator[None]:
     """A measure's own warnings reach the user as the others about a model do. Any other is shown as usual."""
     with _turn, warnings.catch_warnings():
         show = warnings.showwarning
 
         def note(message: Any, category: type[Warning], filename: str, *rest: Any) -> None:
-            if filename == str(file) and category is UserWarning:
+            if filename == module.__file__ and category is UserWarning:
                 cautions[str(message)] = None
             else:
                 show(message, category, filename, *rest)
 
         warnings.showwarning = note  # type: ignore[assignment]
-        warnings.filterwarnings("always", category=UserWarning, module=file.stem)
+        warnings.filterwarnings("always", category=UserWarning, module=module.__name__)
         yield
 
 

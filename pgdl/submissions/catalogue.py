@@ -1,6 +1,7 @@
 """The built-in measures."""
 
-import importlib.util
+import importlib
+import sys
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -63,13 +64,25 @@ def measure_file(name: str) -> Path:
     return folder / ENTRY_FILE if (folder / ENTRY_FILE).is_file() else folder.with_suffix(".py")
 
 
-@cache
 def measure_module(name: str) -> ModuleType:
-    """By path, since the sample's module is named complexity, like every user's own."""
     if name not in CATALOGUE:
         raise InputError(f"There is no measure {name!r}. The measures are: {', '.join(CATALOGUE)}.")
-    spec = importlib.util.spec_from_file_location(name, measure_file(name))
-    assert spec is not None and spec.loader is not None
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    if name == SAMPLE:
+        return sample_modules()["complexity"]
+    path = measure_file(name).relative_to(MEASURES_PACKAGE.parent)
+    return importlib.import_module(".".join(path.with_suffix("").parts))
+
+
+@cache
+def sample_modules() -> dict[str, ModuleType]:
+    """They import each other by names that a user's own modules may have too, so they stay out of sys.modules."""
+    names = {path.stem for path in SAMPLE_SUBMISSION.glob("*.py")}
+    users_own = {name: sys.modules.pop(name) for name in names & set(sys.modules)}
+    sys.path.insert(0, str(SAMPLE_SUBMISSION))
+    try:
+        importlib.import_module("complexity")
+    finally:
+        sys.path.remove(str(SAMPLE_SUBMISSION))
+        ours = {name: sys.modules.pop(name) for name in names & set(sys.modules)}
+        sys.modules.update(users_own)
+    return ours

@@ -1,7 +1,7 @@
 """Follows a submission's import statements without running it."""
 
 import ast
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from pgdl_ingestion.submission import ENTRY_FILE
@@ -22,9 +22,9 @@ def imported_modules(name: str, source: bytes) -> Iterator[str]:
             yield from (".".join([*parts, alias.name]) for alias in node.names)
 
 
-def needed_files(files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """complexity.py, and those of `files` that it imports, directly or not."""
-    needed, waiting = {}, [ENTRY_FILE]
+def needed_files(files: Mapping[str, bytes], roots: Sequence[str] = (ENTRY_FILE,)) -> dict[str, bytes]:
+    """The roots, and those of `files` that they import, directly or not."""
+    needed, waiting = {}, list(roots)
     while waiting:
         name = waiting.pop()
         if name in files and name not in needed:

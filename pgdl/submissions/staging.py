@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,27 +25,44 @@ def stage(submission: str | Path, settings: Mapping[str, Any] | None = None) -> 
         return stage_measure(str(submission), settings)
     if not path.exists():
         raise InputError(f"{submission}: not a folder, a zip or a measure. The measures are: {', '.join(CATALOGUE)}.")
-    return read_submission(path, settings)
+    return with_library(read_submission(path, settings))
 
 
 def stage_measure(name: str, settings: Mapping[str, Any] | None = None) -> Submission:
     """The measure's module becomes complexity.py. Only what it imports comes along, so other edits leave it alone."""
-    siblings = read_files(SAMPLE_SUBMISSION) if name == SAMPLE else {}
-    files = with_helpers(measure_file(name).read_bytes(), siblings)
-    metadata = siblings.get("metadata", f"description: {name}\n".encode())
-    return Submission(name, {**files, "metadata": metadata}, settings or {}, BUILT_IN + name)
+    own = read_files(SAMPLE_SUBMISSION) if name == SAMPLE else {ENTRY_FILE: measure_file(name).read_bytes()}
+    files = {**needed_files(own), "metadata": own.get("metadata", f"description: {name}\n".encode())}
+    return with_library(Submission(name, files, settings or {}, BUILT_IN + name))
 
 
-def with_helpers(entry: bytes, siblings: Mapping[str, bytes]) -> dict[str, bytes]:
-    helpers = {f"{MEASURES_PACKAGE.name}/{name}": content for name, content in read_files(MEASURES_PACKAGE).items()}
-    return needed_files({**siblings, **helpers, ENTRY_FILE: entry})
+def with_library(submission: Submission) -> Submission:
+    """With the modules of pgdl_measures that any of its files imports, unless it has a copy of its own."""
+    if any(map(_is_in_library, submission.files)):
+        return submission
+    sources = [name for name in submission.files if name.endswith(".py")]
+    return replace(submission, files={**submission.files, **needed_files({**submission.files, **_library()}, sources)})
+
+
+def without_library(submission: Submission) -> Submission:
+    """For a process that also imports pgdl, and so needs all of the installed library. An edited copy stays."""
+    copied = {name: content for name, content in submission.files.items() if _is_in_library(name)}
+    if not copied.items() <= _library().items():
+        return submission
+    return replace(submission, files={name: own for name, own in submission.files.items() if name not in copied})
+
+
+def _is_in_library(name: str) -> bool:
+    return name.split("/")[0].removesuffix(".py") == MEASURES_PACKAGE.name
+
+
+def _library() -> dict[str, bytes]:
+    return {f"{MEASURES_PACKAGE.name}/{name}": content for name, content in read_files(MEASURES_PACKAGE).items()}
 
 
 def start_submission(folder: Path, framework: str = TENSORFLOW) -> None:
-    """Writes a submission that runs as it is, with its own copy of the helpers."""
+    """Writes a submission that runs as it is."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists. Choose another name.")
-    files = with_helpers(
-        (TEMPLATES / ("new_torch_submission.py" if framework == TORCH else "new_submission.py")).read_bytes(), {}
-    )
-    Submission(folder.name, {**files, "metadata": b"description: A generalization measure\n"}).write_to(folder)
+    template = TEMPLATES / ("new_torch_submission.py" if framework == TORCH else "new_submission.py")
+    files = {ENTRY_FILE: template.read_bytes(), "metadata": b"description: A generalization measure\n"}
+    Submission(folder.name, files).write_to(folder)

@@ -47,11 +47,12 @@ def try_models(
     require_supported(submission, task)
     with tempfile.TemporaryDirectory(prefix="pgdl-try-") as scratch:
         folder, results = Path(submission.source or scratch), Path(scratch, "results.json")
-        if not (folder / ENTRY_FILE).is_file():  # else in place, so that tracebacks name the files that are edited
-            folder = Path(scratch, "submission")
-            submission.write_to(folder)
+        staged = Path(scratch, "staged")
+        submission.write_to(staged)
         plan = {
-            "submission": folder,
+            # In place if it can, so that tracebacks name the files that are edited.
+            "submission": folder if (folder / ENTRY_FILE).is_file() else staged,
+            "staged": staged,
             "framework": submission.framework,
             "keras": runtime.keras,
             "settings": dict(submission.settings),

@@ -3,13 +3,13 @@
 import math
 
 from pgdl.resources import TEMPLATES
-from pgdl.submissions.staging import with_helpers
+from pgdl.submissions.staging import with_library
 from pgdl.tasks.selection import reference_for, reference_path
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.outcome import Job, Status
 from pgdl_ingestion.session import scratch_session
-from pgdl_ingestion.submission import Submission
+from pgdl_ingestion.submission import ENTRY_FILE, Submission
 from pgdl_ingestion.tasks import Task
 from pgdl_scoring.files import ScoringError
 
@@ -26,7 +26,7 @@ def validate_task(task: Task, runtime: Runtime) -> tuple[list[str], list[str]]:
     except (InputError, ScoringError) as error:
         faults.append(str(error))
 
-    checker = Submission("data check", with_helpers((TEMPLATES / "data_check.py").read_bytes(), {}))
+    checker = with_library(Submission("data check", {ENTRY_FILE: (TEMPLATES / "data_check.py").read_bytes()}))
     with scratch_session(checker, runtime) as session:
         for model in task.models if task.shards else ():
             outcome = session.run(Job(task.shards, task.folder / model, math.inf))

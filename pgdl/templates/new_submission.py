@@ -1,6 +1,6 @@
 """A generalization measure. It runs as it is: replace the body with your idea.
 
-The helpers in pgdl_measures/ are your own copy, and go into the zip:
+These helpers come from pgdl_measures. `pgdl pack` adds the modules that you import to the zip.
 
     sample(dataset, count, seed)       inputs and labels, the same for every model
     @per_task                          keeps a function's result for all of a task's models

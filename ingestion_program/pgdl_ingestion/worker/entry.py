@@ -21,23 +21,25 @@ _NOT_ON_THE_PLATFORM = ("pgdl", "pgdl_measures", "pgdl_scoring")
 class _OwnCopiesOnly:
     """An import hook. An installed pgdl_measures would hide that the submission lacks its own."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, *folders: Path) -> None:
+        self._folders = list(map(str, folders))
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         if name not in _NOT_ON_THE_PLATFORM:
             return None
-        spec = importlib.machinery.PathFinder.find_spec(name, [str(self._folder)])
+        spec = importlib.machinery.PathFinder.find_spec(name, self._folders)
         if spec is None:
-            raise ModuleNotFoundError(f"No module named {name!r} in the submission; put a copy there", name=name)
+            fix = "`pgdl pack` adds it to a zip" if name == "pgdl_measures" else "the platform does not have it"
+            raise ModuleNotFoundError(f"No module named {name!r} in the submission; {fix}", name=name)
         return spec
 
 
-def load_complexity(folder: Path, settings: dict[str, Any], framework: str = TENSORFLOW) -> Callable[[Any, Any], Any]:
+def load_complexity(folder: Path, staged: Path, settings: dict[str, Any], framework: str) -> Callable[[Any, Any], Any]:
+    """`staged` is the submission with the library's modules added. Only `pgdl try` runs another folder than that."""
     if framework != LOADER:  # which never meets the platform, and may use pgdl
-        # An editable install puts the project's folders on the path, with the sample's complexity.py among them.
+        # An editable install puts the project's folders on the path, and the platform has none of them.
         sys.path[:] = [entry for entry in sys.path if not _is_project_folder(Path(entry))]
-        sys.meta_path.insert(0, _OwnCopiesOnly(folder))
+        sys.meta_path.insert(0, _OwnCopiesOnly(folder, staged))
     sys.path.insert(0, str(folder))
     if framework == TENSORFLOW and not (folder / "model_utils.py").exists():
         from . import kit_api
@@ -57,7 +59,7 @@ def load_complexity(folder: Path, settings: dict[str, Any], framework: str = TEN
 
 
 def _is_project_folder(folder: Path) -> bool:
-    marks = ("scoring_program/score.py", "pgdl_scoring/../score.py", "pgdl_measures/../complexity.py")
+    marks = ("scoring_program/score.py", "pgdl_scoring/../score.py")
     return any((folder / mark).exists() for mark in marks)
 
 

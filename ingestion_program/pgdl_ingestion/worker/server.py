@@ -26,8 +26,8 @@ _MAX_WARNINGS = 3
 class Server:
     """The framework is imported inside the requests, so that its absence is an answer and not a crash."""
 
-    def __init__(self, submission: Path) -> None:
-        self._submission = submission
+    def __init__(self, submission: Path, staged: Path | None = None) -> None:
+        self._submission, self._staged = submission, staged or submission
         self._complexity: Callable[..., Any]
         self._dataset: Any = None
         self.has_finished = False
@@ -69,7 +69,7 @@ class Server:
             gc.enable()
 
     def _import(self, settings: dict[str, Any]) -> dict[str, Any]:
-        self._complexity = load_complexity(self._submission, settings, self._framework)
+        self._complexity = load_complexity(self._submission, self._staged, settings, self._framework)
         self._globals = self._backend.current_settings()  # every call starts from what the import set
         gc.freeze()  # and whatever the submission imported
         return {}

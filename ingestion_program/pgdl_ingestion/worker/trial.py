@@ -16,7 +16,7 @@ from .server import Server, describe_failure
 
 
 def run_trial(plan: dict[str, Any]) -> int:
-    server, results = Server(Path(plan["submission"])), []
+    server, results = Server(Path(plan["submission"]), Path(plan["staged"])), []
     faulthandler.enable()
     try:
         with without_stderr():
