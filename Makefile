@@ -16,6 +16,10 @@ taken = $(error $1 has CUDA in $(VENV), and only one framework can. For $2, make
 
 PGDL = $(VENV)/bin/pgdl
 READY = $(VENV)/.ready$(if $(filter 1,$(GPU)),-gpu) $(if $(filter 1,$(TORCH))$(filter torch,$(GPU)),$(VENV)/.ready-torch)
+# TensorFlow needs an h5py that has no wheel for Python 3.14.
+CHECK_PYTHON = import sys; version = sys.version_info[:2]; (3, 11) <= version <= (3, 13) or sys.exit( \
+	"pgdl needs Python 3.11, 3.12 or 3.13, and %s is %d.%d. " % ((sys.executable,) + version) + \
+	"Delete any $(VENV), and name one of those: make setup PYTHON=python3.13")
 # On all cores, where pip would use one. As in pip, a file that does not compile is no error.
 COMPILE = $(VENV)/bin/python -m compileall -qq -j 0 -x '/tests/' $(VENV)/lib || true
 
@@ -45,7 +49,7 @@ help: ## list the targets
 setup: $(READY) ## create .venv [TORCH=1 adds PyTorch]. An NVIDIA GPU goes to TensorFlow, or with GPU=torch to PyTorch
 
 $(VENV)/.ready: pyproject.toml requirements.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("pgdl needs Python 3.11 or later: give PYTHON=...")'
+	@$(firstword $(wildcard $(VENV)/bin/python) $(PYTHON)) -c '$(CHECK_PYTHON)'
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --no-compile -r requirements.txt
 	@$(COMPILE)
@@ -63,7 +67,7 @@ $(VENV)/.ready-torch: $(VENV)/.ready
 	@$(COMPILE)
 	@touch $@
 
-data: $(READY) ## fetch the competition's Tasks 1 and 2, 8.8 GB [TASK=...] [FROM=url or zip]
+data: $(READY) ## fetch the competition's Tasks 1 and 2, 9.4 GB [TASK=...] [FROM=url or zip]
 	@$(PGDL) data fetch $(tasks) $(call option,--from,FROM)
 
 try: $(READY) ## run a submission on two models, with its prints and a debugger [SUBMISSION=...]

@@ -12,6 +12,7 @@ from .environment import Runtime
 from .options import add_run_options, exit_status, parse_settings
 from .ownership import Owner, claim, origin_of
 from .pool import LocalPool
+from .run_record import recorded
 from .runner import Limits, Runner
 from .submission import mark_output, read_submission
 from .summary import describe_run
@@ -31,9 +32,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _ingest(options: argparse.Namespace) -> int:
+    mark_output(options.output)
+    with recorded(options.output):
+        return _run(options)
+
+
+def _run(options: argparse.Namespace) -> int:
     tasks = select_tasks(find_tasks(options.input), options.task)
     submission = read_submission(options.submission, parse_settings(options.set))
-    mark_output(options.output)
     claim(options.output, Owner.of(submission, {task.name: origin_of(task) for task in tasks}))
     log = options.output / "ingestion.log"
     cache = Cache(options.cache or options.output / ".cache")

@@ -37,6 +37,7 @@ class Submission:
     settings: Mapping[str, Any] = field(default_factory=dict)
     source: str | None = field(default=None, compare=False)  # the folder or zip that it was read from
     loader: Loader | None = None  # where its models come from, if not from a task
+    folder: Path | None = field(default=None, compare=False)  # where its files lie, if `source` is a folder
 
     @cached_property
     def digest(self) -> str:
@@ -64,7 +65,8 @@ def read_submission(path: Path, settings: Mapping[str, Any] | None = None) -> Su
         raise InputError(f"{path}: holds several submissions ({', '.join(entries[:3])}). Give one of them.")
     prefix = entries[0].removesuffix(ENTRY_FILE)
     inside = {name.removeprefix(prefix): content for name, content in files.items() if name.startswith(prefix)}
-    return Submission(path.resolve().name if path.is_dir() else path.stem, inside, settings or {}, str(path.resolve()))
+    name, folder = (path.resolve().name, path.resolve() / prefix) if path.is_dir() else (path.stem, None)
+    return Submission(name, inside, settings or {}, str(path.resolve()), folder=folder)
 
 
 def read_files(path: Path) -> dict[str, bytes]:

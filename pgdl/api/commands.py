@@ -311,6 +311,7 @@ def pack(
     *,
     select: str | None = None,
     data: Place | None = None,
+    include: Sequence[str] = (),
 ) -> Path:
     """Write a submission's zip for the platform.
 
@@ -324,6 +325,8 @@ def pack(
         The key to keep, if the submission returns a dict.
     data : str or Path, optional
         The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
+    include : list of str, optional
+        Files or folders to pack although they look like credentials, or lie outside the submission's folder.
 
     Returns
     -------
@@ -336,9 +339,8 @@ def pack(
     'mine.zip'
     """
     staged, path = stage(submission), Path(output).expanduser()
-    if select is not None:
-        staged = packing.select(staged, select, input_tasks(optional_path(data), [])[0], Runtime())
-    content = packing.pack(packing.without_file(staged, path))
+    task = input_tasks(optional_path(data), [])[0]
+    content = packing.finished_zip(packing.without_file(staged, path), select, several(include), task, Runtime())
     with replacing(path) as temporary:
         temporary.write_bytes(content)
     return path

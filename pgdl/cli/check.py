@@ -3,18 +3,20 @@ from pathlib import Path
 
 from pgdl.cli.arguments import add_data, add_submission, runtime_of
 from pgdl.competition.checking import MODELS_TRIED, check_zip
-from pgdl.competition.packing import pack, select
+from pgdl.competition.contents import members_of, require_no_credentials
+from pgdl.competition.packing import finished_zip, without_file
 from pgdl.submissions.staging import stage
 from pgdl.tasks.selection import input_tasks
 from pgdl_ingestion import options as shared
 from pgdl_ingestion.runner import Limits
-from pgdl_ingestion.submission import Submission
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_submission(parser)
     shared.add_settings_option(parser)
     parser.add_argument("--select", metavar="KEY", help="the variant to send, if complexity returns a dict")
+    text = "send this file or folder although it looks like a credential, or lies outside (repeatable)"
+    parser.add_argument("--include", action="append", default=[], metavar="PATH", help=text)
     add_data(parser)
     shared.add_task_option(parser)
     shared.add_runtime_options(parser)
@@ -24,23 +26,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    submission = staged(options)
-    return 0 if passes(submission.name, zip_to_send(submission, options), options) else 1
+    return 0 if passes(*zip_to_send(options, is_checked=True), options) else 1
 
 
-def staged(options: argparse.Namespace) -> Submission:
+def zip_to_send(options: argparse.Namespace, is_checked: bool, output: Path | None = None) -> tuple[str, bytes]:
+    """The submission's name and zip. Unless it goes to a new `output`, a zip is taken as it is, faults and all."""
     submission = stage(options.submission, shared.parse_settings(options.set))
-    if getattr(options, "select", None) is None:
-        return submission
-    return select(submission, options.select, input_tasks(options.data, options.task)[0], runtime_of(options))
-
-
-def zip_to_send(submission: Submission, options: argparse.Namespace) -> bytes:
-    """A zip is taken as it is, faults and all, unless there is something to bake into it."""
     given = Path(options.submission).expanduser()
-    if given.is_file() and not submission.settings and getattr(options, "select", None) is None:
-        return given.read_bytes()
-    return pack(submission, runtime_of(options))
+    # The check would find a dict too, so only a key that is given needs a model of its own then.
+    task = None if is_checked and options.select is None else input_tasks(options.data, options.task)[0]
+    submission = without_file(submission, output) if output else submission
+    content = finished_zip(submission, options.select, options.include, task, runtime_of(options))
+    if given.is_file() and not (output or submission.settings) and options.select is None:
+        content = given.read_bytes()
+        require_no_credentials(submission.name, members_of(content), options.include)
+    return submission.name, content
 
 
 def passes(name: str, content: bytes, options: argparse.Namespace) -> bool:

@@ -2,8 +2,8 @@ import argparse
 from pathlib import Path
 
 from pgdl.cli import check
-from pgdl.cli.arguments import path, runtime_of
-from pgdl.competition.packing import pack, without_file
+from pgdl.cli.arguments import path
+from pgdl.competition.contents import listing
 from pgdl_ingestion.files import replacing
 
 
@@ -14,11 +14,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    submission, output = check.staged(options), options.output.resolve()
-    content = pack(without_file(submission, output), runtime_of(options))
-    if options.check and not check.passes(submission.name, content, options):
+    name, content = check.zip_to_send(options, options.check, options.output)
+    if options.check and not check.passes(name, content, options):
         return 1
-    with replacing(output) as temporary:
+    with replacing(options.output.resolve()) as temporary:
         temporary.write_bytes(content)
+    print(listing(content))
     print(f"Wrote {options.output} ({len(content):,} bytes)")
     return 0

@@ -7,6 +7,7 @@ import sys
 from pgdl.cli import check
 from pgdl.cli.console import table
 from pgdl.competition.client import DEFAULT_URL, Client
+from pgdl.competition.contents import listing
 from pgdl.competition.fact_sheet import fill_in
 from pgdl.competition.submitting import choose_phase, require_quota, submit_once
 from pgdl.competition.waiting import describe_failure, wait_for_result
@@ -39,10 +40,10 @@ def run(options: argparse.Namespace) -> int:
     if not options.competition:
         raise InputError("Give --competition ID (COMPETITION=ID with make), or --resume ID.")
 
-    submission = check.staged(options)
-    content = check.zip_to_send(submission, options)
-    if not options.no_check and not check.passes(submission.name, content, options):
+    name, content = check.zip_to_send(options, is_checked=not options.no_check)
+    if not options.no_check and not check.passes(name, content, options):
         return 1
+    print(listing(content))
     _authenticate(client)
     phase = choose_phase(client, options.competition, options.phase)
     given = {key: answer for key, _, answer in (fact.partition("=") for fact in options.fact)}

@@ -14,6 +14,7 @@ from pgdl_ingestion.files import InputError
 DEFAULT_URL = "https://www.codabench.org"
 _TIMEOUT_SECONDS = (20, 120)
 _MAX_REASON = 300
+_MAX_PAGES = 1000
 _MAX_LOG_BYTES = 2**16
 
 
@@ -81,8 +82,16 @@ class Client:
         return self._call("POST", "submissions/", {"data": key, "phase": phase, **answers})["id"]
 
     def submissions(self, phase: int) -> list[dict[str, Any]]:
-        listing = self._call("GET", f"submissions/?phase={phase}")
-        return listing["results"] if isinstance(listing, dict) else listing
+        """Newer servers answer in pages. Only the query of the next one is used, so the token stays on this host."""
+        found, query = [], f"phase={phase}"
+        for _ in range(_MAX_PAGES):
+            page = self._call("GET", f"submissions/?{query}")
+            if not isinstance(page, dict):
+                return page
+            found += page["results"]
+            if not (query := urlsplit(page.get("next") or "").query):
+                break
+        return found
 
     def submission(self, submission: int) -> dict[str, Any]:
         return self._call("GET", f"submissions/{submission}/")

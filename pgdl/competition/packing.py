@@ -1,19 +1,23 @@
-"""Writes zips that depend on nothing but their contents."""
+"""Writes a submission's zip, which depends on nothing but its contents."""
 
 import io
 import math
 import shutil
+import sys
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from pgdl.competition.contents import require_nothing_private
+from pgdl.submissions.catalogue import BUILT_IN, MEASURES
 from pgdl.submissions.trying import by_size
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.outcome import Job
-from pgdl_ingestion.session import scratch_session
+from pgdl_ingestion.outcome import Job, Outcome, Status
+from pgdl_ingestion.runner import KIT_BUDGET, unchosen_variants
+from pgdl_ingestion.session import SubmissionError, scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission
 from pgdl_ingestion.tasks import Task
 
@@ -47,14 +51,31 @@ complexity = _choose(complexity)
 """
 
 
-def select(submission: Submission, key: str, task: Task, runtime: Runtime) -> Submission:
-    """The submission that returns only this entry of its dict. One model is run, to see that there is such a key."""
-    with scratch_session(submission, runtime) as session:
-        outcome = session.run(Job(task.shards, by_size(task)[0], math.inf))
+def finished_zip(
+    submission: Submission, key: str | None, include: Collection[str], task: Task | None, runtime: Runtime
+) -> bytes:
+    """With the variant `key` baked in. One model of `task` shows whether that leaves one number."""
+    require_nothing_private(submission, include)
+    if task is not None and (key is not None or (submission.source or "").removeprefix(BUILT_IN) not in MEASURES):
+        submission = _with_one_value(submission, key, task, runtime)
+    return pack(submission, runtime)
+
+
+def _with_one_value(submission: Submission, key: str | None, task: Task, runtime: Runtime) -> Submission:
+    try:
+        with scratch_session(submission, runtime) as session:
+            outcome = session.run(Job(task.shards, by_size(task)[0], KIT_BUDGET if key is None else math.inf))
+    except SubmissionError as error:
+        outcome = Outcome(Status.FAILED, message=str(error).removeprefix(f"{submission.name}: "))
     if outcome.value is None:
-        raise InputError(
-            f"{submission.name}: its keys cannot be seen, since it fails on {task.name}: {outcome.message}"
-        )
+        failure = f"{submission.name}: its keys cannot be seen, since it fails on {task.name}: {outcome.message}"
+        if key is not None:
+            raise InputError(failure)
+        print(f"warning: {failure}", file=sys.stderr)  # it may need the platform's packages or data
+    elif key is None and isinstance(outcome.value, dict):
+        raise InputError(f"{submission.name}: {unchosen_variants(list(outcome.value))}")
+    if key is None:
+        return submission
     if not isinstance(outcome.value, dict) or key not in outcome.value:
         found = f"the keys {', '.join(outcome.value)}" if isinstance(outcome.value, dict) else "one number"
         raise InputError(f"{submission.name}: has no variant {key!r}. It returns {found}. Correct --select.")
@@ -64,7 +85,7 @@ def select(submission: Submission, key: str, task: Task, runtime: Runtime) -> Su
 
 def without_file(submission: Submission, path: Path) -> Submission:
     """An earlier zip inside the submission's folder must not end up in the new one."""
-    root = Path(submission.source or "")
+    root = submission.folder or Path()
     return replace(
         submission, files={name: data for name, data in submission.files.items() if root / name != path.resolve()}
     )

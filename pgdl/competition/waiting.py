@@ -8,7 +8,10 @@ from pgdl.competition.client import Client, PlatformError
 from pgdl.competition.submitting import UNSUCCESSFUL, whole_state
 
 _LOG_LINES = 40
-_MEANINGS = {"Preparing": " (it stays so while your measure runs)"}
+_MEANINGS = {
+    "Preparing": " (before Codabench 1.26, it stays so while your measure runs)",
+    "Running": " (your measure, and then the scoring)",
+}
 
 
 def wait_for_result(client: Client, submission: int, seconds: float, poll: float) -> dict[str, Any] | None:

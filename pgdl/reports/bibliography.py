@@ -1,31 +1,21 @@
-"""references.bib."""
+"""A comparison's references.bib: pgdl itself, and the entries of our own references.bib that it cites."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
+from pathlib import Path
 
-from pgdl.submissions.literature import PAPERS
+_PGDL = """@misc{pgdl,
+  key = {pgdl},
+  title = {{pgdl: a harness for predicting generalization}},
+  note = {Version %s},
+}
+"""
+
+
+def entries() -> dict[str, str]:
+    text = Path(__file__).with_name("references.bib").read_text(encoding="utf-8")
+    return {found[1]: found[0] for found in re.finditer(r"(?ms)^@\w+\{(\w+),.*?^\}\n", text)}
 
 
 def bibliography(keys: Iterable[str], version: str) -> str:
-    entries = [
-        _entry(
-            "misc",
-            "pgdl",
-            {"key": "pgdl", "title": "{pgdl: a harness for predicting generalization}", "note": f"Version {version}"},
-        )
-    ]
-    for key in dict.fromkeys(keys):
-        paper = PAPERS[key]
-        authors = " and ".join(f"{{{name}}}" if len(name.split()[-1]) == 1 else name for name in paper.authors)
-        journal = paper.journal or f"arXiv preprint arXiv:{paper.arxiv}"
-        entries.append(
-            _entry(
-                "article",
-                key,
-                {"author": authors, "title": f"{{{paper.title}}}", "journal": journal, "year": str(paper.year)},
-            )
-        )
-    return "\n".join(entries)
-
-
-def _entry(kind: str, key: str, fields: Mapping[str, str]) -> str:
-    return f"@{kind}{{{key},\n" + "".join(f"  {name} = {{{text}}},\n" for name, text in fields.items()) + "}\n"
+    return "\n".join([_PGDL % version, *map(entries().__getitem__, dict.fromkeys(keys))])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from pgdl.submissions.literature import COMPETITION
+from pgdl.reports.literature import COMPETITION
 from pgdl_ingestion.files import InputError
 
 SCORE, TAU, GRANULATED, SIGN_ERROR = "score", "tau", "granulated", "sign-error"

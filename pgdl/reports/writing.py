@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pgdl.reports.bibliography import bibliography
+from pgdl.reports.literature import CITED_FOR, COMPETITION, PUBLISHED_SCORES
 from pgdl.reports.statement import statement
 from pgdl.reports.statistics import SCORE, STATISTICS
 from pgdl.studies.result import Evaluation
 from pgdl.submissions.catalogue import BUILT_IN
-from pgdl.submissions.literature import CITED_FOR, COMPETITION, PUBLISHED_SCORES
 from pgdl.tasks.official import OFFICIAL_TASKS
 from pgdl_ingestion import __version__
 from pgdl_ingestion.files import replacing

@@ -12,7 +12,7 @@ class OfficialTask(NamedTuple):
     description: str
 
 
-ARCHIVE_GIGABYTES = {"public_data.zip": 8.8, "phase_one_data.zip": 2.5, "phase_two_data.zip": 9.0}
+ARCHIVE_GIGABYTES = {"public_data.zip": 9.4, "phase_one_data.zip": 2.6, "phase_two_data.zip": 9.6}
 
 OFFICIAL_TASKS = {
     "task1_v4": OfficialTask("public_data.zip", 96, "CIFAR-10, VGG"),

@@ -12,6 +12,7 @@ from .assessment import Entry, assess
 from .files import ScoringError, list_names
 from .predictions import find_predictions, read_predictions
 from .reference import Reference, find_references, read_reference
+from .run_record import RunRecord, read_run_record
 from .score_files import write_scores
 
 
@@ -34,9 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     reference, predictions, output = options.folders
     try:
-        tasks = _read_tasks(reference, predictions, options.task, options.test_size)
+        record = read_run_record(predictions)
+        tasks = _read_tasks(reference, record or predictions, options.task, options.test_size)
         scores = {reference.task: reference.score(values) for reference, values in tasks}
-        print(write_scores(output, scores, _elapsed_seconds(predictions)), end="")
+        print(write_scores(output, scores, record.seconds if record else _elapsed_seconds(predictions)), end="")
     except (ScoringError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -52,20 +54,23 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _read_tasks(
-    reference_folder: Path, predictions: Path, names: list[str], test_size: int | None
+    reference_folder: Path, predictions: RunRecord | Path, names: list[str], test_size: int | None
 ) -> list[tuple[Reference, np.ndarray | None]]:
     paths = find_references(reference_folder)
-    if unknown := set(names or find_predictions(predictions)) - set(paths):
+    found = predictions.predictions if isinstance(predictions, RunRecord) else find_predictions(predictions)
+    if unknown := set(names or found) - set(paths):
         raise ScoringError(
             f"{reference_folder}: has no reference data for the extra task {list_names(unknown)}. "
             f"Choose with --task from: {list_names(paths)}."
         )
     references = [read_reference(path, test_size) for task, path in paths.items() if task in names or not names]
+    if isinstance(predictions, RunRecord):
+        return [(reference, predictions.values_for(reference)) for reference in references]
     return [(reference, read_predictions(predictions, reference)) for reference in references]
 
 
 def _elapsed_seconds(predictions: Path) -> float:
-    """The platform leaves the ingestion's time in a YAML file named metadata."""
+    """For another ingestion program than ours, the platform leaves the time in a YAML file named metadata."""
     path = predictions / "metadata"
     found = re.search(rb"elapsedTime['\"]?: *([0-9]+\.?[0-9]*)", path.read_bytes() if path.is_file() else b"")
     return float(found[1]) if found else 0.0

@@ -4,7 +4,7 @@ import json
 import math
 import numbers
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,10 @@ def finite_number(value: Any) -> float | None:
 
 def read_models(path: Path, most_bytes: int = MAX_JSON_BYTES) -> dict[str, Any]:
     """A JSON object with an entry per model, keyed by model_<id> whichever way the file spells ids."""
+    return read_object(path, most_bytes, model_name)
+
+
+def read_object(path: Path, most_bytes: int = MAX_JSON_BYTES, spell: Callable[[str], str] = str) -> dict[str, Any]:
     if path.stat().st_size > most_bytes:
         raise ScoringError(f"{path}: larger than the limit of {most_bytes // 2**20} MB. Is it the right file?")
     content = path.read_bytes()
@@ -52,7 +56,7 @@ def read_models(path: Path, most_bytes: int = MAX_JSON_BYTES) -> dict[str, Any]:
         entries = json.loads(content, object_pairs_hook=unique_keys)
         if not isinstance(entries, dict):
             raise ValueError("it must be an object with one entry per model")
-        return unique_keys((model_name(key), entry) for key, entry in entries.items())
+        return unique_keys((spell(key), entry) for key, entry in entries.items())
     except RecursionError:
         raise ScoringError(f"{path}: nested too deeply. Is it the right file?") from None
     except ValueError as error:

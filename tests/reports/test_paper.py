@@ -14,14 +14,14 @@ import pytest
 
 import pgdl as api
 from benchmarks.large_studies import simulated_study
-from pgdl.reports.bibliography import bibliography
+from pgdl.reports.bibliography import bibliography, entries
 from pgdl.reports.figures import KINDS, draw_figures
 from pgdl.reports.fonts import families_for
+from pgdl.reports.literature import CITED_FOR
 from pgdl.reports.statistics import STATISTICS
 from pgdl.reports.tex import comparison_table
 from pgdl.reports.tex_text import escape
 from pgdl.submissions.catalogue import CATALOGUE
-from pgdl.submissions.literature import CITED_FOR, PAPERS
 from pgdl_scoring.report import Published
 from tests.reports.studies import BACKWARDS, BEST, twenty_by_eight
 from tests.support import grid_configs, run, write_reference
@@ -80,7 +80,7 @@ def test_twenty_measures_on_eight_tasks_fit_a_page_of_five_and_a_half_inches(tmp
     )
     tables = comparison_table(comparisons, {}, list(STATISTICS))
     (tmp_path / "comparison.tex").write_text(tables + comparison_table([crowded], {}).replace("tab:pgdl", "tab:many"))
-    (tmp_path / "references.bib").write_text(bibliography(PAPERS, "1"))
+    (tmp_path / "references.bib").write_text(bibliography(entries(), "1"))
     (packages,) = re.findall(r"\\usepackage\{\w+\}", tables.splitlines()[0])
     body = r"\input{comparison}\clearpage\nocite{*}\sloppy\bibliographystyle{plain}\bibliography{references}"
     (tmp_path / "paper.tex").write_text(
@@ -167,4 +167,6 @@ def test_text_stays_text():
 
 
 def test_every_measure_but_our_own_has_its_paper():
-    assert set(CATALOGUE) - set(CITED_FOR) == {"train_error", "gap_estimate"} and set(CITED_FOR.values()) <= set(PAPERS)
+    assert set(CATALOGUE) - set(CITED_FOR) == {"train_error", "gap_estimate"} and set(CITED_FOR.values()) <= set(
+        entries()
+    )
