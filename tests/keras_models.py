@@ -1,14 +1,11 @@
 """Keras models and datasets for the tests of measures."""
 
-from unittest import mock
-
 import numpy as np
 import tensorflow as tf
 
 from pgdl_ingestion.tasks import find_tasks, select_tasks
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.models import load_model
-from pgdl_measures.networks import validation
 
 layers = tf.keras.layers
 
@@ -47,12 +44,6 @@ def convolutional_network(shape, classes, seed=0):
     model.build((None, *shape))
     model.initial_weights = [weights * 0.5 for weights in model.get_weights()]
     return model
-
-
-def tried_once():
-    """`pgdl.measure` traces and tries a model before every measure. Inside this, only the first call does."""
-    tries = iter([validation._try])
-    return mock.patch.object(validation, "_try", lambda *arguments: next(tries, lambda *_: "")(*arguments))
 
 
 def open_task(data, name):

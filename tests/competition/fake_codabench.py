@@ -15,6 +15,7 @@ class FakeCodabench:
         self.refusal = None
         self.phases = [{"id": 1, "name": "Old", "status": "Previous"}, {"id": 2, "name": "Main", "status": "Current"}]
         self.fact_sheet = None
+        self.page_size = 50  # None before version 1.26
         self.deleted = set()
         self.children = {}  # id -> status and scores. With any, the phase has several tasks
         self.faults = {}  # "METHOD route" -> answers that replace the next real ones; "lost" drops the real one
@@ -72,8 +73,14 @@ class FakeCodabench:
             about = {"id": 100 + len(self.submissions), "parent": None, "owner": user, "answers": answers}
             self.submissions.append({**about, **self.datasets[body["data"]]})
             return 201, {"id": self.submissions[-1]["id"], "status": "Submitting"}
-        if call == "GET submissions/?phase=2":
-            return 200, {"results": [found for found in self.submissions[::-1] if found["owner"] == user]}
+        if found := re.fullmatch(r"GET submissions/\?(?:page=(\d+)&)?phase=2", call):
+            own, page = [one for one in self.submissions if one["owner"] == user], int(found[1] or 1)
+            if self.page_size is None:
+                return 200, own
+            # Behind a proxy, the link names another address than the client's.
+            link = f"http://127.0.0.1:1/api/submissions/?page={page + 1}&phase=2"
+            end = page * self.page_size
+            return 200, {"results": own[end - self.page_size : end], "next": link if end < len(own) else None}
         if found := re.fullmatch(r"GET submissions/(\d+)/", call):
             return self._submission(int(found[1]), user)
         if call.endswith("/get_details/"):

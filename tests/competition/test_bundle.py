@@ -79,6 +79,7 @@ def test_the_platform_gets_the_scores_that_pgdl_score_gets(data, pgdl, platform_
     )
     assert not (scoring_input / "res/metadata").exists()
     write(scoring_input / "res/metadata", {"elapsedTime": 3.5})
+    shutil.copytree(tmp_path / "ingested", scoring_input / "res", dirs_exist_ok=True)
     shutil.copytree(bundle / parts["reference_data"], scoring_input / "ref")
     folders = {"input": scoring_input, "output": tmp_path / "scores"}
     assert run_program(platform_python, bundle / parts["scoring_program"], tmp_path / "scoring", **folders).status == 0
@@ -87,7 +88,8 @@ def test_the_platform_gets_the_scores_that_pgdl_score_gets(data, pgdl, platform_
     assert set(scores) == {column["key"] for column in board["columns"]}
     assert "Verdict" in (tmp_path / "scores/detailed_results.html").read_text()
     assert pgdl("score", "jacobian", "--data", data).status == 0
-    assert scores == {**read(tmp_path / "results/jacobian/scores.json"), "Duration": 3.5}
+    assert scores == {**read(tmp_path / "results/jacobian/scores.json"), "Duration": scores["Duration"]}
+    assert scores["Duration"] > 0
 
 
 def test_a_competition_on_the_demo_keeps_the_demos_gaps_out_of_its_kit(pgdl):

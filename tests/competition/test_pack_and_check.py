@@ -2,30 +2,83 @@ import inspect
 import os
 import runpy
 import zipfile
+from pathlib import Path
 
 import pytest
 
+import pgdl as api
 from pgdl.competition import checking
-from pgdl.submissions.catalogue import MEASURES
+from pgdl.resources import SAMPLE_SUBMISSION
 from pgdl_ingestion.outcome import Outcome, Status
+from pgdl_ingestion.submission import read_files
 from tests.support import with_numpy_workers, with_warm_workers, write_submission
 
 PLAIN = "def complexity(model, dataset): return 1"
 
 
-def test_a_zip_is_reproducible_and_holds_only_what_is_needed(pgdl, tmp_path):
-    pgdl("pack", "jacobian", "-o", "jacobian.zip")
-    names = set(zipfile.ZipFile("jacobian.zip").namelist())
-    assert {"complexity.py", "metadata", "pgdl_measures/__init__.py", "pgdl_measures/keras_network.py"} <= names
-    assert not {f"pgdl_measures/{name}.py" for name in (*MEASURES, "blends", "correlation", "embeddings")} & names
+def names_in(path="submission.zip"):
+    return zipfile.ZipFile(path).namelist()
 
+
+def test_the_fractal_zip_is_the_entry_and_nothing_else(pgdl):
+    names = ["complexity.py", "correlation.py", "embeddings.py", "metadata", "predictions.py", "training_data.py"]
+    result = pgdl("pack")
+    assert result.status == 0 and names_in() == names == sorted(read_files(SAMPLE_SUBMISSION))
+    assert [line.split()[1] for line in result.text.splitlines()[1:-1]] == names
+    assert sum(content.count(b"\n") for content in read_files(Path("submission.zip")).values()) <= 600
+
+
+@with_numpy_workers
+def test_a_zip_gets_the_librarys_modules_that_any_of_its_files_imports(pgdl, data, tmp_path):
+    helper = "from pgdl_measures.sampling import per_task"
+    entry = write_submission(tmp_path / "entry", f"__import__('helper')\n{PLAIN}", helper=helper)
+    assert "warning" not in pgdl("pack", entry, "--data", data).text
+    library = ["__init__.py", "data/__init__.py", "data/examples.py", "data/rows.py", "sampling.py"]
+    assert names_in() == ["complexity.py", "helper.py", "metadata", *(f"pgdl_measures/{name}" for name in library)]
+    assert "model_0: 1 in" in pgdl("try", entry, "--data", data).text and not (entry / "pgdl_measures").exists()
+
+
+@with_numpy_workers
+def test_a_folder_with_its_own_copy_keeps_using_it(pgdl, data, tmp_path):
+    entry = write_submission(tmp_path / "entry", "from pgdl_measures.sampling import complexity")
+    (entry / "pgdl_measures").mkdir()
+    (entry / "pgdl_measures/__init__.py").touch()
+    (entry / "pgdl_measures/sampling.py").write_text("def complexity(model, dataset): return 7")
+    assert "model_0: 7 in" in pgdl("try", entry, "--data", data).text
+    assert pgdl("pack", entry, "--data", data).status == 0
+    assert names_in() == ["complexity.py", "metadata", "pgdl_measures/__init__.py", "pgdl_measures/sampling.py"]
+
+
+@with_numpy_workers
+def test_a_dict_is_not_packed_without_a_choice(pgdl, data, tmp_path):
+    entry = write_submission(tmp_path / "entry", "def complexity(model, dataset): return {'mean': 1, 'spread': 2}")
+    result = pgdl("pack", entry, "--data", data)
+    assert result.status == 1 and "several values (mean, spread)" in result.text and "--select" in result.text
+    with pytest.raises(ValueError, match="mean, spread"):
+        api.pack(entry, data=data)
+    assert not os.path.exists("submission.zip") and api.pack(entry, select="mean", data=data).exists()
+
+
+@with_warm_workers
+def test_nor_is_a_built_in_family(pgdl):
+    assert "several values (alpha" in pgdl("pack", "heavy_tails").text and not os.path.exists("submission.zip")
+
+
+@with_numpy_workers
+def test_what_cannot_run_here_is_packed_with_a_warning(pgdl, data, tmp_path):
+    result = pgdl("pack", write_submission(tmp_path / "entry", "import on_the_platform"), "--data", data)
+    assert result.status == 0 and "warning" in result.text and "No module named 'on_the_platform'" in result.text
+
+
+@with_numpy_workers
+def test_a_zip_is_reproducible_and_has_no_hidden_file(pgdl, data, tmp_path):
     entry = write_submission(tmp_path / "entry", PLAIN)
     (entry / "metadata").unlink()
     (entry / ".env").write_text("KEY=1")
-    pgdl("pack", entry, "-o", entry / "out.zip")
+    pgdl("pack", entry, "-o", entry / "out.zip", "--data", data)
     first = (entry / "out.zip").read_bytes()
     os.utime(entry / "complexity.py", (10**9, 10**9))
-    pgdl("pack", entry, "-o", entry / "out.zip")
+    pgdl("pack", entry, "-o", entry / "out.zip", "--data", data)
     assert (entry / "out.zip").read_bytes() == first
     assert zipfile.ZipFile(entry / "out.zip").namelist() == ["complexity.py", "metadata"]
 
@@ -47,6 +100,7 @@ def test_baked_settings_work_under_the_kits_way_of_calling(pgdl, tmp_path):
 @with_warm_workers
 def test_the_template_passes_as_it_is(pgdl, data):
     assert pgdl("new", "my idea").status == 0 and "already exists" in pgdl("new", "my idea").text
+    assert sorted(os.listdir("my idea")) == ["complexity.py", "metadata"]
     result = pgdl("pack", "--check", "my idea", "--data", data)
     assert result.status == 0 and "against a budget of 2400 s" in result.text and os.path.exists("submission.zip")
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from pgdl.competition.packing import pack
+from pgdl.competition.packing import pack, zip_bytes
 from pgdl.submissions.staging import stage
 from tests.competition.fake_codabench import OTHER_TOKEN, PASSWORD, SCORES, TOKEN, FakeCodabench
 from tests.loopback import serve
@@ -33,6 +33,7 @@ def upload(site, pgdl, tmp_path, monkeypatch):
 def test_uploads_waits_for_every_score_and_never_sends_a_zip_twice(site, upload):
     result = upload()
     assert result.status == 0 and "12.34" in result.text and "Duration" in result.text
+    assert "  pgdl_measures/networks/base.py\n" in result.text and "  complexity.py\n" in result.text
     assert list(site.stored.values()) == [pack(stage("weight_norm"))]
     assert "already submission 100" in upload().text and len(site.submissions) == 1
     assert "Submitted as 101" in upload("--again").text
@@ -170,3 +171,23 @@ def test_a_fact_sheet_is_never_skipped(site, upload):
     assert "does not ask for 'metod'" in upload("--fact", "metod=x").text and not site.datasets
     assert upload("--fact", "method=a=b", "--fact", "kind=margin").status == 0
     assert site.submissions[0]["answers"] == {"method": "a=b", "kind": "Margin", "open": False}
+
+
+@with_numpy_workers
+def test_a_zip_of_the_users_own_is_not_sent_with_a_hidden_credential(site, upload, data, tmp_path):
+    members = {"complexity.py": b"complexity = lambda model, dataset: 1", "metadata": b"", ".env": b"A=1"}
+    (tmp_path / "own.zip").write_bytes(zip_bytes(members))
+    result = upload(submission=("own.zip", "--no-check", "--data", data))
+    assert result.status == 1 and ".env seems to hold" in result.text and not site.requests
+
+
+@pytest.mark.parametrize("page_size", [50, None])
+def test_a_lost_reply_is_found_again_on_any_page_of_the_list(site, upload, page_size):
+    site.page_size, site.faults["POST submissions/"] = page_size, ["lost"]
+    site.submissions += [{"id": number, "owner": "first", "filename": "other.zip"} for number in range(120)]
+    assert "Submitted as 220" in upload().text and len(site.submissions) == 121
+
+
+def test_the_status_says_when_the_measure_runs(site, upload):
+    site.states[1:1] = [("Running", [])]
+    assert "Running (your measure" in upload().text

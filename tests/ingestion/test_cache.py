@@ -103,8 +103,8 @@ def test_a_value_is_not_kept_if_its_files_changed_meanwhile(computed, data):
 def test_editing_one_measure_leaves_the_baseline_alone(tmp_path, monkeypatch):
     package = shutil.copytree(staging.MEASURES_PACKAGE, tmp_path / "pgdl_measures")
     monkeypatch.setattr(staging, "MEASURES_PACKAGE", package)
-    before = {name: staging.stage(name).digest for name in ("fractal", "jacobian")}
-    flip_a_byte(package / "correlation.py")
+    before = {name: staging.stage(name).digest for name in ("vpm", "jacobian")}
+    flip_a_byte(package / "data/tokens.py")
     assert [staging.stage(name).digest == digest for name, digest in before.items()] == [False, True]
 
 

@@ -101,7 +101,7 @@ def test_a_precision_that_the_hardware_lacks_is_said_once(data, tmp_path):
     from pgdl.submissions.staging import stage
 
     stage("fractal").write_to(tmp_path / "entry")
-    with (tmp_path / "entry/pgdl_measures/precision.py").open("a") as source:
+    with (tmp_path / "entry/predictions.py").open("a") as source:
         source.write("hardware_has = lambda precision: False\n")
     result = ingest(data, tmp_path / "out", tmp_path / "entry", "--set", "precision=bfloat16", "--set", "batches=3")
     assert result.status == 0 and result.text.count("has no bfloat16, so float32 is used") == 1

@@ -1,18 +1,24 @@
 """The paper's measure, against a literal NumPy version and known dimensions."""
 
 import gc
+import sys
 import weakref
 
+import keras as keras3
 import numpy as np
 import pytest
 import tensorflow as tf
+import tf_keras as keras2
 from scipy.spatial.distance import pdist
 
-from pgdl.submissions.catalogue import measure_module
-from pgdl_measures import correlation, precision, sampling
-from tests.keras_models import as_dataset, convolutional_network, linear_network
+from pgdl import measure
+from pgdl.submissions.catalogue import sample_modules
+from tests.keras_models import as_dataset, convolutional_network, layers, linear_network
+from tests.models.forms import INPUTS, residual
 
-fractal = measure_module("fractal")
+fractal, correlation, predictions, training_data = map(
+    sample_modules().get, ("complexity", "correlation", "predictions", "training_data")
+)
 
 
 def literal_measure(model, inputs, labels, batches, batch_size=128, **settings):
@@ -138,26 +144,108 @@ def test_batches_come_from_the_whole_training_set():
     assert min(chosen.max(), partners.max()) > 49_900 and all(len(set(batch)) == 128 for batch in chosen)
 
 
-def test_per_task_work_is_done_once_and_dies_with_its_dataset():
-    work = sampling.per_task(lambda dataset, seed: np.array([seed]))
-    dataset = as_dataset([[1]], [0])
-    first = work(dataset, 0)
+def test_a_tasks_models_share_its_work_which_dies_with_the_dataset(monkeypatch):
+    (model, inputs, labels), prepared = vectors(), []
+    dataset, real = as_dataset(inputs, labels), fractal.prepare
+    monkeypatch.setattr(fractal, "prepare", lambda *arguments: prepared.append(1) or real(*arguments))
+    first = fractal.complexity(model, dataset, batches=2)
     tf.keras.backend.clear_session()
-    assert work(dataset, 0) is first and work(as_dataset([[1]], [0]), 0) is not first
-    kept = weakref.ref(work(dataset, 1))
-    assert kept() == 1
+    assert fractal.complexity(vectors(classes=4)[0], dataset, batches=2) != first and len(prepared) == 1
+    assert fractal.complexity(model, dataset, batches=2, seed=1) != first and len(prepared) == 2
+    kept = weakref.ref(dataset)
     del dataset
     gc.collect()
     assert kept() is None
 
 
-def test_half_precision_redoes_near_ties(monkeypatch):
-    monkeypatch.setattr(precision, "hardware_has", lambda dtype: True)
-    model, inputs = (
-        convolutional_network((6, 6, 3), 10),
-        np.float32(np.random.default_rng(0).normal(size=(4000, 6, 6, 3))),
+def test_for_a_later_model_only_the_result_comes_back_to_the_host(monkeypatch):
+    model, inputs, labels = images()
+    dataset, tensor, fetched = as_dataset(inputs, labels), type(tf.constant(0)), []
+    fractal.complexity(model, dataset, batches=3)
+    later = convolutional_network((6, 6, 3), 4, seed=1)
+    monkeypatch.setattr(tensor, "_numpy", lambda self, real=tensor._numpy: fetched.append(self) or real(self))
+    value = fractal.complexity(later, dataset, batches=3)
+    assert [own.shape.rank for own in list(fetched)] == [0] and float(fetched[0]) == value
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_examples_that_do_not_fit_go_to_disk_and_give_the_same_value(monkeypatch, precision):
+    (model, inputs, labels), files = images(), []
+    usual = fractal.complexity(model, as_dataset(inputs, labels), batches=3)
+    monkeypatch.setattr(predictions, "hardware_has", lambda precision: True)
+    monkeypatch.setattr(predictions, "_MOST_NUMBERS", 100 * inputs[0].size)
+    monkeypatch.setattr(training_data, "KEPT_BYTES", 0)
+    monkeypatch.setattr(training_data, "_CHUNK_BYTES", 4 * 25 * inputs[0].size)
+    monkeypatch.setattr(
+        training_data, "_on_disk", lambda *given, real=training_data._on_disk: files.append(1) or real(*given)
     )
+    assert fractal.complexity(model, as_dataset(inputs, labels), batches=3, precision=precision) == usual and files
+
+
+def test_a_full_disk_is_named(monkeypatch):
+    model, inputs, labels = vectors()
+    monkeypatch.setattr(training_data, "KEPT_BYTES", 0)
+    monkeypatch.setattr(training_data.tempfile, "TemporaryFile", lambda: open("/dev/full", "wb", 0))  # noqa: SIM115
+    with pytest.raises(OSError, match=r"no room for the examples .* Set TMPDIR"):
+        fractal.complexity(model, as_dataset(inputs, labels), batches=2)
+
+
+@pytest.mark.parametrize(("scale", "classes", "last"), [(1, 1, None), (1, 1, "sigmoid"), (1000, 3, "sigmoid")])
+def test_a_single_output_is_two_classes_and_a_saturated_sigmoid_hides_no_label(scale, classes, last):
+    model, inputs, _ = vectors(classes=3)
+    kernel = scale * model.get_weights()[0][:, :classes]
+    ending = tf.keras.Sequential([linear_network(kernel), layers.Activation(last)])
+    expected = (inputs @ kernel).argmax(1) if classes > 1 else inputs @ kernel[:, 0] > 0
+    np.testing.assert_array_equal(predictions.predict_labels(ending, tf.constant(np.float32(inputs))), expected)
+
+
+@pytest.mark.parametrize(("keras", "mask_zero"), [(keras2, True), (keras3, False)])
+def test_a_model_of_tokens_has_its_embeddings_mixed_as_in_pgdl_measure(keras, mask_zero):
+    keras.utils.set_random_seed(0)
+    L, rng = keras.layers, np.random.default_rng(0)
+    model = keras.Sequential(
+        [keras.Input((5,)), L.Embedding(9, 4, mask_zero=mask_zero), L.GlobalAvgPool1D(), L.Dense(3)]
+    )
+    ids = rng.integers(1, 9, size=(90, 5)) * (np.arange(5) < rng.integers(2, 6, size=(90, 1)))
+    dataset = as_dataset(ids, np.argmax(model(ids), 1))
+    assert fractal.complexity(model, dataset, batches=2) == pytest.approx(measure("fractal", model, dataset, batches=2))
+
+
+def test_ids_that_are_computed_from_the_inputs_are_refused():
+    model = tf.keras.Sequential([layers.Rescaling(2), layers.Embedding(9, 4), layers.Flatten(), layers.Dense(3)])
+    model.build((None, 5))
+    with pytest.raises(ValueError, match="not the ids of just one Embedding"):
+        fractal.complexity(model, as_dataset(np.arange(450).reshape(90, 5) % 4, np.arange(90) % 3), batches=2)
+
+
+def test_half_precision_redoes_near_ties(monkeypatch):
+    monkeypatch.setattr(predictions, "hardware_has", lambda precision: True)
+    model = convolutional_network((6, 6, 3), 10)
+    inputs = tf.constant(np.random.default_rng(0).normal(size=(4000, 6, 6, 3)), tf.float32)
     exact = np.argmax(model(inputs), 1)
-    assert np.any(np.argmax(precision.half_precision_logits(model, inputs, "bfloat16"), 1) != exact)
-    np.testing.assert_array_equal(precision.predict_labels(model, tf.constant(inputs), "bfloat16"), exact)
+    assert np.any(np.argmax(predictions.half_precision_logits(model, inputs, "bfloat16"), 1) != exact)
+    np.testing.assert_array_equal(predictions.predict_labels(model, inputs, "bfloat16"), exact)
     assert model.layers[0].compute_dtype == "float32"
+
+
+@pytest.mark.parametrize(("keras", "form"), [(keras2, "plus"), (keras3, "stacked"), (keras3, "softmax activation")])
+def test_half_precision_follows_the_graph(keras, form):
+    rough = predictions.half_precision_logits(residual(keras, form), INPUTS, "bfloat16")
+    exact = residual(keras2)(INPUTS)
+    assert 0 < np.abs(rough - exact).max() < 0.2 * np.abs(exact).max()
+
+
+def test_pgdl_measure_has_the_entrys_settings_and_leaves_a_users_modules_alone(monkeypatch):
+    (model, inputs, _), halves = vectors(), []
+    labels, settings = np.argmax(model(inputs), 1), {"batches": 2, "spacing": "linear", "precision": "bfloat16"}
+    real = predictions.half_precision_logits
+    monkeypatch.setattr(predictions, "hardware_has", lambda precision: True)
+    monkeypatch.setattr(predictions, "half_precision_logits", lambda *given: halves.append(1) or real(*given))
+    expected = fractal.complexity(model, as_dataset(inputs, labels), **settings)
+    assert measure("fractal", model, (inputs, labels), **settings) == expected and len(halves) == 2
+    with pytest.warns(UserWarning, match="This kind of model has no bfloat16"):
+        assert measure("fractal", lambda batch: model(batch), (inputs, labels), **settings) == expected
+
+    monkeypatch.setitem(sys.modules, "correlation", np)
+    assert sample_modules.__wrapped__()["correlation"].dimension and sys.modules["correlation"] is np
+    assert "training_data" not in sys.modules

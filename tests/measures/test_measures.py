@@ -14,7 +14,7 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.worker.models import build_model
 from pgdl_measures.data.examples import as_examples
 from pgdl_measures.measures import augmentation, kv_margin
-from tests.keras_models import as_dataset, convolutional_network, dense_network, layers, linear_network, tried_once
+from tests.keras_models import as_dataset, convolutional_network, dense_network, layers, linear_network
 from tests.support import QUICK_SETTINGS
 
 RNG = np.random.default_rng(0)
@@ -125,8 +125,7 @@ def test_many_classes_rare_classes_and_odd_channels(name, shape, classes):
     rng = np.random.default_rng(0)
     labels = np.append(rng.integers(max(classes - 2, 1), size=200), classes - 1)  # the last class has one example
     inputs, model = rng.uniform(size=(201, *shape)), shared_network(shape, classes)
-    with tried_once():
-        first, again = (measure(name, model, (inputs, labels), **QUICK_SETTINGS.get(name, {})) for _ in range(2))
+    first, again = (measure(name, model, (inputs, labels), **QUICK_SETTINGS.get(name, {})) for _ in range(2))
     assert math.isfinite(first) and first == again
 
 

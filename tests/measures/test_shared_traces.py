@@ -1,5 +1,8 @@
 """One trace serves every model of an architecture, and large examples are made anew: neither may change a value."""
 
+import gc
+import weakref
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -9,7 +12,7 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.zoo.architectures import describe_layers
 from pgdl.tasks.zoo.spec import Recipe
 from pgdl_ingestion.worker.models import build_model
-from pgdl_measures import network
+from pgdl_measures import network, sampling
 from pgdl_measures.data import rows
 from pgdl_measures.networks.keras import faithful, tracing
 from pgdl_measures.networks.keras.plain import as_plain
@@ -123,3 +126,16 @@ def test_a_full_disk_is_named(monkeypatch):
     monkeypatch.setattr(rows.tempfile, "TemporaryFile", lambda: open("/dev/full", "wb", 0))  # noqa: SIM115
     with pytest.raises(OSError, match=r"no room for 0\.0 GB .* Set TMPDIR"):
         rows.Spool(90, (8, 8, 3)).append(IMAGES)
+
+
+def test_per_task_work_is_done_once_and_dies_with_its_dataset():
+    work = sampling.per_task(lambda dataset, seed: np.array([seed]))
+    dataset = as_dataset([[1]], [0])
+    first = work(dataset, 0)
+    tf.keras.backend.clear_session()
+    assert work(dataset, 0) is first and work(as_dataset([[1]], [0]), 0) is not first
+    kept = weakref.ref(work(dataset, 1))
+    assert kept() == 1
+    del dataset
+    gc.collect()
+    assert kept() is None

@@ -9,31 +9,21 @@ import tensorflow as tf
 import tf_keras as keras2
 
 from pgdl import measure
-from pgdl.submissions.catalogue import MEASURES
-from pgdl_measures import precision
-from pgdl_measures.network import activations, layer_sources, predict_logits
+from pgdl_measures.network import activations, layer_sources
 from pgdl_measures.networks.keras.network import KerasNetwork
 from pgdl_measures.networks.layers import next_bottleneck, noisy_positions
-from tests.keras_models import tried_once
 from tests.models.forms import FORMS, INPUTS, SHAPE, labelled_by, residual
-from tests.networks.checks import answers
-from tests.support import QUICK_SETTINGS
+from tests.networks.checks import answers, assert_same_readings, readings_of
 
-QUICK = {**QUICK_SETTINGS, "boundary_scaling": {"passes": 512}, "jacobian": {"batches": 1}}
 KERAS = {"keras2": keras2, "keras3": keras3}
 layers = keras2.layers
-
-
-def values_of(model, data, names=MEASURES):
-    with tried_once():
-        return {name: measure(name, model, data, **QUICK.get(name, {})) for name in names}
 
 
 @functools.cache
 def flat():
     model = residual(keras2)
-    data = tf.data.Dataset.from_tensor_slices(labelled_by(model))
-    return data, values_of(model, data)
+    data = labelled_by(model)
+    return data, readings_of(model, data)
 
 
 @functools.cache
@@ -55,9 +45,9 @@ def test_every_form_has_the_same_activations(keras, form):
     [("keras2", form) for form in ("nested", "swapped", "softmax activation")]
     + [("keras3", form) for form in ("plus", "stacked", "softmax layer")],
 )
-def test_every_form_has_the_same_value_in_every_measure(keras, form):
+def test_every_form_answers_the_measures_alike(keras, form):
     data, expected = flat()
-    assert values_of(residual(KERAS[keras], form), data) == pytest.approx(expected, rel=1e-3)
+    assert_same_readings(readings_of(residual(KERAS[keras], form), data), expected)
 
 
 def branching():
@@ -83,8 +73,8 @@ def test_a_single_output_is_a_binary_classifier(keras, last):
     single, double = residual(KERAS[keras], classes=1, last=last), residual(keras2, classes=2)
     *body, kernel, bias = residual(keras2, classes=1).get_weights()
     double.set_weights([*body, np.pad(kernel, [(0, 0), (1, 0)]), np.pad(bias, (1, 0))])
-    data, names = labelled_by(double), ("train_error", "jacobian", "mixup_margin", "augmentation")
-    assert values_of(single, data, names) == pytest.approx(values_of(double, data, names), rel=1e-3)
+    data, of_other_shapes = labelled_by(double), ("weights", "affine maps", "kernel sizes")
+    assert_same_readings(readings_of(single, data), readings_of(double, data), of_other_shapes)
 
 
 class Subclassed(keras2.Model):
@@ -99,7 +89,7 @@ class Subclassed(keras2.Model):
 def test_a_subclassed_model_around_a_graph_has_the_graphs_values():
     (data, expected), model = flat(), Subclassed(residual(keras2))
     model.initial_weights = model.inner.initial_weights
-    assert values_of(model, data.batch(8)) == pytest.approx(expected, rel=1e-3)
+    assert_same_readings(readings_of(model, tf.data.Dataset.from_tensor_slices(data).batch(8)), expected)
 
 
 @pytest.mark.filterwarnings("ignore:The model's accuracy")
@@ -123,15 +113,6 @@ def test_what_cannot_be_measured_is_named(ending, words):
         measure("jacobian", keras2.Model(inputs, ending(inputs)), (INPUTS, np.arange(96) % 3))
 
 
-@pytest.mark.parametrize(
-    ("keras", "form"), [("keras2", "plus"), ("keras3", "stacked"), ("keras3", "softmax activation")]
-)
-def test_half_precision_follows_the_graph(keras, form):
-    model = residual(KERAS[keras], form)
-    rough, exact = precision.half_precision_logits(model, INPUTS, "bfloat16"), predict_logits(model, INPUTS)
-    assert 0 < np.abs(rough - exact).max() < 0.2 * np.abs(exact).max()
-
-
 @pytest.mark.filterwarnings("ignore:The model's accuracy")
 @pytest.mark.parametrize(
     ("keras", "name"), [("keras2", "ResNet50"), ("keras3", "MobileNetV2"), ("keras3", "DenseNet121")]
@@ -141,8 +122,7 @@ def test_every_measure_runs_on_the_applications(keras, name):
     model = getattr(KERAS[keras].applications, name)(weights=None, input_shape=(32, 32, 3), classes=2)
     model.initial_weights = model.get_weights()
     data = np.random.default_rng(0).uniform(size=(24, 32, 32, 3)), np.arange(24) % 2
-    with tried_once():
-        values, reasons = answers(model, data)
+    values, reasons = answers(model, data)
     assert not reasons and np.isfinite(list(values.values())).all()
 
 

@@ -1,10 +1,14 @@
 import warnings
 
+import numpy as np
 import pytest
 
 from pgdl.studies.measuring import ModelAndData
 from pgdl.submissions.catalogue import MEASURES
-from pgdl_measures.networks.base import Unsupported
+from pgdl_measures.networks.base import MOMENTS, VALUES, Unsupported, first_layer_output
+from pgdl_measures.networks.layers import noisy_positions
+from pgdl_measures.networks.validation import open_both
+from pgdl_measures.sampling import inputs_at
 from tests.support import QUICK_SETTINGS
 
 QUICK = {
@@ -26,6 +30,44 @@ def answers(model, data, names=MEASURES):
         except Unsupported as reason:
             reasons[name] = str(reason)
     return values, reasons
+
+
+def readings(network, examples):
+    """The network's answer to everything that a measure may ask. Equal answers give equal values of every measure."""
+    inputs, labels = inputs_at(examples, np.arange(12)), examples.labels[:12]
+    with network.in_use():
+        positions, first, maps = noisy_positions(network.layers), [first_layer_output(network)], network.affine_maps()
+        (moments,), (values,) = (
+            network.gradients(inputs, labels, *asked) for asked in ((positions, 12, MOMENTS), (first, 12, VALUES))
+        )
+        with network.other_weights() as logits_with:
+            halved = logits_with([own._replace(kernels=[k / 2 for k in own.kernels]) for own in maps], inputs)
+        return {
+            "layers": [number for layer in network.layers for number in (*sorted(layer.sources), *layer[1:])],
+            "logits": network.logits(inputs),
+            "activations": network.activations(inputs, first, 2),
+            "gradients": [moments.logits, moments.energies, moments.means, moments.variances],
+            "gradients with values": [values.energies, values.values],
+            "jacobian": network.jacobian_squares(inputs, 12),
+            "weights": [np.sort(_flat(network.weights(*asked))) for asked in ((), (True,), (False, True))],
+            "affine maps": [[own.kernels, own.biases] for own in (*maps, *network.affine_maps(False, True))],
+            "kernel sizes": sorted(network.kernel_sizes()),
+            "other weights": halved,
+        }
+
+
+def readings_of(model, data):
+    return readings(*open_both(model, data)[:2])
+
+
+def assert_same_readings(found, expected, without=()):
+    for question in (question for question in expected if question not in without):
+        own, wanted = _flat(found[question]), _flat(expected[question])
+        np.testing.assert_allclose(own, wanted, rtol=1e-3, atol=1e-5 * np.abs(wanted).max(), err_msg=question)
+
+
+def _flat(arrays):
+    return np.concatenate([[], *map(_flat, arrays)]) if isinstance(arrays, list) else np.ravel(arrays)
 
 
 def close_to(expected, without=()):

@@ -1,4 +1,4 @@
-"""Every measure against every kind of network. All stand for one function, so each gives one value or its reason."""
+"""Every kind of network against the one in NumPy, on which the formulas are tested. All stand for one function."""
 
 import functools
 
@@ -9,10 +9,20 @@ import tf_keras as keras2
 from scipy.special import softmax
 from sklearn.neural_network import MLPClassifier
 
+from pgdl.studies.fractal import fractal
 from pgdl.submissions.catalogue import MEASURES, measure_module
 from pgdl_measures.measures.gap_estimate import complexity as gap_estimate
 from pgdl_measures.networks.base import Unsupported
-from tests.networks.checks import ON_IMAGES, QUICK, answers, close_to, needs_torch
+from tests.networks.checks import (
+    ON_IMAGES,
+    QUICK,
+    answers,
+    assert_same_readings,
+    close_to,
+    needs_torch,
+    readings,
+    readings_of,
+)
 from tests.networks.numpy_network import ArrayTrainingSet, NumpyNetwork
 
 SHAPES = {"images": (6, 5, 3), "vectors": (7,)}
@@ -35,14 +45,18 @@ def case(kind):
 
 
 @functools.cache
-def expected(kind):
+def in_numpy(kind):
     pairs, inputs, labels = case(kind)
-    network, values = NumpyNetwork(pairs, [(kernel / 2, bias / 2) for kernel, bias in pairs]), {}
+    return NumpyNetwork(pairs, [(kernel / 2, bias / 2) for kernel, bias in pairs]), ArrayTrainingSet(inputs, labels)
+
+
+@functools.cache
+def expected(kind):
+    values = {}
     for name in MEASURES:
         try:
-            values[name] = measure_module(name).complexity(
-                network, ArrayTrainingSet(inputs, labels), **QUICK.get(name, {})
-            )
+            complexity = fractal if name == "fractal" else measure_module(name).complexity
+            values[name] = complexity(*in_numpy(kind), **QUICK.get(name, {}))
         except Unsupported:
             assert kind == "vectors" and name in ON_IMAGES
     return values
@@ -111,14 +125,20 @@ OUTPUTS = {
 @pytest.mark.parametrize(
     ("form", "kind"), [*((form, "images") for form in WHOLE), ("Keras 3", "vectors"), ("PyTorch", "vectors")]
 )
-def test_a_whole_network_gives_every_value(form, kind):
+def test_a_whole_network_answers_every_question(form, kind):
+    pairs, inputs, labels = case(kind)
+    model, inputs = WHOLE[form](pairs, inputs)
+    without = ["layers", "jacobian"] * ((form, kind) == ("PyTorch", "vectors"))  # flattening a vector is no layer there
+    assert_same_readings(readings_of(model, (inputs, labels)), readings(*in_numpy(kind)), without)
+
+
+@pytest.mark.parametrize(("form", "kind"), [("Keras 3", "vectors"), ("PyTorch", "images")])
+def test_every_measure_from_end_to_end(form, kind):
     pairs, inputs, labels = case(kind)
     model, inputs = WHOLE[form](pairs, inputs)
     values, reasons = answers(model, (inputs, labels))
-    without = ["jacobian"] * ((form, kind) == ("PyTorch", "vectors"))  # flattening a vector is no layer there
-    assert all(values.pop(name) > 0 for name in without)
     assert all("needs images" in reason for reason in reasons.values()), reasons
-    assert values == close_to(expected(kind), without)
+    assert values == close_to(expected(kind))
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.zoo import build
 from pgdl_ingestion.cache import Cache
 from tests.competition.fake_codabench import TOKEN, FakeCodabench
-from tests.keras_models import open_task, tried_once
+from tests.keras_models import open_task
 from tests.loopback import serve
 from tests.released.record import SITE
 from tests.support import read, row_of
@@ -38,9 +38,8 @@ def test_the_measures_keep_their_values(demo, name):
     for correction in (own for own in read(Path(__file__).with_name("corrected.json")) if own["measure"] == name):
         (call,) = (call for call in calls if call["value"] == correction["released"])
         call["value"] = correction["value"]
-    with tried_once():
-        for call in sorted(calls, key=lambda call: str(call["settings"])):  # equal settings share the work per task
-            assert value(call["model"], **call["settings"]) == pytest.approx(call["value"], rel=1e-4), call
+    for call in sorted(calls, key=lambda call: str(call["settings"])):  # equal settings share the work per task
+        assert value(call["model"], **call["settings"]) == pytest.approx(call["value"], rel=1e-4), call
 
 
 @pytest.fixture(params=RELEASES, ids=lambda path: path.name)
