@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import beyond, blind_measures, scoring
+from benchmarks import beyond, blind_measures, pair_counters, scoring
 from pgdl.cli.arguments import add_data
 from pgdl.in_process import start_tensorflow
 from pgdl.tasks.selection import input_tasks, scored_tasks
@@ -15,6 +15,8 @@ from pgdl_ingestion.probe import processor
 
 PARTS = (
     "score",
+    "counters",
+    "traces",
     "overheads",
     "copies",
     "models",
@@ -55,6 +57,8 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
     per_model = (measures.fractal_against_forward_passes, measures.jacobian_against_the_kit)
     if part == "score":
         yield part, scoring.score_against_loops()
+    elif part == "counters":
+        yield part, pair_counters.table()
     elif part == "blind":
         yield part, blind_measures.table()
     elif part == "beyond":
@@ -73,13 +77,15 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
     elif part == "levels":
         for scored in scored_tasks(options.data, options.task, models_needed=False):
             yield scored.reference.task, scoring.levels(scored.reference)
-    elif part == "models":
+    elif part in ("models", "traces"):
         for task in input_tasks(options.data, options.task):
             models = task.models[:: max(len(task.models) // _MODELS_TIMED, 1)]
-            yield from ((task.name, benchmark(task, models)) for benchmark in per_model)
+            chosen = per_model if part == "models" else [measures.shared_traces_against_keras]
+            yield from ((task.name, benchmark(task, models)) for benchmark in chosen)
     elif part == "runs":
         for task in input_tasks(options.data, options.task):
             yield task.name, whole_runs.whole_run_against_the_plain_version(task)
+            yield task.name, whole_runs.peak_memory(task)
             yield task.name, whole_runs.rerun_against_the_first_run(task)
     elif part in ("full-size", "profile"):
         benchmark = measures.against_bare_passes if part == "full-size" else measures.fractal_profile

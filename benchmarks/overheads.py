@@ -1,6 +1,5 @@
-"""What a model costs beside its passes, which is what a user with a GPU waits for."""
+"""Runs against the latest release, also with next to no passes: the rest is what a user with a GPU waits for."""
 
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,52 +12,31 @@ from tensorflow.python.framework import constant_op
 from benchmarks.release import run_python, unpack_release
 from pgdl.resources import SHIPPED
 from pgdl.submissions.catalogue import MEASURES, measure_module
+from pgdl_ingestion.files import read_json
 from pgdl_ingestion.tasks import Task
 from pgdl_ingestion.worker.dataset import load_dataset
 from pgdl_ingestion.worker.models import load_model
 
-_CALLS = {
-    "a submission that returns 0": ("", "0"),
-    "fractal, batches=1": ("import fractal", "fractal.complexity(model, dataset, batches=1)"),
-    "boundary_scaling, passes=512": (
-        "from pgdl_measures import boundary_scaling",
-        "boundary_scaling.complexity(model, dataset, passes=512)",
-    ),
-}
-_CLOCKED = """
-import time
-{}
-
-def complexity(model, dataset):
-    value = {}
-    print("clock", time.perf_counter(), value, flush=True)
-    return value
-"""
+_CALLS = ("fractal", "jacobian", "vc_dimension", "fractal:batches=1", "boundary_scaling:passes=512")
+_ROUNDS = 3
 
 
 def against_the_release(task: Task, scratch: Path) -> Iterator[str]:
-    for title, parts in _CALLS.items():
-        (now, values), (before, released) = (
-            _per_model(task, code, _CLOCKED.format(*parts)) for code in (SHIPPED, unpack_release(scratch))
-        )
-        np.testing.assert_allclose(values, released, rtol=1e-4)
-        yield f"{title}: {now:.3f} s per model, {before / now:.2f}x faster than {before:.3f} s"
+    """The two take turns, and the best round of each counts."""
+    for call in _CALLS:
+        rounds = [[_run(task, code, call) for code in (SHIPPED, unpack_release(scratch))] for _ in range(_ROUNDS)]
+        np.testing.assert_allclose(rounds[0][0][1], rounds[0][1][1], rtol=1e-4)
+        now, before = (min(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
+        yield f"{call}: {now:.3f} s per model, {now / before:.2f}x the release's {before:.3f} s"
 
 
-def _per_model(task: Task, code: Path, source: str) -> tuple[float, np.ndarray]:
-    """From the end of the first model's call to the end of the last one's, in a real run; and the values."""
-    with tempfile.TemporaryDirectory() as name:
-        folder, entry = Path(name), Path(name, "entry")
-        shutil.copytree(code / "sample_code_submission", entry)
-        (entry / "complexity.py").rename(entry / "fractal.py")
-        (entry / "complexity.py").write_text(source)
-        (folder / "data").mkdir()
-        (folder / "data" / task.name).symlink_to(task.folder.resolve())
-        program = code / "ingestion_program"
-        run_python(folder, code, str(program / "ingestion.py"), "data", "out", str(program), "entry")
-        lines = (folder / "out/ingestion.log").read_text().splitlines()
-    clocks, values = np.array([line.split()[1:] for line in lines if line.startswith("clock ")], float).T
-    return float(np.diff(clocks).mean()), values
+def _run(task: Task, code: Path, call: str) -> tuple[float, list[float]]:
+    """The seconds per model in a real run, with the work per task; and the values."""
+    with tempfile.TemporaryDirectory() as folder:
+        run_python(Path(folder), code, "-m", "pgdl", "score", call, "--no-baseline", f"--data={task.folder.resolve()}")
+        (results,) = Path(folder).glob("results/*/scores.json")
+        values = read_json(results.with_name(f"{task.name}.predict"))
+        return read_json(results)["Duration"] / len(values), list(values.values())
 
 
 def bytes_copied(task: Task) -> Iterator[str]:

@@ -20,11 +20,10 @@ _MOST_EXAMPLES = 5000
 def zero_counts(task: Task) -> None:
     """A batch has a count of zero if its closest pair with different labels lies beyond the smallest radius."""
     from pgdl_ingestion.worker.dataset import load_dataset
-    from pgdl_measures.correlation import pair_distances
     from pgdl_measures.sampling import draw_batches, sample
 
     inputs, labels = sample(load_dataset(list(task.shards)), _MOST_EXAMPLES, 0)
-    distances, differ = squareform(pair_distances(inputs)), squareform(pdist(labels[:, None])) > 0
+    distances, differ = squareform(pdist(inputs.reshape(len(inputs), -1))), squareform(pdist(labels[:, None])) > 0
     rng = np.random.RandomState(0)
     for size in (64, 96, 128):
         first, second = np.triu_indices(size, 1)

@@ -1,4 +1,4 @@
-"""Runs this pgdl, or version 0.1 from the git history, in a process of its own."""
+"""Runs this pgdl, or the latest release from the git history, in a process of its own."""
 
 import os
 import subprocess
@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pgdl.resources import SHIPPED
 
-RELEASE = "113445a"
+RELEASE = "65c4e4b"
 
 
 def unpack_release(scratch: Path) -> Path:

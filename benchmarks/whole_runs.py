@@ -70,6 +70,10 @@ def rerun_against_the_first_run(task: Task) -> Iterator[str]:
     yield f"a rerun: {second:.2f} s, {first / second:.0f}x faster than the first ({first:.0f} s); {imports} TensorFlow"
 
 
+def peak_memory(task: Task) -> Iterator[str]:
+    yield f"the worker's peak memory: {max(reading[2] for reading in _watch(task)[1]) / 1e9:.2f} GB"
+
+
 def memory_at_full_size(scratch: Path) -> Iterator[str]:
     for architecture in ("Task 1", "Task 2"):
         _, readings = _watch(synthetic_task(scratch, architecture, models=1))
