@@ -82,7 +82,7 @@ def _seconds_of_passes_by_class(model: tf.keras.Model, batches: Sequence[tf.Tens
             tape.watch(inputs)
             logits = model(inputs, training=False)
         classes = logits.shape[1]
-        rows = tf.repeat(tf.eye(classes)[:, None], len(logits), 1)
+        rows = tf.repeat(tf.eye(classes)[:, None], tf.shape(logits)[0], 1)
         return tf.map_fn(lambda row: tape.gradient(logits, inputs, row)[0], rows, parallel_iterations=1)
 
     passes(batches[0])

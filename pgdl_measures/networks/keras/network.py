@@ -140,7 +140,7 @@ class KerasNetwork(Network):
     def jacobian_squares(self, inputs: Any, batch_size: int) -> float:
         require_smooth(self)
         inputs = self.layout.rows_for_model(inputs)
-        size = examples_per_call(inputs, batch_size, if_small=64)
+        size = examples_per_call(inputs, batch_size, if_small=176)
         return float(tf.reduce_sum(self._batched(passes.jacobian_squares, (), inputs, size=size)(inputs)))
 
     def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:

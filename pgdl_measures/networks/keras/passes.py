@@ -9,6 +9,7 @@ import tensorflow as tf
 from pgdl_measures.data.layouts import FIRST, NONE
 from pgdl_measures.network import activations, flatten, logits_of, margins
 from pgdl_measures.networks.base import MOMENTS, VALUES, Unsupported
+from pgdl_measures.networks.keras.backward import with_quick_gradients
 from pgdl_measures.networks.keras.recording import Recorder
 
 Sites = Sequence[Any]  # pairs of a position, and where its channels are
@@ -54,7 +55,7 @@ def jacobian_squares(model: Any, batch: tf.Tensor) -> tf.Tensor:
     """The batch's mean, once for each example."""
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(batch)
-        *layer_inputs, logits = values_of(model, batch)
+        *layer_inputs, logits = values_of(with_quick_gradients(model), batch)
     classes, count = logits.shape[-1], tf.shape(logits)[0]
     sizes = tf.stack([tf.cast(tf.size(layer_input), tf.float32) for layer_input in layer_inputs])
 

@@ -117,7 +117,7 @@ def _plain_step(step: Step) -> PlainStep | None:
     return PlainStep(layer, step.sources, Operation(function, tuple(options), activation), weights)
 
 
-def _convolve(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, strides: Any, padding: str) -> tf.Tensor:
+def convolve(x: tf.Tensor, kernel: tf.Tensor, bias: tf.Tensor, strides: Any, padding: str) -> tf.Tensor:
     return tf.nn.bias_add(tf.nn.conv2d(x, kernel, strides, padding), bias)
 
 
@@ -145,7 +145,7 @@ def _kernel_and_bias(layer: Any) -> list[np.ndarray]:
 def _read_convolution(layer: Any) -> Any:
     if getattr(layer, "groups", 1) > 1 or max(layer.dilation_rate) > 1:
         return None
-    return _convolve, _kernel_and_bias(layer), tuple(layer.strides), layer.padding.upper()
+    return convolve, _kernel_and_bias(layer), tuple(layer.strides), layer.padding.upper()
 
 
 def _read_batch_norm(layer: Any) -> Any:
