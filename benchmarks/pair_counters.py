@@ -2,7 +2,7 @@
 
 import itertools
 import math
-import time
+import timeit
 from collections.abc import Iterator
 from unittest import mock
 
@@ -13,7 +13,7 @@ from pgdl_scoring.mutual_information import Grid, MutualInformation
 from pgdl_scoring.sampled_pairs import SampledGrid
 from pgdl_scoring.sorted_pairs import SortedGrid
 
-_GRIDS = ((2,) * 5, (3, 2, 1, 2, 2, 2, 2), (2,) * 6 + (3, 3), (4,) * 5 + (2,), (4,) * 6, (5,) * 5 + (4, 4))
+_GRIDS = ((3, 2, 1, 2, 2, 2, 2), (2,) * 6 + (3, 3), (4,) * 6, (5,) * 5 + (4, 4))
 _MOST_MODELS = {"matrices": 4096, "bit sets": 50_000, "sorting": 50_000, "a sample": 50_000}
 
 
@@ -31,7 +31,6 @@ def _counter(way: str, codes: np.ndarray) -> MutualInformation:
 
 
 def _seconds_per_draw(counter: MutualInformation, models: int) -> float:
-    rng, draws = np.random.default_rng(0), max(32_000 // models, 2)
-    gaps, values, started = rng.normal(size=models), rng.normal(size=(draws, models)), time.perf_counter()
-    counter.scores(gaps, values)
-    return (time.perf_counter() - started) / draws
+    rng, draws = np.random.default_rng(0), max(2**17 // models, 2)
+    gaps, values = rng.normal(size=models), rng.normal(size=(draws, models))
+    return min(timeit.repeat(lambda: counter.scores(gaps, values), number=1, repeat=2)) / draws

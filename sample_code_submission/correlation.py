@@ -40,10 +40,7 @@ def choose_radii(distances: tf.Tensor, low: float, high: float, count: int, spac
 
     def between_quantiles(distances: tf.Tensor) -> tf.Tensor:
         positive = tf.sort(tf.boolean_mask(distances, distances > 0))  # a duplicate's distance has no logarithm
-        require(
-            len(positive) > 0,
-            "all sampled inputs are equal, so there are no distances to scale. Check the training data",
-        )
+        require(len(positive), "all sampled inputs are equal, so there are no distances. Check the training data")
         smallest, largest = _quantile(positive, low), _quantile(positive, high)
         if spacing == "linear":
             return smallest + (largest - smallest) * steps

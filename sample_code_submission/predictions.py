@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
-import os
 import warnings
+from pathlib import Path
 from typing import Any, Callable, Iterator
 
 import numpy as np
 import tensorflow as tf
 from correlation import require
+from stacks import as_stack, run_stack
 
-_MOST_EXAMPLES, _MOST_NUMBERS = 256, 2**21  # in one call, which bounds the memory of the activations
+_MOST_NUMBERS = 256 * 32 * 32 * 3  # in one call's inputs, which bounds the memory of the activations
 _CALIBRATION_EXAMPLES = 128
 _SAFETY = 1.5  # times the largest error seen on those
 
 _CPU_FLAGS = {"bfloat16": {"avx512_bf16", "amx_bf16"}, "float16": {"avx512_fp16", "amx_fp16"}}
 _GPU_CAPABILITY = {"bfloat16": (8, 0), "float16": (7, 0)}
+
+_traces: dict[Any, Any] = {}  # by architecture
 
 
 @contextlib.contextmanager
@@ -25,13 +29,12 @@ def without_tf32() -> Iterator[None]:
     """TF32 keeps ten bits of a product's factors, so a value would depend on the card."""
     switches = tf.config.experimental
     had_tf32 = getattr(switches, "tensor_float_32_execution_enabled", bool)()  # TensorFlow 2.2 has none
+    switch = switches.enable_tensor_float_32_execution if had_tf32 else bool
+    switch(False)
     try:
-        if had_tf32:
-            switches.enable_tensor_float_32_execution(False)
         yield
     finally:
-        if had_tf32:
-            switches.enable_tensor_float_32_execution(True)
+        switch(True)
 
 
 @without_tf32()
@@ -50,14 +53,26 @@ def predict_labels(model: Any, inputs: Any, precision: str = "float32") -> tf.Te
 
 
 def _traced_logits(model: Any, shape: tuple[int, ...]) -> Callable[[tf.Tensor], tf.Tensor]:
-    def logits_of(batch: tf.Tensor) -> tf.Tensor:
-        outputs = tf.cast(_before_squashing(model(batch, training=False)), tf.float32)
+    stack = as_stack(model)
+    if stack is None:
+        return _trace(lambda batch: model(batch, training=False), [None, *shape])
+    shapes = ((None, *shape), *(tuple(own.shape) for own in stack.weights))
+    key = stack.architecture, shapes
+    if key not in _traces:
+        _traces[key] = _trace(functools.partial(run_stack, stack.layers), *shapes)
+        stack.layers.clear()  # or the trace would keep the model alive
+    return lambda batch: _traces[key](batch, *stack.weights)
+
+
+def _trace(run: Callable[..., tf.Tensor], *shapes: Any) -> Callable[..., tf.Tensor]:
+    def logits_of(batch: tf.Tensor, *weights: tf.Tensor) -> tf.Tensor:
+        outputs = tf.cast(_before_squashing(run(batch, *weights)), tf.float32)
         sizes = [size for size in outputs.shape[1:] if size != 1]
         require(len(sizes) <= 1, f"the model returns the shape {outputs.shape[1:]}, and not one logit per class")
         logits = tf.reshape(outputs, [tf.shape(batch)[0], -1])
         return logits if sizes else tf.pad(logits, [[0, 0], [1, 0]])  # a single output z has the logits 0 and z
 
-    return tf.function(logits_of, autograph=False).get_concrete_function(tf.TensorSpec([None, *shape]))
+    return tf.function(logits_of, autograph=False).get_concrete_function(*map(tf.TensorSpec, shapes))
 
 
 def _before_squashing(outputs: tf.Tensor) -> tf.Tensor:
@@ -76,7 +91,7 @@ def _in_batches(function: Callable[[tf.Tensor], tf.Tensor], inputs: Any, rows: t
             return tf.convert_to_tensor(inputs[cut])
         return tf.gather(inputs, rows[cut]) if tf.is_tensor(inputs) else tf.constant(inputs[rows[cut].numpy()])
 
-    size = int(np.clip(_MOST_NUMBERS // np.prod(inputs.shape[1:]), 1, _MOST_EXAMPLES))
+    size = int(np.clip(_MOST_NUMBERS // np.prod(inputs.shape[1:]), 1, 640))
     starts = range(0, inputs.shape[0] if rows is None else len(rows), size)
     return tf.concat([function(batch(slice(start, start + size))) for start in starts], 0)
 
@@ -135,7 +150,5 @@ def hardware_has(precision: str) -> bool:
     if gpus:
         capability = tf.config.experimental.get_device_details(gpus[0]).get("compute_capability", (0, 0))
         return capability >= _GPU_CAPABILITY[precision]
-    if not os.path.exists("/proc/cpuinfo"):
-        return False
-    with open("/proc/cpuinfo") as info:
-        return bool(_CPU_FLAGS[precision] & set(info.read().split()))
+    flags = Path("/proc/cpuinfo")
+    return flags.exists() and bool(_CPU_FLAGS[precision] & set(flags.read_text().split()))

@@ -28,7 +28,9 @@ class TrainingData:
         """Row i is the input of example `indices[i]`. It takes one pass, and holds each example once."""
         distinct, places = np.unique(indices, return_inverse=True)
         (shape,) = (tuple(inputs.shape) for inputs, _ in self._dataset.take(1))
-        chunks = self._chunks(distinct, _rows_per_chunk(shape))
+        size = _rows_per_chunk(shape)
+        batches = enumerate(inputs for inputs, _ in self._dataset.take(distinct[-1] + 1).batch(size))
+        chunks = (tf.cast(tf.gather(x, distinct[distinct // size == n] % size), tf.float32) for n, x in batches)
         if len(distinct) * _row_bytes(shape) > KEPT_BYTES // 2:  # half, beside what is made of them
             read = _on_disk(chunks, shape)
             return lambda rows: read(places[np.asarray(rows)])
@@ -46,10 +48,6 @@ class TrainingData:
             return samples
         step = _rows_per_chunk(samples.shape[1:])
         return tf.concat([samples[start : start + step] for start in range(0, count, step)], 0)
-
-    def _chunks(self, indices: np.ndarray, size: int) -> Iterator[tf.Tensor]:
-        for number, (inputs, _) in enumerate(self._dataset.take(indices[-1] + 1).batch(size)):
-            yield tf.cast(tf.gather(inputs, indices[indices // size == number] % size), tf.float32)
 
 
 class _MadeOnDemand:

@@ -60,7 +60,8 @@ def test_measures_parse_as_python_37_open_no_files_and_use_no_extra_of_the_kit()
         words = {getattr(node, field, None) for node in nodes for field in ("attr", "id")}
         keywords = {node.arg for node in nodes if isinstance(node, ast.keyword)}
         assert not {"_last_seen_input", "program_dir", "environ"} & words and "tape" not in keywords, name
-        assert "open" not in words or name.endswith("predictions.py"), name  # which reads the processor's flags
+        opens_a_file = {"open", "read_text", "read_bytes"} & words
+        assert not opens_a_file or name.endswith("predictions.py"), name  # which reads the processor's flags
 
 
 # From the bottom up. A part may import its own modules, and those of any level below its own.

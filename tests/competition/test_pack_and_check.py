@@ -21,7 +21,8 @@ def names_in(path="submission.zip"):
 
 
 def test_the_fractal_zip_is_the_entry_and_nothing_else(pgdl):
-    names = ["complexity.py", "correlation.py", "embeddings.py", "metadata", "predictions.py", "training_data.py"]
+    modules = ("complexity", "correlation", "embeddings", "predictions", "stacks", "training_data")
+    names = sorted(["metadata", *(f"{module}.py" for module in modules)])
     result = pgdl("pack")
     assert result.status == 0 and names_in() == names == sorted(read_files(SAMPLE_SUBMISSION))
     assert [line.split()[1] for line in result.text.splitlines()[1:-1]] == names

@@ -14,7 +14,9 @@ from scipy.spatial.distance import pdist
 from pgdl import measure
 from pgdl.submissions.catalogue import sample_modules
 from tests.keras_models import as_dataset, convolutional_network, layers, linear_network
-from tests.models.forms import INPUTS, residual
+from tests.measures.test_shared_traces import Standardised, randomised
+from tests.measures.test_shared_traces import stack as stack_of
+from tests.models.forms import INPUTS, SHAPE, residual
 
 fractal, correlation, predictions, training_data = map(
     sample_modules().get, ("complexity", "correlation", "predictions", "training_data")
@@ -216,6 +218,45 @@ def test_ids_that_are_computed_from_the_inputs_are_refused():
     model.build((None, 5))
     with pytest.raises(ValueError, match="not the ids of just one Embedding"):
         fractal.complexity(model, as_dataset(np.arange(450).reshape(90, 5) % 4, np.arange(90) % 3), batches=2)
+
+
+def test_stacks_of_one_architecture_share_a_trace_that_keeps_none_of_them_alive(monkeypatch):
+    def stack(seed, rate=0.1, activation="relu"):
+        parts = layers.Conv2D(4, 3, 2, use_bias=False), layers.BatchNormalization(), layers.Activation(activation)
+        more = layers.Dense(5), layers.BatchNormalization(epsilon=seed + 0.1), layers.Dropout(rate), layers.AvgPool2D()
+        return randomised(
+            tf.keras.Sequential([layers.Input(SHAPE), *parts, *more, layers.Flatten(), layers.Dense(3)]), seed
+        )
+
+    monkeypatch.setattr(predictions, "_traces", {})
+    first = None
+    for arguments, traces in [((0,), 1), ((1, 0.5), 1), ((0, 0.1, lambda x: x), 2), ((0, 0.1, lambda x: -x), 3)]:
+        model = stack(*arguments)
+        found, first = (
+            predictions._traced_logits(model, SHAPE)(tf.constant(INPUTS)),
+            first or weakref.ref(model.weights[0]),
+        )
+        np.testing.assert_allclose(found, model(INPUTS), rtol=1e-4, atol=1e-5)
+        assert len(predictions._traces) == traces
+    tf.keras.backend.clear_session()
+    gc.collect()
+    assert first() is None
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: [Standardised(2, 3)],
+        lambda: [layers.Conv2D(2, 3, dilation_rate=2)],
+        lambda: [layers.Conv2D(2, 3, dtype="mixed_bfloat16")],
+        lambda: [layers.Conv2D(2, 3, activation="relu"), layers.BatchNormalization()],
+        lambda: [layers.Conv2D(6, 3), layers.BatchNormalization(axis=1)],
+        lambda: [layers.BatchNormalization()],
+        lambda: [layers.Lambda(tf.abs)],
+    ],
+)
+def test_what_only_looks_like_a_common_stack_runs_by_its_own_code(make):
+    assert sample_modules()["stacks"].as_stack(stack_of(*make())) is None
 
 
 def test_half_precision_redoes_near_ties(monkeypatch):

@@ -15,6 +15,7 @@ from pgdl_ingestion.worker.models import build_model
 from pgdl_measures import network, sampling
 from pgdl_measures.data import rows
 from pgdl_measures.networks.keras import faithful, tracing
+from pgdl_measures.networks.keras.backward import with_quick_gradients
 from pgdl_measures.networks.keras.plain import as_plain
 from tests.keras_models import as_dataset, convolutional_network, layers
 from tests.support import QUICK_SETTINGS
@@ -57,6 +58,22 @@ def test_bare_ops_give_what_keras_gives():
             np.testing.assert_allclose(
                 as_plain(model, fold, IMAGES.shape[1:])(IMAGES), model(IMAGES), rtol=1e-4, atol=1e-4
             )
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: [layers.Conv2D(4, 1), layers.Conv2D(5, (3, 5), padding="same"), layers.MaxPool2D((2, 4))],
+        lambda: [layers.Conv2D(4, 1), layers.Conv2D(4, 2, padding="same"), layers.MaxPool2D(3, padding="same")],
+        lambda: [layers.Conv2D(4, 1), layers.Conv2D(4, 3), layers.MaxPool2D(2, 1), layers.Conv2D(4, 3, 2, "same")],
+    ],
+)
+def test_the_quick_gradients_are_those_of_keras_even_where_a_pool_has_ties(make):
+    model, inputs = stack(*make()), tf.constant(IMAGES[:6] * (np.arange(6) % 2)[:, None, None, None], tf.float32)
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(inputs)
+        quick, usual = with_quick_gradients(as_plain(model, False, IMAGES.shape[1:]))(inputs), model(inputs)
+    np.testing.assert_allclose(tape.gradient(quick, inputs), tape.gradient(usual, inputs), rtol=1e-4, atol=1e-5)
 
 
 @pytest.mark.parametrize("examples", [4, 90])

@@ -15,7 +15,7 @@ def with_quick_gradients(model: Any) -> Any:
     """They are taken with respect to the layers' inputs only, and not their weights."""
     if not isinstance(model, Plain):
         return model
-    quicker = {convolve: _convolve, tf.nn.max_pool2d: _max_pool}
+    quicker: dict[Any, Any] = {convolve: _convolve, tf.nn.max_pool2d: _max_pool}
     operations = (step.operation for step in model.plain_steps)
     changed = (own._replace(function=quicker.get(own.function, own.function)) for own in operations)
     return Plain([step._replace(operation=own) for step, own in zip(model.plain_steps, changed)])
