@@ -42,6 +42,14 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.fixture(autouse=True, scope="module")
+def survivors_frozen():
+    """And from what later imports and traces leave for good, since pgdl collects after each model."""
+    yield
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def figures_only_where_marked(request, monkeypatch):
     """They are most of a small comparison's time."""

@@ -1,25 +1,29 @@
 """Follows a submission's import statements without running it."""
 
 import ast
-from collections.abc import Iterator, Mapping, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from pathlib import PurePosixPath
 
 from pgdl_ingestion.submission import ENTRY_FILE
 
 
-def imported_modules(name: str, source: bytes) -> Iterator[str]:
+@functools.lru_cache(maxsize=256)  # every staged measure goes through the same files of the library
+def imported_modules(name: str, source: bytes) -> tuple[str, ...]:
     """Every dotted name that the file at `name` may import. A file that does not parse is left to the worker."""
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
-        return
+        return ()
+    found: list[str] = []
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+            found += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             package = PurePosixPath(name).parts[: -node.level] if node.level else ()
             parts = [*package, *filter(None, [node.module])]
-            yield from (".".join([*parts, alias.name]) for alias in node.names)
+            found += [".".join([*parts, alias.name]) for alias in node.names]
+    return tuple(found)
 
 
 def needed_files(files: Mapping[str, bytes], roots: Sequence[str] = (ENTRY_FILE,)) -> dict[str, bytes]:

@@ -1,5 +1,6 @@
 """The report: one offline HTML file, with no scripts."""
 
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -36,17 +37,9 @@ def write_report(
     cautions: Sequence[str] = (),
 ) -> None:
     """Without `reveal_gaps` the page holds nothing about any single model."""
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(points=points, number=number, probability=probability, best_first=verdicts.best_first)
     caveats = {comparison.reference.caveat for comparison in comparisons}
     plots = sum(min(len(comparison.rows), _MOST_PLOTS) for comparison in comparisons)
-    page = environment.get_template("report.html").render(
+    page = _template().render(
         comparisons=comparisons,
         standings=verdicts.standings(comparisons),
         warnings=[
@@ -70,3 +63,16 @@ def write_report(
         accuracies=lambda comparison: accuracy_frame([comparison]).replace({math.nan: None}).to_dict("records"),
     )
     write_text(path, page)
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(points=points, number=number, probability=probability, best_first=verdicts.best_first)
+    return environment.get_template("report.html")

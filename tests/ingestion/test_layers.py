@@ -107,7 +107,7 @@ def test_every_layer_gives_the_same_under_keras_2_and_3(tmp_path):
     writer, rng = TaskWriter.in_place(tmp_path / "data", "layers"), np.random.default_rng(0)
     writer.examples("train", np.zeros((1, 4)), np.zeros(1))
     for index, (name, arguments, rank) in enumerate(CASES):
-        layers = [{"layer_name": name, **arguments}, {"layer_name": "Flatten"}, {"layer_name": "Dense", "units": 2}]
+        layers = [{"layer_name": name, **arguments}, *[{"layer_name": "Flatten"}] * (name == "InputLayer")]
         model = build_model(layers, SHAPES.get(rank, [4]))
         model.set_weights([rng.uniform(0.1, 0.5, array.shape) for array in model.get_weights()])
         writer.model(f"model_{index}_{name}", stack_config(layers, SHAPES.get(rank, [4])), model)

@@ -48,7 +48,7 @@ ALL_MEASURES = """
 )
 @with_warm_workers
 def test_same_values(tmp_path, monkeypatch, other, settings):
-    for part in ("dataset_1", "model_13"):
+    for part in ("dataset_1", "model_7"):
         shutil.copytree(DEMO_DATA / "input_data" / DEMO_TASK / part, tmp_path / "data/task" / part)
     entry = write_submission(tmp_path / "entry", ALL_MEASURES)
     (entry / "zips").mkdir()

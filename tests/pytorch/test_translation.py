@@ -13,12 +13,11 @@ import pytest
 import tf_keras
 
 from pgdl import measure
-from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.importing.description import require_same_logits
 from pgdl_ingestion.worker.config import checked_layers
 from pgdl_measures.network import predict_logits
 from tests.keras_models import open_task
-from tests.models.test_wrappings import values_of
+from tests.networks.checks import answers, assert_same_readings, readings_of
 from tests.support import read, run
 
 torch = pytest.importorskip("torch", reason="needs PyTorch: make setup TORCH=1")
@@ -135,7 +134,7 @@ def test_a_module_has_the_values_of_its_translation(name):
     net, inputs = FORWARDS[name]().eval(), X.movedim(1, -1).numpy()
     model, names = translate(net, inputs[:4], channels_first=True).description.build(), ["mixup_margin"]
     names += ["weight_norm"] * (name != "constants")  # a translation holds a parameter once for each use
-    assert values_of(net, (X, Y), names) == pytest.approx(values_of(model, (inputs, Y.numpy()), names), rel=1e-3)
+    assert measure(names, net, (X, Y)) == pytest.approx(measure(names, model, (inputs, Y.numpy())), rel=1e-3)
 
 
 def twins(ending=(), classes=3):
@@ -165,7 +164,7 @@ def twins(ending=(), classes=3):
 
 def test_a_module_gives_what_its_keras_twin_gives():
     net, model = twins([nn.LogSoftmax(1)])
-    assert values_of(net, (X, Y)) == pytest.approx(values_of(model, (X.movedim(1, -1).numpy(), Y.numpy())), rel=1e-3)
+    assert_same_readings(readings_of(net, (X, Y)), readings_of(model, (X.movedim(1, -1).numpy(), Y.numpy())))
 
 
 def test_a_single_squeezed_output_is_a_binary_classifier():
@@ -222,7 +221,8 @@ def test_what_cannot_be_translated_is_named(function, parts, words):
 def test_every_measure_runs_on_the_usual_networks(kind):
     torch.manual_seed(0)
     net = nets.settled(kind(), X).eval()
-    values = values_of(net, (X, Y), set(MEASURES) - {"distance_from_init"})
+    values, reasons = answers(net, (X, Y))
+    assert list(reasons) == ["distance_from_init"]
     assert np.isfinite(list(values.values())).all()
     assert values["weight_norm"] == pytest.approx(
         sum(float(v.square().sum()) for v in net.state_dict().values() if v.ndim), rel=1e-5

@@ -8,7 +8,7 @@ from PIL import Image
 
 import pgdl as api
 from pgdl.tasks.importing.ground_truth import doubts_about_answers, doubts_about_examples, is_numbered_otherwise
-from pgdl.tasks.importing.own_examples import Examples
+from pgdl.tasks.importing.own_examples import ExampleFile
 from pgdl.tasks.zoo.examples import prepare_examples
 from pgdl.tasks.zoo.spec import DataSpec
 from pgdl_ingestion.files import InputError
@@ -21,7 +21,7 @@ TRAIN, OTHERS = np.float32(np.random.default_rng(0).uniform(size=(2, 300, 4, 4, 
 
 
 def pair(train, test):
-    return (Examples(Path(name), x, Labels(np.zeros(len(x)))) for name, x in (("a.npz", train), ("b.npz", test)))
+    return (ExampleFile(Path(name), x, Labels(np.zeros(len(x)))) for name, x in (("a.npz", train), ("b.npz", test)))
 
 
 @pytest.mark.parametrize(
