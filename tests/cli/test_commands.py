@@ -65,8 +65,11 @@ def test_sweep_finds_the_winner_and_its_command_runs(data, pgdl, tmp_path):
     result = pgdl("sweep", entry, "--data", data, "--grid", "mode=bad,it's good", "--seeds", 2)
     assert result.status == 0 and "100.00 +- 0.00" in result.text and "best of 3 tries" in result.text
     command = shlex.split(re.search("pgdl pack.*", result.text)[0])
-    assert pgdl(*command[1:]).status == 0
-    assert row_of(pgdl("score", "submission.zip", "--data", data).text, "tiny", "submission")[2] == "100.00"
+    assert pgdl(*command[1:], "--data", data).status == 0
+    assert (
+        row_of(pgdl("score", "submission.zip", "--data", data, "--no-baseline").text, "tiny", "submission")[2]
+        == "100.00"
+    )
 
 
 def test_measures_lists_every_one(pgdl):

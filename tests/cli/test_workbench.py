@@ -45,6 +45,7 @@ def test_try_shows_prints_takes_a_breakpoint_and_records_nothing(data, tmp_path)
     ) == 2
 
 
+@with_numpy_workers
 def test_try_opens_the_debugger_in_the_submissions_own_frame(data, tmp_path):
     write_submission(tmp_path / "mine", "def complexity(model, dataset):\n    secret = 41\n    return model([[1.0]])")
     result = try_it("mine", "--data", data, "--model", 4, "--pdb", typed="p secret + 1\n")

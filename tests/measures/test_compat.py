@@ -1,4 +1,4 @@
-"""Each measure's zip gives the same values under Keras 2, Keras 3 and the competition's TensorFlow 2.2."""
+"""Each measure's zip gives the values of Keras 2 under Keras 3 and the competition's TensorFlow 2.2."""
 
 import json
 import os
@@ -8,10 +8,11 @@ import pytest
 
 from pgdl.competition.packing import pack
 from pgdl.resources import DEMO_DATA, DEMO_TASK
-from pgdl.submissions.catalogue import CATALOGUE, MEASURES
+from pgdl.submissions.catalogue import CATALOGUE, MEASURES, measure_module
 from pgdl.submissions.staging import stage
 from tests.ingestion.test_ingestion import HELPER, OLD_ENTRY
-from tests.support import QUICK_SETTINGS, ROOT, ingest, read, run, with_warm_workers, write_submission
+from tests.keras_models import open_task
+from tests.support import QUICK_SETTINGS, ROOT, ingest, read, run, write_submission
 
 pytestmark = pytest.mark.compat
 
@@ -46,7 +47,6 @@ ALL_MEASURES = """
         pytest.param(("TensorFlow 2.2.0", "--python", PYTHON_2020), {}, marks=[needs_2020, of_2020]),
     ],
 )
-@with_warm_workers
 def test_same_values(tmp_path, monkeypatch, other, settings):
     for part in ("dataset_1", "model_7"):
         shutil.copytree(DEMO_DATA / "input_data" / DEMO_TASK / part, tmp_path / "data/task" / part)
@@ -54,16 +54,19 @@ def test_same_values(tmp_path, monkeypatch, other, settings):
     (entry / "zips").mkdir()
     for name in CATALOGUE:
         (entry / "zips" / f"{name}.zip").write_bytes(pack(stage(name)))
-    monkeypatch.setenv("COMPAT_SETTINGS", json.dumps({**settings, "classical": QUICK_SETTINGS["pac_bayes_flatness"]}))
+    settings, (label, *flags) = {**settings, "classical": QUICK_SETTINGS["pac_bayes_flatness"]}, other
+    monkeypatch.setenv("COMPAT_SETTINGS", json.dumps(settings))
+    monkeypatch.setenv("COMPAT_VALUES", str(tmp_path / "values.json"))
+    result = ingest(tmp_path / "data", tmp_path / "out", entry, *flags)
+    assert result.status == 0 and label in result.text, result.text
 
-    def values_under(label, *flags):
-        monkeypatch.setenv("COMPAT_VALUES", str(tmp_path / f"{label}.json"))
-        result = ingest(tmp_path / "data", tmp_path / label, entry, *flags)
-        assert result.status == 0 and label in result.text, result.text
-        return read(tmp_path / f"{label}.json")
-
-    expected = values_under("Keras 2")
-    assert len(expected) == len(MEASURES) + 34 + 2 and values_under(*other) == pytest.approx(expected, rel=1e-4)
+    (dataset, load), expected = open_task(tmp_path / "data", "task"), {}
+    model = load("model_7")
+    for name in CATALOGUE:
+        found = measure_module(name).complexity(model, dataset, **settings.get(name, {}))
+        expected |= found if isinstance(found, dict) else {f"{name}.zip": float(found)}
+    assert len(expected) == len(MEASURES) + 34 + 2
+    assert read(tmp_path / "values.json") == pytest.approx(expected, rel=1e-4)
 
 
 @needs_2020

@@ -132,9 +132,9 @@ def test_attention_on_tokens_under_a_mask_gives_one_value_padded_or_not(keras):
     model, rng = keras.Model(given, L.Dense(3)(L.GlobalAveragePooling1D()(hidden, mask=mask))), np.random.default_rng(0)
     ragged = [{"input_ids": rng.integers(1, 20, rng.integers(2, 7)), "label": label} for label in LABELS]
     ids = np.array([np.pad(row["input_ids"], (0, 9 - len(row["input_ids"]))) for row in ragged])
-    values, reasons = answers(model, ragged)
+    values, reasons = answers(model, ragged, [*MEASURES, "heavy_tails"])
+    assert "8 or more distinct eigenvalues" in reasons.pop("heavy_tails")
     assert set(reasons) == {*ON_IMAGES, "distance_from_init"} and np.isfinite(list(values.values())).all()
-    assert "8 or more distinct eigenvalues" in answers(model, ragged, ["heavy_tails"])[1]["heavy_tails"]
     few = ("mixup_margin", "boundary_scaling", "gap_estimate")
     padded = {"input_ids": ids, "attention_mask": ids > 0, "labels": LABELS}
     assert answers(model, padded, few)[0] == close_to({name: values[name] for name in few})

@@ -64,7 +64,7 @@ def test_results_are_read_and_written_to_again(stored, pgdl):
     score = read(stored / "results/entry/scores.json")["task_trained_score"]
     assert api.compare(["results/entry"], "data", baseline="entry").score[0] == pytest.approx(score, abs=1e-12)
     before = read(stored / "results/entry/trained.predict")
-    assert pgdl("score", "entry", "--data", "data").status == 0
+    assert pgdl("score", "entry", "--data", "data", "--no-baseline").status == 0
     assert read(stored / "results/entry/trained.predict") == pytest.approx(before)
 
 

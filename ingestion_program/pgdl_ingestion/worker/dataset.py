@@ -31,6 +31,7 @@ def _without_autotuning() -> tf.data.Options:
     return options
 
 
+@tf.autograph.experimental.do_not_convert
 def _parse(record: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     text = tf.io.FixedLenFeature([], tf.string)
     features = tf.io.parse_single_example(record, {"inputs": text, "output": text})
