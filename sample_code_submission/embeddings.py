@@ -11,14 +11,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 from correlation import require
-from predictions import without_tf32
+from predictions import layers_in, without_tf32
 from training_data import RowsAt, TrainingData
 
 
 def embeddings_in(model: Any) -> list[Any]:
-    if hasattr(model, "mask_zero"):
-        return [model]
-    return [embedding for layer in getattr(model, "layers", ()) for embedding in embeddings_in(layer)]
+    return [layer for layer in layers_in(model) if hasattr(layer, "mask_zero")]
 
 
 class EmbeddedTokens(TrainingData):

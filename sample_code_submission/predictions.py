@@ -14,9 +14,8 @@ import tensorflow as tf
 from correlation import require
 from stacks import as_stack, run_stack
 
-_MOST_NUMBERS = 256 * 32 * 32 * 3  # in one call's inputs, which bounds the memory of the activations
-_CALIBRATION_EXAMPLES = 128
-_SAFETY = 1.5  # times the largest error seen on those
+_MOST_EXAMPLES, _MOST_NUMBERS = 640, 256 * 32 * 32 * 3  # in one call, which bounds the memory of the activations
+_CALIBRATION_EXAMPLES, _SAFETY = 128, 1.5  # a near tie lies within 1.5 times the largest error seen on those
 
 _CPU_FLAGS = {"bfloat16": {"avx512_bf16", "amx_bf16"}, "float16": {"avx512_fp16", "amx_fp16"}}
 _GPU_CAPABILITY = {"bfloat16": (8, 0), "float16": (7, 0)}
@@ -29,7 +28,7 @@ def without_tf32() -> Iterator[None]:
     """TF32 keeps ten bits of a product's factors, so a value would depend on the card."""
     switches = tf.config.experimental
     had_tf32 = getattr(switches, "tensor_float_32_execution_enabled", bool)()  # TensorFlow 2.2 has none
-    switch = switches.enable_tensor_float_32_execution if had_tf32 else bool
+    switch = switches.enable_tensor_float_32_execution if had_tf32 else lambda _: None
     switch(False)
     try:
         yield
@@ -91,7 +90,7 @@ def _in_batches(function: Callable[[tf.Tensor], tf.Tensor], inputs: Any, rows: t
             return tf.convert_to_tensor(inputs[cut])
         return tf.gather(inputs, rows[cut]) if tf.is_tensor(inputs) else tf.constant(inputs[rows[cut].numpy()])
 
-    size = int(np.clip(_MOST_NUMBERS // np.prod(inputs.shape[1:]), 1, 640))
+    size = int(np.clip(_MOST_NUMBERS // np.prod(inputs.shape[1:]), 1, _MOST_EXAMPLES))
     starts = range(0, inputs.shape[0] if rows is None else len(rows), size)
     return tf.concat([function(batch(slice(start, start + size))) for start in starts], 0)
 
@@ -111,7 +110,7 @@ def half_precision_logits(model: tf.keras.Model, inputs: Any, precision: str) ->
     """From a copy of the model, whose last layer with weights and all after it stay in float32."""
     base = next(kind for kind in type(model).__mro__[::-1] if kind.__name__ == "Model")
     keras = importlib.import_module(base.__module__.split(".")[0])  # the one that built it: Keras 2 or 3
-    layers, copies = _layers_in(model), []
+    layers, copies = layers_in(model), []
     head = max((index for index, layer in enumerate(layers) if layer.weights), default=0)
     in_half = {id(layer) for layer in layers[:head]}
 
@@ -139,8 +138,8 @@ def _is_graph(model: Any) -> bool:
     return module.split(".")[0] in ("keras", "tf_keras", "tensorflow")
 
 
-def _layers_in(model: Any) -> list[Any]:
-    return [inner for layer in model.layers for inner in (_layers_in(layer) if _is_graph(layer) else [layer])]
+def layers_in(model: Any) -> list[Any]:
+    return [inner for layer in model.layers for inner in layers_in(layer)] if hasattr(model, "layers") else [model]
 
 
 def hardware_has(precision: str) -> bool:

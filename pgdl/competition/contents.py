@@ -22,21 +22,22 @@ _NAME = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _RANDOM = rb"((?=[a-z]{0,99}\d)(?=\d{0,99}[a-z])[a-z\d]{16}|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12})"
-_SECRET = (
-    rb"(passw(or)?d|secret|(api|access|secret)[_-]?key|(access|api|auth|bearer|codabench|hf|hub|refresh)[_-]?token)"
-)
+_SECRET = rb"(passw(or)?d|secret|(api|access|secret)[_-]?key|(access|api|auth|codabench|hf|hub|refresh)[_-]?token)"
 _IS = rb"""[\\"'\]]{0,3}[ \t]{0,9}[:=][ \t]{0,9}"""
-# In any file.
-_CONTENT = [
-    re.compile(rb"PRIVATE KEY( BLOCK)?-----|PuTTY-User-Key-File|://[^\s/:@]{1,99}:[^\s/@{$<]{1,99}@"),
-    re.compile(rb"\b(A[KS]IA[A-Z\d]{16}|(hf|gh[opsur])_[A-Za-z\d]{20}|(github_pat_|glpat-|xox.-|sk-|AIza)[\w-]{20})"),
-    re.compile(rb"(?i)(key|token|secret|auth\w{0,9})s?%s[\\\"']{0,2}[\w+/ .-]{0,24}?%s" % (_IS, _RANDOM)),
-    re.compile(rb"""(?i)%s%s\\?["'][^\s"'{<]{4,99}["']""" % (_SECRET, _IS)),
-    re.compile(rb"""(?is)"username".{1,99}"key"|\blogin\s+\S{1,99}\s+password\s"""),
-    re.compile(rb"(?i)\A\s{0,9}[\w+/.-]{0,24}?%s[\w+/=.-]{0,999}\s{0,9}\Z" % _RANDOM),  # a file of one key
+_KNOWN_KEYS = re.compile(
+    rb"PRIVATE KEY( BLOCK)?-----|PuTTY-User-Key-File"
+    rb"|\b(A[KS]IA[A-Z\d]{16}|(hf|gh[opsur])_[A-Za-z\d]{20}|(github_pat_|glpat-|xox.-|sk-|AIza)[\w-]{20})"
+)
+# These are for text in lower case, which is far quicker than ignoring the case.
+_IN_ANY_FILE = [
+    re.compile(rb"://[^\s/:@]{1,99}:[^\s/@{$<]{1,99}@"),  # a password in an address
+    re.compile(rb"(key|token|secret|auth\w{0,9})s?%s[\\\"']{0,2}[\w+/ .-]{0,24}?%s" % (_IS, _RANDOM)),
+    re.compile(rb"""%s%s\\?["'][^\s"'{<]{4,99}["']""" % (_SECRET, _IS)),
+    re.compile(rb"""(?s)"username".{1,99}"key"|login\s+\S{1,99}\s+password\s"""),  # Kaggle's, and netrc
+    re.compile(rb"\A\s{0,9}[\w+/.-]{0,24}?%s[\w+/=.-]{0,999}\s{0,9}\Z" % _RANDOM),  # a file of one key
 ]
-# In a configuration file, where a value needs no quotes. A vocabulary has these words too, with numbers.
-_UNQUOTED = re.compile(rb"(?im)%s[ \t]{0,9}[:=][ \t]{0,9}(?!\d+\s*$)[^\s\"'$<]{4,99}\s*$" % _SECRET)
+# In a configuration file, a value needs no quotes. A vocabulary has these words too, with numbers.
+_UNQUOTED = re.compile(rb"(?m)%s[ \t]{0,9}[:=][ \t]{0,9}(?!\d+\s*$)[^\s\"'$<]{4,99}\s*$" % _SECRET)
 
 
 def require_nothing_private(submission: Submission, include: Collection[str]) -> None:
@@ -70,9 +71,10 @@ def _parts(name: str, content: bytes) -> Iterator[tuple[str, bytes]]:
 
 def _is_credential(name: str, content: bytes) -> bool:
     text = content[:_SCANNED_BYTES].replace(b"\0", b"")  # so that UTF-16 matches too
-    if any(pattern.search(text) for pattern in _CONTENT):
+    lower = text.lower()
+    if _KNOWN_KEYS.search(text) or any(pattern.search(lower) for pattern in _IN_ANY_FILE):
         return True
-    return not name.endswith(".py") and bool(_NAME.search(name) or _UNQUOTED.search(text))
+    return not name.endswith(".py") and bool(_NAME.search(name) or _UNQUOTED.search(lower))
 
 
 def members_of(content: bytes) -> dict[str, bytes]:

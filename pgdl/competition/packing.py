@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from pgdl.competition.contents import require_nothing_private
-from pgdl.submissions.catalogue import BUILT_IN, MEASURES
+from pgdl.submissions.catalogue import BUILT_IN, MEASURES, SAMPLE
 from pgdl.submissions.trying import by_size
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
@@ -56,7 +56,9 @@ def finished_zip(
 ) -> bytes:
     """With the variant `key` baked in. One model of `task` shows whether that leaves one number."""
     require_nothing_private(submission, include)
-    if task is not None and (key is not None or (submission.source or "").removeprefix(BUILT_IN) not in MEASURES):
+    # The sample is there to be edited, so it may return anything.
+    is_one_number = submission.source in {BUILT_IN + name for name in MEASURES if name != SAMPLE}
+    if task is not None and not (is_one_number and key is None):
         submission = _with_one_value(submission, key, task, runtime)
     return pack(submission, runtime)
 

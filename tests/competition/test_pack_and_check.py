@@ -20,10 +20,11 @@ def names_in(path="submission.zip"):
     return zipfile.ZipFile(path).namelist()
 
 
-def test_the_fractal_zip_is_the_entry_and_nothing_else(pgdl):
+@with_warm_workers
+def test_the_fractal_zip_is_the_entry_and_nothing_else(pgdl, data):
     modules = ("complexity", "correlation", "embeddings", "predictions", "stacks", "training_data")
     names = sorted(["metadata", *(f"{module}.py" for module in modules)])
-    result = pgdl("pack")
+    result = pgdl("pack", "--data", data)
     assert result.status == 0 and names_in() == names == sorted(read_files(SAMPLE_SUBMISSION))
     assert [line.split()[1] for line in result.text.splitlines()[1:-1]] == names
     assert sum(content.count(b"\n") for content in read_files(Path("submission.zip")).values()) <= 600

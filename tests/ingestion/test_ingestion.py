@@ -6,6 +6,8 @@ import zipfile
 import numpy as np
 import pytest
 
+from pgdl.competition.packing import pack
+from pgdl.submissions.staging import stage
 from tests.support import (
     TINY_VALUES,
     ingest,
@@ -128,9 +130,9 @@ def test_a_wrong_flag_is_explained(data, probe, tmp_path, flags, words):
 
 
 @with_warm_workers
-def test_two_tasks_in_one_run_give_what_each_gives_alone(data, pgdl, tmp_path):
+def test_two_tasks_in_one_run_give_what_each_gives_alone(data, tmp_path):
     write_task(data, "other", seed=1)
-    pgdl("pack", "fractal", "-o", "fractal.zip")
+    (tmp_path / "fractal.zip").write_bytes(pack(stage("fractal")))
     ingest(data, tmp_path / "both", "fractal.zip", "--set", "batches=5")
     shutil.rmtree(data / "input_data/other")
     ingest(data, tmp_path / "alone", "fractal.zip", "--set", "batches=5")

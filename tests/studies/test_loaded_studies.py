@@ -229,3 +229,15 @@ def test_a_row_that_hangs_is_shown_and_a_rerun_takes_it_last(study, pgdl, tmp_pa
     monkeypatch.delenv("FAULT")
     study()
     assert pgdl(*COMPARE, own).status == 0 and int(study()[-1][0]) == 1
+
+
+def test_a_submission_that_imports_a_helper_can_still_call_pgdl(study, pgdl):
+    source = """
+        import pgdl
+        from pgdl_measures.sampling import per_task
+
+        def complexity(model, dataset):
+            return pgdl.measure("train_error", model, dataset)
+    """
+    assert pgdl(*COMPARE, write_submission(Path("calling"), source)).status == 0
+    assert list(pd.read_csv("results/values.csv").calling) == pytest.approx(ERRORS)
