@@ -20,6 +20,7 @@ PARTS = (
     "overheads",
     "copies",
     "models",
+    "peak",
     "runs",
     "full-size",
     "profile",
@@ -37,7 +38,7 @@ def main() -> int:
     add_data(parser)
     add_task_option(parser)
     parser.add_argument("--only", nargs="+", choices=(*PARTS, "levels", "blind", "beyond"), default=PARTS)
-    parser.add_argument("--measures", nargs="+", default=(), help="for large-images; default: all")
+    parser.add_argument("--measures", nargs="+", default=(), help="for overheads and large-images; default: all")
     options = parser.parse_args()
     start_tensorflow()
     gc.freeze()  # as in the worker
@@ -71,7 +72,7 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
         yield part, large_images.peaks(scratch, options.measures)
     elif part == "overheads":
         for task in input_tasks(options.data, options.task):
-            yield task.name, overheads.against_the_release(task, scratch)
+            yield task.name, overheads.against_the_release(task, scratch, options.measures)
     elif part == "copies":
         yield from ((task.name, overheads.bytes_copied(task)) for task in input_tasks(options.data, options.task))
     elif part == "levels":
@@ -82,10 +83,11 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
             models = task.models[:: max(len(task.models) // _MODELS_TIMED, 1)]
             chosen = per_model if part == "models" else [measures.shared_traces_against_keras]
             yield from ((task.name, benchmark(task, models)) for benchmark in chosen)
+    elif part == "peak":
+        yield from ((task.name, whole_runs.peak_memory(task)) for task in input_tasks(options.data, options.task))
     elif part == "runs":
         for task in input_tasks(options.data, options.task):
             yield task.name, whole_runs.whole_run_against_the_plain_version(task)
-            yield task.name, whole_runs.peak_memory(task)
             yield task.name, whole_runs.rerun_against_the_first_run(task)
     elif part in ("full-size", "profile"):
         benchmark = measures.against_bare_passes if part == "full-size" else measures.fractal_profile

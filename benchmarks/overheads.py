@@ -1,7 +1,7 @@
 """Runs against the latest release, also with next to no passes: the rest is what a user with a GPU waits for."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -21,9 +21,9 @@ _CALLS = ("fractal", "jacobian", "vc_dimension", "fractal:batches=1", "boundary_
 _ROUNDS = 3
 
 
-def against_the_release(task: Task, scratch: Path) -> Iterator[str]:
+def against_the_release(task: Task, scratch: Path, calls: Sequence[str]) -> Iterator[str]:
     """The two take turns, and the best round of each counts."""
-    for call in _CALLS:
+    for call in calls or _CALLS:
         rounds = [[_run(task, code, call) for code in (SHIPPED, unpack_release(scratch))] for _ in range(_ROUNDS)]
         np.testing.assert_allclose(rounds[0][0][1], rounds[0][1][1], rtol=1e-4)
         now, before = (min(seconds for seconds, _ in runs) for runs in zip(*rounds, strict=True))
