@@ -24,7 +24,7 @@ from pgdl_measures.networks.keras import plain
 _BATCH = 128
 _BARE_BATCHES = 16
 _MATRIX_SIDE = 4096
-_TRACED = ("jacobian", "dbi_mixup", "mixup_margin", "vpm", "train_error")
+_TRACED = ("jacobian", "boundary_scaling", "dbi_mixup", "mixup_margin", "vpm", "pac_bayes_flatness", "train_error")
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-LARGE_TASK = 128  # models. Up to here, products of matrices are faster
+LARGE_TASK = 128  # models. Up to here, products of matrices are about as fast, and need less set-up
 HUGE_TASK = 4096  # beyond this, sorting is faster
 
 _WORDS_AT_ONCE = 2**17  # so that a chunk stays in the processor's cache
