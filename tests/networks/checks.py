@@ -45,9 +45,13 @@ def readings(network, examples):
         return {
             "layers": [number for layer in network.layers for number in (*sorted(layer.sources), *layer[1:])],
             "logits": network.logits(inputs),
-            "activations": network.activations(inputs, first, 2),
-            "gradients": [moments.logits, moments.energies, moments.means, moments.variances],
-            "gradients with values": [values.energies, values.values],
+            "activations": _products(network.activations(inputs, first, 2)),
+            "logits with gradients": moments.logits,
+            "energies": _products(moments.energies),
+            "means": _products(moments.means),
+            "variances, by the energies": moments.variances @ moments.energies.T,
+            "energies with values": values.energies,
+            "values": _products(values.values),
             "jacobian": network.jacobian_squares(inputs, 12),
             "weights": [np.sort(_flat(network.weights(*asked))) for asked in ((), (True,), (False, True))],
             "affine maps": [[own.kernels, own.biases] for own in (*maps, *network.affine_maps(False, True))],
@@ -64,6 +68,11 @@ def assert_same_readings(found, expected, without=()):
     for question in (question for question in expected if question not in without):
         own, wanted = _flat(found[question]), _flat(expected[question])
         np.testing.assert_allclose(own, wanted, rtol=1e-3, atol=1e-5 * np.abs(wanted).max(), err_msg=question)
+
+
+def _products(features):
+    """Between the examples, since each framework has its own order of the features."""
+    return features @ features.T
 
 
 def _flat(arrays):
