@@ -111,8 +111,7 @@ def test_every_layer_gives_the_same_under_keras_2_and_3(tmp_path):
         model = build_model(layers, SHAPES.get(rank, [4]))
         model.set_weights([rng.uniform(0.1, 0.5, array.shape) for array in model.get_weights()])
         writer.model(f"model_{index}_{name}", stack_config(layers, SHAPES.get(rank, [4])), model)
-        # Again, with every argument that Keras 2 would write down. Those of an alias are its class's.
-        if name != "InputLayer" and type(model.layers[0]).__base__.__name__ == name:
+        if name != "InputLayer":  # again, with every argument that Keras 2 would write down
             written = json.loads(json.dumps(model.layers[0].get_config(), default=lambda array: array.tolist()))
             layers[0] = {
                 "layer_name": name,
@@ -126,7 +125,7 @@ json.dump(values_in({str(writer.inputs)!r}), open({str(tmp_path / "values.json")
     result = run(sys.executable, "-c", script, cwd=ROOT, env={**os.environ, "TF_USE_LEGACY_KERAS": "0"})
     assert result.status == 0, result.text
     expected, found = values_in(writer.inputs), read(tmp_path / "values.json")
-    assert len(expected) > 1.7 * len(CASES) and all(isinstance(value, float) for value in expected.values())
+    assert len(expected) == 2 * len(CASES) - 1 and all(isinstance(value, float) for value in expected.values())
     for name in (name for name in expected if "LocallyConnected" in name):
         assert f"Keras 3 has no {name.split('_')[2]}. Use --keras 2" in found.pop(name)
     assert found == pytest.approx({name: expected[name] for name in expected if "Locally" not in name}, rel=1e-4)

@@ -106,11 +106,8 @@ def zoo_network(architecture, head):
     return model
 
 
-@pytest.mark.parametrize(
-    ("name", "architecture", "head"),
-    [(name, "vgg", "dense") for name in MEASURES]
-    + [(name, "nin", "average") for name in ("fractal", "jacobian", "boundary_scaling", "vpm")],  # each kind of pass
-)
+@pytest.mark.parametrize("name", MEASURES)
+@pytest.mark.parametrize(("architecture", "head"), [("vgg", "dense"), ("nin", "average")])
 def test_every_numeric_op_has_a_gpu_kernel(name, architecture, head):
     ops = ops_of(name, zoo_network(architecture, head), **QUICK_SETTINGS.get(name, {}))
     assert EXPECTED[name] <= {op_type for op_type, _ in ops}
