@@ -14,16 +14,6 @@ from pgdl_ingestion.files import write_json
 
 GRIDS = {576: (2, 2, 2, 2, 2, 2, 3, 3), 4096: (4, 4, 4, 4, 4, 4)}
 
-_TIMED_DRAWS = 30
-_RELEASE_DRAWS = 5000 + 20_000 + 3 * 500  # shuffles, grid measures, and perturbed gaps for the ceiling and two measures
-_PER_DRAW = """
-import pathlib, time, numpy as np
-from pgdl_scoring.reference import read_reference
-task = read_reference(pathlib.Path("reference_data/large/model_configs.json"))
-values, start = np.random.default_rng(0).normal(size=({draws}, len(task.gaps))), time.perf_counter()
-task.grid.scores(task.gaps, values)
-print((time.perf_counter() - start) / {draws})
-"""
 _AFTER_LOOKS = """
 import time, numpy as np, pgdl
 rng, seconds = np.random.default_rng(0), []
@@ -41,12 +31,8 @@ def comparisons(scratch: Path) -> Iterator[str]:
     for models, sizes in GRIDS.items():
         folder = _write_study(scratch / str(models), sizes)
         first, again = (run_python(folder, SHIPPED, *compare)[0] for _ in range(2))
-        if models < 1000:
-            before, how = run_python(folder, release, *compare)[0], "measured"
-        else:
-            before = _RELEASE_DRAWS * float(run_python(folder, release, "-c", _PER_DRAW.format(draws=_TIMED_DRAWS))[1])
-            how = f"projected from {_TIMED_DRAWS} draws"
-        against = f"{before / first:.0f}x faster than {before:.0f} s ({how})"
+        before = run_python(folder, release, *compare)[0]
+        against = f"{first / before:.2f}x the release's {before:.1f} s"
         yield f"compare on {models} models: {first:.1f} s, {against}; again {again:.1f} s"
     ratio = float(run_python(scratch, SHIPPED, "-c", _AFTER_LOOKS)[1])
     yield f"pgdl.score after 5,000 looks: {ratio:.2f}x the time after none"
