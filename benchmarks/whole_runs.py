@@ -12,7 +12,7 @@ from unittest import mock
 
 from benchmarks.measures import timed
 from benchmarks.synthetic import IMAGES, synthetic_task
-from pgdl.studies.running import RunOptions, run_submission
+from pgdl.studies.running import Computation, RunOptions
 from pgdl.submissions.staging import stage_measure
 from pgdl_ingestion.submission import Submission
 from pgdl_ingestion.tasks import Task
@@ -113,6 +113,7 @@ def _around_fractal(source: str) -> Submission:
 
 def _run(submission: Submission, task: Task) -> tuple[float, dict[str, Any], str]:
     with tempfile.TemporaryDirectory() as scratch, mock.patch.dict(os.environ, PGDL_CACHE_DIR=scratch):
-        seconds, (run,) = timed(run_submission, submission, [task], Path(scratch), RunOptions())
+        computation = Computation([submission], [task.study], RunOptions())
+        seconds, (run,) = timed(computation.compute, Path(scratch), {})[0], computation.runs[submission.name]
         assert run.complete
-        return seconds, run.predictions(), Path(scratch, "ingestion.log").read_text()
+        return seconds, run.predictions(), Path(scratch, "loading.log").read_text()

@@ -17,27 +17,16 @@ def training_labels(dataset: Any) -> np.ndarray:
 
 def gather(dataset: Any, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and labels at `indices`, which may have any shape. One pass, holding only what is asked for."""
-    examples = as_examples(dataset)
-    return inputs_at(examples, indices), examples.first(indices.max() + 1).labels[indices]
-
-
-def inputs_at(dataset: Any, indices: np.ndarray) -> np.ndarray:
-    examples, start = as_examples(dataset), 0
-    distinct, places = np.unique(indices.ravel(), return_inverse=True)
-    inputs = np.empty((len(places), *examples.shape), np.float32)
-    for chunk in examples.chunks(distinct):
-        here = np.flatnonzero((places >= start) & (places < start + len(chunk)))
-        inputs[here] = chunk[places[here] - start]
-        start += len(chunk)
-    return inputs.reshape(indices.shape + examples.shape)
+    first = as_examples(dataset).first(indices.max() + 1)
+    return first.inputs(indices), first.labels[indices]
 
 
 def stored(dataset: Any, indices: np.ndarray) -> tuple[rows.Rows, np.ndarray]:
     """Like `gather` for a list of indices, but each example is held once, and on disk if they are too many."""
     examples = as_examples(dataset)
     distinct, places = np.unique(indices, return_inverse=True)
-    if len(distinct) * rows.row_bytes(examples.shape) <= rows.KEPT_BYTES // 2:  # half, beside what is made of them
-        held: Any = inputs_at(examples, distinct)
+    if rows.has_room(len(distinct) * rows.row_bytes(examples.shape), 0.5):  # half, beside what is made of them
+        held: Any = rows.counted(examples.inputs(distinct))
     else:
         held = rows.Spool(len(distinct), examples.shape)
         for chunk in examples.chunks(distinct):
@@ -50,16 +39,9 @@ def draw_batches(rng: np.random.RandomState, examples: int, batches: int, batch_
     return np.stack([rng.choice(examples, min(batch_size, examples), replace=False) for _ in range(batches)])
 
 
-@per_task
 def sample(dataset: Any, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
     """The inputs and labels of `count` distinct examples from the whole training set, or of all if it has fewer."""
-    indices = sample_indices(dataset, count, seed)
-    return inputs_at(dataset, indices), training_labels(dataset)[indices]
-
-
-def sample_indices(dataset: Any, count: int, seed: int) -> np.ndarray:
-    require(count >= 1, "the number of examples must be 1 or more")
-    return draw_batches(np.random.RandomState(seed), len(training_labels(dataset)), 1, count)[0]
+    return as_examples(dataset).sample(count, seed)
 
 
 @per_task

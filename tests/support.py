@@ -116,7 +116,7 @@ def write_submission(folder, source, **others):
 
 
 class Probe:
-    """A submission that returns the model's id and logs each call. Faults come from outside it, so it stays cached."""
+    """A submission that returns the model's id and logs each call. Faults lie in a link's text, so it stays cached."""
 
     SOURCE = """
         import json, os
@@ -125,9 +125,9 @@ class Probe:
             number = int(model.get_weights()[1][0])
             with open(os.environ["PROBE_CALLS"], "a") as calls:
                 print(number, os.getpid(), file=calls)
-            with open(os.environ["PROBE_FAULTS"]) as faults:
-                scope = {"result": number * scale, "number": number, "kept": KEPT, "dataset": dataset}
-                exec(json.load(faults).get(str(number), ""), scope)
+            faults = json.loads(os.readlink(os.environ["PROBE_FAULTS"]))
+            scope = {"result": number * scale, "number": number, "kept": KEPT, "dataset": dataset}
+            exec(faults.get(str(number), ""), scope)
             return scope["result"]
 
         KEPT = []
@@ -142,7 +142,8 @@ class Probe:
 
     def inject(self, code_by_model):
         """Also forgets the calls so far."""
-        write(self._faults, code_by_model)
+        self._faults.unlink(missing_ok=True)
+        self._faults.symlink_to(json.dumps(code_by_model))
         self._calls.write_text("")
 
     def calls(self):

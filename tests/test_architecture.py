@@ -11,15 +11,11 @@ import pytest
 import pgdl
 from pgdl.submissions.catalogue import CATALOGUE
 from pgdl.submissions.imports import imported_modules
-from pgdl.submissions.staging import stage_measure
+from pgdl.submissions.staging import FOR_OWN_MODELS, stage_measure
 from tests.support import ROOT, run
 
 WORKER = "ingestion_program/pgdl_ingestion/worker"
 REPORT = {"report.py": {"jinja2"}, "scatter.py": {"matplotlib"}}
-
-
-# These open users' own models and data. No built-in measure's zip has them.
-FOR_OWN_MODELS = re.compile(r"pgdl_measures/(data/readers/|networks/(torch/|function|validation))")
 
 
 def allowed_in(name):
@@ -71,7 +67,8 @@ LEVELS = [
     {"tasks"},
     {"studies", "competition"},
     {"papers", "reports", "doctor"},
-    {"cli", "api"},
+    {"api"},
+    {"cli"},
     {"__init__", "__main__"},
 ]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 from .files import InputError, read_json, write_json
 from .outcome import Outcome, Status
+from .reads import state_of
 
 FORMAT_VERSION = 1
 
@@ -22,33 +24,36 @@ class Cache:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._digests: dict[str, str] = {}
+        self._are_unchanged = functools.cache(self._check_reads)
 
     def key(self, context: Any, files: Iterable[Path]) -> str:
         """Depends on the files' contents, not on where they lie."""
         return _hash([context, [self._file_digest(path) for path in files]])
 
     def get(self, key: str) -> Outcome | None:
+        """None too if something that the submission read has changed since."""
         try:
             record = read_json(self._path("values", key))
             value, seconds = record["value"], float(record["seconds"])
             value = {name: float(item) for name, item in value.items()} if isinstance(value, dict) else float(value)
-            return Outcome(Status.DONE, value, seconds, record["device"], record["warning"], cached=True)
-        except (ValueError, KeyError, TypeError):  # absent or damaged: compute it again
+            if "reads" in record and not self._are_unchanged(record["reads"]):
+                return None
+            device, warning = record["device"], record["warning"]
+            return Outcome(Status.DONE, value, seconds, device, warning, cached=True, loaded=record.get("loaded"))
+        except (AttributeError, ValueError, KeyError, TypeError):  # absent or damaged: compute it again
             return None
 
     def put(self, key: str, outcome: Outcome) -> None:
         record = {"value": outcome.value, "seconds": outcome.seconds, "device": outcome.device}
-        write_json(self._path("values", key), {"format_version": FORMAT_VERSION, **record, "warning": outcome.message})
+        record |= {"warning": outcome.message, "loaded": outcome.loaded}
+        if outcome.reads:  # stored once, since most of a submission's values have the same
+            record["reads"] = name = _hash(outcome.reads)
+            if not self._path("files", name).exists():
+                write_json(self._path("files", name), outcome.reads)
+        write_json(self._path("values", key), {"format_version": FORMAT_VERSION, **record})
 
-    def get_files(self, key: str) -> list[Path]:
-        """Those that a value turned out to depend on, when it was last computed."""
-        try:
-            return list(map(Path, read_json(self._path("files", key))))
-        except (InputError, TypeError):
-            return []
-
-    def put_files(self, key: str, files: Iterable[Path]) -> None:
-        write_json(self._path("files", key), list(map(str, files)))
+    def _check_reads(self, key: str) -> bool:
+        return all(state_of(name) == state for name, state in read_json(self._path("files", key)).items())
 
     def is_slow(self, key: str) -> bool:
         return self._path("slow", key).exists()

@@ -9,11 +9,14 @@ from pathlib import Path
 
 from .cache import Cache
 from .environment import Runtime
+from .files import InputError
 from .options import add_run_options, exit_status, parse_settings
 from .ownership import Owner, claim, origin_of
 from .pool import LocalPool
+from .results import Run, unchosen_variants
 from .run_record import recorded
 from .runner import Limits, Runner
+from .session import require_supported
 from .submission import mark_output, read_submission
 from .summary import describe_run
 from .tasks import find_tasks, select_tasks
@@ -41,13 +44,27 @@ def _run(options: argparse.Namespace) -> int:
     tasks = select_tasks(find_tasks(options.input), options.task)
     submission = read_submission(options.submission, parse_settings(options.set))
     claim(options.output, Owner.of(submission, {task.name: origin_of(task) for task in tasks}))
-    log = options.output / "ingestion.log"
-    cache = Cache(options.cache or options.output / ".cache")
-    with closing(LocalPool(submission, Runtime(options.python, options.keras), log, options.jobs)) as pool:
-        runs = Runner(
-            submission, pool, cache, options.output, Limits(options.budget, options.timeout, options.keep_going)
-        ).run(tasks)
+    for task in tasks:
+        require_supported(submission, task.study)
+
+    def report(run: Run) -> None:
+        run.write(options.output)
+        if run.variants:
+            raise InputError(f"{run.name}: {unchosen_variants(run.variants)}")
+
+    limits, runtime = (
+        Limits(options.budget, options.timeout, options.keep_going),
+        Runtime(options.python, options.keras),
+    )
+    runner = Runner(Cache(options.cache or options.output / ".cache"), limits, report)
+    with closing(LocalPool(submission, runtime, options.output / "ingestion.log", options.jobs)) as pool:
+        code = [submission.digest, pool.fingerprint(submission.framework)]
+        runs = [Run(submission.name, task.study, code, limits.budget * len(task.models)) for task in tasks]
+        for run in runs:
+            runner.prepare([run])
+        for run in runs:
+            runner.compute([run], pool)
     for run in runs:
-        print(describe_run(submission.name, run))
+        print(describe_run(run))
     print(f"Predictions and the log are in {options.output}")
     return 0 if all(run.complete for run in runs) else 1

@@ -54,7 +54,7 @@ class Runtime:
         gpus = sorted(set(visible_gpus().values()))
         if gpus:  # whether TensorFlow can use them depends on the libraries that it finds
             facts["libraries"] = os.environ.get("LD_LIBRARY_PATH", "")
-        worker = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.glob("worker/**/*.py"))))
+        worker = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py"))))
         return {**facts, "gpus": gpus, "keras": self.keras, "harness": [__version__, worker.hexdigest()]}
 
 

@@ -1,27 +1,14 @@
-"""One model's job, and how it ended."""
+"""One model's job, and how each measure of it ended."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-
-@dataclass(frozen=True)
-class Job:
-    shards: tuple[Path, ...]
-    model: Path
-    limit: float  # seconds, or infinity
-
-
-@dataclass(frozen=True)
-class RowJob:
-    """One load of a table's row, and several measures of what it gives."""
-
-    row: dict[str, Any]
-    calls: dict[str, tuple[dict[str, Any], float]]  # by label: further arguments, and the limit in seconds
+from .tasks import Loader
 
 
 class Status(Enum):
@@ -31,6 +18,8 @@ class Status(Enum):
     BAD_DATA = "bad data"  # the training data is unreadable, so every model of the task shares the fate
     SKIPPED = "skipped"  # the measure is not defined for such a model or such data
     NOT_TRIED = "not tried"
+    NOT_LOADED = "not loaded"  # a table's run, which is then left out for every measure
+    DIVERGED = "diverged"  # likewise
 
 
 @dataclass(frozen=True)
@@ -42,8 +31,8 @@ class Outcome:
     message: str = ""  # the cause of a failure, or a warning beside a value
     traceback: str = ""
     cached: bool = False
-    modules: tuple[str, ...] = ()  # the user's own files that a loader's worker had imported
-    parts: dict[str, Outcome] = field(default_factory=dict)  # of a `RowJob`, by label
+    loaded: str | None = None  # the digest of what a user's loader returned
+    reads: Mapping[str, str | None] | None = field(default_factory=dict)  # None if they were too many to record
 
     @property
     def cause(self) -> str:
@@ -53,3 +42,21 @@ class Outcome:
             if self.traceback
             else self.message
         )
+
+
+class Call(NamedTuple):
+    limit: float  # seconds, or infinity
+    arguments: Mapping[str, Any] = {}  # of `complexity`, which say which built-in measure it is to compute
+    cached: Outcome | None = None  # it stands if the loader returns what it did then
+
+
+@dataclass(frozen=True)
+class Job:
+    """One load of a model, and the measures of it by their names."""
+
+    loader: Loader
+    model: str
+    row: Any
+    calls: Mapping[str, Call]
+    load_limit: float
+    train_accuracy: float | None = None

@@ -10,7 +10,7 @@ _FEW_ENTRIES = 256  # so few cost nothing to write every time, and then even a k
 class PacedWriter:
     """Writes at most once per pause, and on leaving."""
 
-    def __init__(self, write: Callable[[], None], entries: int) -> None:
+    def __init__(self, write: Callable[[], object], entries: int) -> None:
         self._pause = _PAUSE_SECONDS if entries > _FEW_ENTRIES else 0.0
         self._write, self._next_write, self._is_behind = write, 0.0, False
 

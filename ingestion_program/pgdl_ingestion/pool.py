@@ -8,7 +8,7 @@ from queue import LifoQueue
 from typing import Any, Protocol
 
 from .environment import Runtime, visible_gpus
-from .outcome import Job, Outcome, RowJob
+from .outcome import Job, Outcome
 from .session import Session
 from .submission import Submission
 
@@ -17,15 +17,15 @@ class Pool(Protocol):
     """Fresh workers for one submission."""
 
     def slots(self) -> int: ...
-    def fingerprint(self) -> Any: ...
-    def submit(self, job: Job | RowJob) -> Future[Outcome]: ...
-    def where(self, job: Job | RowJob, seconds: float) -> str | None: ...
+    def fingerprint(self, framework: str) -> Any: ...
+    def submit(self, job: Job) -> Future[dict[str, Outcome]]: ...
+    def where(self, model: str, seconds: float) -> str | None: ...
     def close(self) -> None: ...
 
 
 class LocalPool:
     def __init__(self, submission: Submission, runtime: Runtime, log: Path, jobs: int = 1) -> None:
-        self._runtime, self._framework = runtime, submission.framework
+        self._runtime = runtime
         gpus = list(visible_gpus()) if jobs > 1 else []
         self._sessions = [Session(submission, runtime, log, gpus[i % len(gpus)] if gpus else None) for i in range(jobs)]
         self._idle: LifoQueue[Session] = LifoQueue()
@@ -36,14 +36,14 @@ class LocalPool:
     def slots(self) -> int:
         return len(self._sessions)
 
-    def fingerprint(self) -> Any:
-        return [self._runtime.fingerprint(self._framework)]
+    def fingerprint(self, framework: str) -> Any:
+        return [self._runtime.fingerprint(framework)]
 
-    def submit(self, job: Job | RowJob) -> Future[Outcome]:
+    def submit(self, job: Job) -> Future[dict[str, Outcome]]:
         return self._threads.submit(self._run, job)
 
-    def where(self, job: Job | RowJob, seconds: float) -> str | None:
-        stacks = (session.where(job, seconds) for session in self._sessions)
+    def where(self, model: str, seconds: float) -> str | None:
+        stacks = (session.where(model, seconds) for session in self._sessions)
         return next((stack for stack in stacks if stack is not None), None)
 
     def close(self) -> None:
@@ -53,7 +53,7 @@ class LocalPool:
         with ThreadPoolExecutor(len(self._sessions)) as threads:  # each may take its time to exit
             list(threads.map(Session.close, self._sessions))
 
-    def _run(self, job: Job | RowJob) -> Outcome:
+    def _run(self, job: Job) -> dict[str, Outcome]:
         session = self._idle.get()
         try:
             return session.run(job)

@@ -13,6 +13,11 @@ _PACKAGES["loader"] = "|".join(
 _SWITCHES = ("TF_ENABLE_ONEDNN_OPTS", "NVIDIA_TF32_OVERRIDE", "ONEDNN_MAX_CPU_ISA", "TF_XLA_FLAGS")
 
 
+def is_probed(package: str) -> bool:
+    """Whether its version is among the facts, for the framework that can import it."""
+    return package in ("numpy", "scipy", "tensorflow", "tf_keras", "keras", "torch")
+
+
 def processor() -> str:
     if not os.path.exists("/proc/cpuinfo"):
         return platform.processor()

@@ -20,11 +20,11 @@ class Progress:
     done: int = 0
 
     def bar(self, description: str, waiting: int) -> tqdm:
-        self.total = max(self.total, self.done + waiting)
+        self.done += waiting
         return tqdm(
             desc=description,
             total=self.total,
-            initial=self.done,
+            initial=self.done - waiting,
             unit="model",
             bar_format="{desc}: {n}/{total} models in all |{bar}| {remaining} left{postfix}",
             smoothing=0.1,

@@ -3,47 +3,53 @@
 from __future__ import annotations
 
 import math
+import os
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .environment import Runtime
 from .files import InputError
-from .frameworks import TORCH, layers_that_torch_lacks
-from .outcome import Job, Outcome, RowJob, Status
+from .frameworks import LOADER, TORCH, layers_that_torch_lacks
+from .outcome import Call, Job, Outcome, Status
 from .process import NoAnswer, Stopwatch, WorkerProcess
 from .submission import Submission
-from .tasks import Task
+from .tasks import Loader, Study, Task
 
 # Growth since a task's first model that counts as a leak: the larger of the two.
 LEAK_BYTES = 256 * 2**20
 LEAK_SHARE = 0.25
 
 _START_SECONDS = 600
-_LEAST_IMPORT_SECONDS = 30
-_STATUS_BY_KIND = {"Unsupported": Status.SKIPPED, "Diverged": Status.BAD_DATA}
+LEAST_IMPORT_SECONDS = 30
 
 
 class SubmissionError(InputError):
     """The submission cannot be imported or called, so no model is worth trying."""
 
 
-def worker_variables(runtime: Runtime, own_keras: bool = False) -> dict[str, str]:
-    """With `own_keras`, it is the one that the user's scripts get."""
+def framework_for(submission: Submission, loader: Loader) -> str:
+    return submission.framework if loader.is_task else LOADER
+
+
+def worker_variables(runtime: Runtime, loader: Loader) -> dict[str, str]:
+    """A user's loader gets the Keras that the user's scripts get, and sets in one order, which the cache compares."""
     keras = {"TF_USE_LEGACY_KERAS": "1" if runtime.keras == 2 else "0", "KERAS_BACKEND": "tensorflow"}
     return {
-        **({} if own_keras else keras),
+        **(keras if loader.is_task else {"PYTHONHASHSEED": os.environ.get("PYTHONHASHSEED", "0")}),
         "TF_FORCE_GPU_ALLOW_GROWTH": "true",
         "PYTHONIOENCODING": "utf-8:backslashreplace",
         "MPLBACKEND": "Agg",
     }
 
 
-def require_supported(submission: Submission, task: Task) -> None:
-    for config in (task.folder / model / "config.json" for model in task.models if submission.framework == TORCH):
+def require_supported(submission: Submission, study: Study) -> None:
+    folders = study.rows.values() if framework_for(submission, study.loader) == TORCH else ()
+    for config in (folder / "config.json" for folder in folders):
         if lacking := sorted(layers_that_torch_lacks(config)):
             raise SubmissionError(
                 f"{config}: has {', '.join(lacking)}, which pgdl cannot build in PyTorch. Choose other tasks with "
@@ -56,133 +62,138 @@ class Session:
         self, submission: Submission, runtime: Runtime, log: Path, gpu: str | None = None, unset: Iterable[str] = ()
     ) -> None:
         self._submission, self._runtime, self._log = submission, runtime, log
-        self._variables: dict[str, str | None] = {
-            **dict.fromkeys(unset),
-            **worker_variables(runtime, own_keras=submission.loader is not None),
-            **({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}),
-        }
+        self._variables = {**dict.fromkeys(unset), **({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu})}
         self._worker: WorkerProcess | None = None
         self._lifetime = threading.Lock()
         self._cancelled = False
         self._device = ""
-        self._task: tuple[Path, tuple[Path, ...]] | None = None
-        self._busy = False
-        self._working_on: Job | RowJob | None = None  # while the user's code has a model
+        self._loader: Loader | None = None  # once the worker has opened it
+        self._job: Job | None = None
+        self._is_in_users_code = False
         self._first_memory: int | None = None
 
-    def start(self, limit: float = math.inf) -> WorkerProcess:
-        """Starts the framework and imports the submission, unless that is done."""
+    def start(self, loader: Loader, limit: float = math.inf) -> None:
+        """Starts the framework in a new worker, and imports the submission."""
+        self.close()
+        runtime, framework = self._runtime, framework_for(self._submission, loader)
         with self._lifetime:
             if self._cancelled:
                 raise SubmissionError("The run was cancelled.")
-            if self._worker is not None:
-                return self._worker
-            runtime = self._runtime
+            self._variables |= worker_variables(runtime, loader)
             worker = self._worker = WorkerProcess(runtime.executable, self._variables, self._log, runtime.isolated)
-        self._task, self._first_memory = None, None
+        self._first_memory = None
         self._submission.write_to(worker.folder / "submission")
-        reply = self._ask(worker, _START_SECONDS, do="start", keras=runtime.keras, framework=self._submission.framework)
-        if "error" in reply:
-            self.close()
-            # Without PyTorch, the other submissions of a comparison can still run.
-            fault = SubmissionError if self._submission.framework == TORCH else InputError
-            raise fault(f"{runtime.executable}: {reply['error']}\n{reply['traceback']}".strip())
-        self._device = reply["device"]
-        reply = self._ask(worker, max(limit, _LEAST_IMPORT_SECONDS), do="import", settings=self._submission.settings)
-        if "error" in reply:
-            self.close()
-            raise SubmissionError(f"{self._submission.name}: {reply['error']}\n{reply['traceback']}".strip())
-        if loader := self._submission.loader:
-            reply = self._ask(worker, _START_SECONDS, do="loader", **loader._asdict())
-            if "error" in reply:
-                self.close()
-                raise InputError(f"{loader.file}: {reply['error']}\n{reply['traceback']}".strip())
-        return worker
+        # Without PyTorch, the other submissions of a comparison can still run.
+        fault = SubmissionError if framework == TORCH else InputError
+        reply = self._ask(_START_SECONDS, "start", keras=runtime.keras, framework=framework)
+        self._device = self._required(reply, fault, runtime.executable)["device"]
+        reply = self._ask(max(limit, LEAST_IMPORT_SECONDS), "import", settings=self._submission.settings)
+        self._required(reply, SubmissionError, self._submission.name)
 
-    def run(self, job: Job | RowJob) -> Outcome:
-        self._busy = True
+    def measure(self, task: Task, model: str, limit: float) -> Outcome:
+        return self.run(Job(task.study.loader, model, task.folder / model, {"": Call(limit)}, limit))[""]
+
+    def run(self, job: Job) -> dict[str, Outcome]:
+        """A measure that ends the worker costs the others only another load."""
+        self._job, loaded, outcomes = job, None, {}
         try:
-            return self._run(job) if isinstance(job, Job) else self._run_row(job)
+            for name, call in job.calls.items():
+                if loaded is None or (loaded.status is Status.DONE and self._worker is None):
+                    loaded = self._load(job)
+                outcomes[name] = self._call(call, loaded) if loaded.status is Status.DONE else loaded
+            if self._worker and self._has_leaked(self._ask(_START_SECONDS, "unload").get("memory", 0)):
+                self.close()
+            return outcomes
         finally:
-            self._busy = False
+            self._job = None
 
-    def _run(self, job: Job) -> Outcome:
-        task = job.model.parent, job.shards
-        if self._task not in (None, task):  # what the submission keeps from one task must not reach the next
-            self.close()
-        worker = self.start(job.limit)
-        if self._task is None:
-            reply = self._ask(worker, math.inf, do="task", shards=job.shards)
-            if "error" in reply:
+    def _load(self, job: Job) -> Outcome:
+        """Its seconds are those that each measure is charged: the kit's budget counts loading, and a table's not."""
+        loader, patience = job.loader, max(job.load_limit, LEAST_IMPORT_SECONDS)
+        if self._loader != loader:  # what the submission keeps from one task must not reach the next
+            self.start(loader, job.load_limit)
+            reply = self._ask(math.inf if loader.is_task else patience, "open", **loader._asdict())
+            if "error" in reply and loader.is_task:
                 self.close()
                 return Outcome(Status.BAD_DATA, device=self._device, message=reply["error"])
-            self._task = task
+            self._required(reply, InputError, loader.file)
+            self._loader = loader
+        reply = self._ask(job.load_limit, "load", row=job.row)
+        if loader.is_task:
+            return self._outcome(reply)
+        if "error" not in reply:
+            reply = self._ask(patience, "check", accuracy=job.train_accuracy, **self._submission.checks)
+        if "error" not in reply:
+            return Outcome(Status.DONE, message=reply["warning"], loaded=reply["digest"])
+        if reply.get("kind") == "WrongRun":
+            raise InputError(f"{loader.file}: for {job.model}, {reply['error']}")
+        if reply.get("kind") == "Diverged":
+            return Outcome(Status.DIVERGED, message=reply["error"])
+        return Outcome(Status.NOT_LOADED, message=f"load: {reply['error']}", traceback=reply["traceback"])
 
-        reply = self._ask(worker, job.limit, job, do="model", folder=job.model)
-        seconds = worker.stopwatch.read()
-        if reply.get("spent") or self._has_leaked(reply["memory"]):
-            self.close()
-        return self._outcome(reply, seconds)
+    def _call(self, call: Call, loaded: Outcome) -> Outcome:
+        if call.cached and call.cached.loaded == loaded.loaded:
+            return call.cached
+        if call.limit <= loaded.seconds:
+            return Outcome(Status.EXCEEDED, None, loaded.seconds, self._device, "no time was left for it")
+        outcome = self._outcome(self._ask(call.limit - loaded.seconds, "call", arguments=call.arguments))
+        message = " ".join(filter(None, [loaded.message * (outcome.status is Status.DONE), outcome.message]))
+        return replace(outcome, seconds=outcome.seconds + loaded.seconds, message=message, loaded=loaded.loaded)
 
-    def _run_row(self, job: RowJob) -> Outcome:
-        """A measure that ends the worker costs the others only another load."""
-        parts: dict[str, Outcome] = {}
-        worker, longest = None, max(limit for _, limit in job.calls.values())
-        for label, (arguments, limit) in job.calls.items():
-            if worker is None:
-                worker = self.start(longest)
-                reply = self._ask(worker, max(longest, _LEAST_IMPORT_SECONDS), job, do="load", row=job.row)
-                if "error" in reply:
-                    if reply.get("spent"):
-                        self.close()
-                    return Outcome(Status.BAD_DATA, message=f"load: {reply['error']}", traceback=reply["traceback"])
-            reply = self._ask(worker, limit, job, do="call", arguments=arguments)
-            parts[label] = self._outcome(reply, worker.stopwatch.read())
-            if reply.get("spent"):
-                self.close()
-                worker = None
-        reply = self._ask(worker, _START_SECONDS, do="unload") if worker else {}
-        if reply.get("spent") or (worker and self._has_leaked(reply["memory"])):
-            self.close()
-        return Outcome(Status.DONE, parts=parts)
-
-    def _outcome(self, reply: dict[str, Any], seconds: float) -> Outcome:
+    def _outcome(self, reply: dict[str, Any]) -> Outcome:
         if "error" in reply:
-            status = (
-                Status.EXCEEDED if reply.get("timed_out") else _STATUS_BY_KIND.get(reply.get("kind", ""), Status.FAILED)
-            )
-            return Outcome(status, None, seconds, self._device, reply["error"], reply["traceback"])
-        modules = tuple(reply.get("modules", ()))
-        return Outcome(Status.DONE, reply["value"], seconds, self._device, reply["warning"], modules=modules)
+            diverged = Status.DIVERGED if self._submission.checks else Status.FAILED
+            kinds = {"Unsupported": Status.SKIPPED, "Diverged": diverged, "Timeout": Status.EXCEEDED}
+            status = kinds.get(reply.get("kind", ""), Status.FAILED)
+            return Outcome(status, None, reply["seconds"], self._device, reply["error"], reply["traceback"])
+        if reads := reply.get("reads", {}):  # but for the variables that are set here
+            reads = {name: state for name, state in reads.items() if name[1:] not in self._variables}
+        return Outcome(Status.DONE, reply.get("value"), reply["seconds"], self._device, reply["warning"], reads=reads)
 
-    def where(self, job: Job | RowJob, seconds: float) -> str | None:
-        """From another thread: the worker's stack, if one step of this job has taken that long."""
-        worker = self._worker
-        is_late = worker is not None and self._working_on == job and worker.stopwatch.seconds >= seconds
-        return _unstaged(worker.where(), worker) if worker and is_late else None
+    def _required(self, reply: dict[str, Any], fault: type[InputError], subject: object) -> dict[str, Any]:
+        if "error" in reply:
+            self.close()
+            raise fault(f"{subject}: {reply['error']}\n{reply['traceback']}".strip())
+        return reply
+
+    def where(self, model: str, seconds: float) -> str | None:
+        """From another thread: the worker's stack, if one step for this model has taken that long."""
+        worker, job = self._worker, self._job
+        if worker and job and job.model == model and self._is_in_users_code and worker.stopwatch.seconds >= seconds:
+            return _unstaged(worker.where(), worker)
+        return None
 
     def cancel(self) -> None:
         """Ends the current job from another thread, and refuses further ones."""
         with self._lifetime:
             self._cancelled = True
-            if self._worker is not None and self._busy:
+            if self._worker is not None and self._job is not None:
                 self._worker.kill()
 
     def close(self) -> None:
         with self._lifetime:
-            worker, self._worker = self._worker, None
+            worker, self._worker, self._loader = self._worker, None, None
         if worker is not None:
             worker.close()
 
-    def _ask(
-        self, worker: WorkerProcess, limit: float, job: Job | RowJob | None = None, **request: Any
-    ) -> dict[str, Any]:
-        worker.stopwatch, self._working_on = Stopwatch(), job
+    def _ask(self, limit: float, step: str, **request: Any) -> dict[str, Any]:
+        """A worker that is spent is closed."""
+        worker = self._worker
+        assert worker is not None
+        worker.stopwatch = Stopwatch()
+        self._is_in_users_code = step in ("load", "check", "call") or bool(request.get("function"))
         try:
-            reply = worker.ask(limit, **request)
+            reply = worker.ask(limit, do=step, **request)
         except NoAnswer as error:
-            reply = {"error": str(error), "traceback": error.traceback, "timed_out": error.timed_out, "spent": True}
-        self._working_on = None
+            reply = {
+                "error": str(error),
+                "traceback": error.traceback,
+                "kind": "Timeout" * error.timed_out,
+                "spent": True,
+            }
+        reply["seconds"], self._is_in_users_code = worker.stopwatch.read(), False
+        if reply.get("spent"):
+            self.close()
         return {key: _unstaged(value, worker) if isinstance(value, str) else value for key, value in reply.items()}
 
     def _has_leaked(self, memory: int) -> bool:

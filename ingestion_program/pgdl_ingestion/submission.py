@@ -11,23 +11,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from .files import InputError, is_litter
-from .frameworks import LOADER, declared_framework
+from .frameworks import declared_framework
 
 ENTRY_FILE = "complexity.py"
 OUTPUT_MARKER = ".pgdl-output"
 MAX_FILES = 10_000
 MAX_BYTES = 2**30
-
-
-class Loader(NamedTuple):
-    """A user's function from a table's row to a model and its training data, and where it is to run."""
-
-    directory: Path
-    file: Path
-    function: str
 
 
 @dataclass(frozen=True)
@@ -36,8 +28,9 @@ class Submission:
     files: Mapping[str, bytes] = field(repr=False)
     settings: Mapping[str, Any] = field(default_factory=dict)
     source: str | None = field(default=None, compare=False)  # the folder or zip that it was read from
-    loader: Loader | None = None  # where its models come from, if not from a task
     folder: Path | None = field(default=None, compare=False)  # where its files lie, if `source` is a folder
+    variant: str | None = None  # the one key that counts, if it returns a dict
+    checks: Mapping[str, Any] = field(default_factory=dict)  # for a table's runs: the worker's request "check"
 
     @cached_property
     def digest(self) -> str:
@@ -47,7 +40,7 @@ class Submission:
 
     @cached_property
     def framework(self) -> str:
-        return LOADER if self.loader else declared_framework(self.files.get(ENTRY_FILE, b""))
+        return declared_framework(self.files.get(ENTRY_FILE, b""))
 
     def write_to(self, folder: Path) -> None:
         for name, content in self.files.items():

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from .outcome import Outcome, Status
-from .runner import TaskRun
+from .results import Run
 
 _NAMES_SHOWN = 8
 _LABELS = {
@@ -18,17 +18,17 @@ _LABELS = {
 }
 
 
-def describe_run(name: str, run: TaskRun) -> str:
+def describe_run(run: Run) -> str:
     """One line of counts, then each distinct cause once, with its models and the submission's traceback."""
     done = [outcome for outcome in run.outcomes.values() if outcome.status is Status.DONE]
     devices = "; ".join(sorted({outcome.device for outcome in run.outcomes.values() if outcome.device}))
     cached = sum(outcome.cached for outcome in done)
     lines = [
-        f"{name} on {run.task.name}: {len(done)} of {len(run.task.models)} models ({cached} cached), "
+        f"{run.name} on {run.study.name}: {len(done)} of {len(run.study.rows)} models ({cached} cached), "
         f"{run.seconds:.1f} s" + (f" on {devices}" if devices else "")
     ]
     groups: dict[tuple[Status, str], list[tuple[str, Outcome]]] = defaultdict(list)
-    for model in run.task.models:
+    for model in run.study.rows:
         if (outcome := run.outcomes.get(model)) and outcome.message:
             groups[outcome.status, outcome.cause].append((model, outcome))
     for (status, _), members in groups.items():

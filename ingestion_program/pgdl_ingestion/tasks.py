@@ -1,14 +1,44 @@
-"""Finds tasks, with their shards and models in natural order."""
+"""A study is rows and a loader. A task is one such study, with its shards and models in natural order."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from .files import InputError, children
+
+MODEL_FILES = ("config.json", "weights.hdf5", "weights_init.hdf5")
+
+
+class Loader(NamedTuple):
+    """Turns a row into a model and its training data: the user's function, or without one a task's own files."""
+
+    shards: tuple[Path, ...] = ()
+    function: Any = None  # its name in `file`, or the function itself
+    file: Path | None = None
+    directory: Path | None = None  # where it runs
+
+    @property
+    def is_task(self) -> bool:
+        return self.function is None
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    name: str
+    loader: Loader
+    rows: Mapping[str, Any]  # by model: a table's cells, or the folder of a task's model
+    train_accuracy: Mapping[str, float] = field(default_factory=dict)
+    left_out: dict[str, Any] = field(default_factory=dict)  # the outcomes of those that do not load, or have diverged
+
+    def files(self, model: str) -> list[Path]:
+        """Of a task: all that the model and its training data are loaded from."""
+        return [*self.loader.shards, *(self.rows[model] / name for name in MODEL_FILES)]
 
 
 @dataclass(frozen=True)
@@ -17,6 +47,11 @@ class Task:
     folder: Path
     shards: tuple[Path, ...]
     models: tuple[str, ...]
+
+    @cached_property
+    def study(self) -> Study:
+        self.require_parts()
+        return Study(self.name, Loader(self.shards), {model: self.folder / model for model in self.models})
 
     def require_parts(self) -> None:
         if not self.shards:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pgdl.api.arguments import optional_path, several
+from pgdl.api.request import Request
 from pgdl.competition import packing
 from pgdl.competition.checking import Findings, check_zip
 from pgdl.papers import paper
@@ -16,12 +16,12 @@ from pgdl.resources import default_data
 from pgdl.studies import sweeping
 from pgdl.studies.attempts import Attempt
 from pgdl.studies.attempts import attempts as recorded_attempts
-from pgdl.studies.running import RunOptions
+from pgdl.studies.result import Evaluation
 from pgdl.submissions import trying
 from pgdl.submissions.catalogue import CATALOGUE, MEASURES, SAMPLE
 from pgdl.submissions.staging import stage
 from pgdl.tasks.inventory import inventory
-from pgdl.tasks.selection import input_tasks, scored_tasks
+from pgdl.tasks.selection import input_tasks
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError, replacing
 from pgdl_ingestion.runner import Limits
@@ -40,7 +40,11 @@ def _frame(rows: Iterable[Any], columns: Sequence[str] | None = None) -> pd.Data
 
 
 def try_submission(
-    submission: Place = SAMPLE, data: Place | None = None, task: str | None = None, models: Sequence[str] = ()
+    submission: Place = SAMPLE,
+    data: Place | None = None,
+    task: str | None = None,
+    models: Sequence[str] = (),
+    **options: Any,
 ) -> pd.DataFrame:
     """Run a submission on two models, with its prints, as `pgdl try` does.
 
@@ -53,7 +57,9 @@ def try_submission(
     task : str, optional
         The task's name. By default, the first.
     models : list of str, optional
-        Their names or ids. By default, the smallest and the largest.
+        Their names or ids. By default, the smallest and the largest, or a table's first and last.
+    **options
+        `table` and `load`, in place of a task, and others of `compare_table`.
 
     Returns
     -------
@@ -65,11 +71,12 @@ def try_submission(
     >>> pgdl.try_submission("weight_norm", models=["model_0"])["model"].tolist()
     ['model_0']
     """
-    chosen = input_tasks(optional_path(data), [task] if task else [])[0]
-    folders = trying.choose_models(chosen, several(models))
-    trials = trying.try_models(stage(submission), chosen, folders, Runtime())
-    if len(trials) < len(folders):
-        raise InputError(f"{submission} failed on {folders[len(trials)].name}; the cause is printed above.")
+    request, staged = Request(data, task or (), **options), stage(submission)
+    study = request.studies(staged)[0]
+    chosen = trying.choose_models(study, several(models))
+    trials = trying.try_models(staged, study, chosen, request.options.runtime)
+    if len(trials) < len(chosen):
+        raise InputError(f"{submission} failed on {chosen[len(trials)]}; the cause is printed above.")
     return _frame(trials)
 
 
@@ -80,7 +87,7 @@ def sweep(
     tasks: Sequence[str] = (),
     *,
     seeds: Sequence[int] = (),
-    jobs: int = 1,
+    **options: Any,
 ) -> pd.DataFrame:
     """Score a submission for every combination of some of its settings.
 
@@ -96,8 +103,8 @@ def sweep(
         Only these tasks. By default, all that are not set aside.
     seeds : list of int, optional
         Values of the setting `seed`, over which each score is averaged.
-    jobs : int, default 1
-        The number of worker processes.
+    **options
+        `table` and `load`, in place of tasks, and others of `compare_table`, such as `jobs`.
 
     Returns
     -------
@@ -109,17 +116,13 @@ def sweep(
     >>> list(pgdl.sweep("train_error", {"examples": [100, 800]}, tasks=["fashion_demo"])["examples"])
     [100, 800]
     """
-    staged, chosen = stage(submission), scored_tasks(optional_path(data), several(tasks))
+    staged = stage(submission)
     settings = sweeping.plan(list(grid.items()), staged.settings, seeds)
-    with tempfile.TemporaryDirectory() as out:
-        return _cells(
-            sweeping.sweep(staged, settings, seeds, chosen, Path(out), RunOptions(jobs=jobs))[0],
-            [task.name for task in chosen],
-        )
+    return _cells(*sweeping.sweep(staged, settings, seeds, Request(data, tasks, **options).compare))
 
 
 def paper_table(
-    data: Place | None = None, tasks: Sequence[str] = (), *, seeds: Sequence[int] = (0, 1, 2), jobs: int = 1
+    data: Place | None = None, tasks: Sequence[str] = (), *, seeds: Sequence[int] = (0, 1, 2), **options: Any
 ) -> pd.DataFrame:
     """Score the five settings of the fractal paper's Table 1.
 
@@ -131,8 +134,8 @@ def paper_table(
         Only these tasks. By default, all that are not set aside.
     seeds : list of int, default (0, 1, 2)
         The seeds over which each score is averaged.
-    jobs : int, default 1
-        The number of worker processes.
+    **options
+        `table` and `load`, in place of tasks, and others of `compare_table`, such as `jobs`.
 
     Returns
     -------
@@ -144,15 +147,11 @@ def paper_table(
     >>> list(pgdl.paper_table(tasks=["fashion_demo"], seeds=[0])["high_quantile"])
     [0.3, 0.5, 0.5, 0.3, 0.3]
     """
-    chosen = scored_tasks(optional_path(data), several(tasks))
-    with tempfile.TemporaryDirectory() as out:
-        return _cells(
-            paper.paper_table(chosen, {}, seeds, Path(out), RunOptions(jobs=jobs)).cells,
-            [task.name for task in chosen],
-        )
+    table = paper.paper_table({}, seeds, Request(data, tasks, **options).compare)
+    return _cells(table.cells, table.evaluation)
 
 
-def _cells(cells: Sequence[sweeping.Cell], tasks: Sequence[str]) -> pd.DataFrame:
+def _cells(cells: Sequence[sweeping.Cell], evaluation: Evaluation) -> pd.DataFrame:
     """The score is NaN where a run failed."""
     return _frame(
         {**cell.settings, **({} if cell.variant is None else {"variant": cell.variant}), "task": task}
@@ -162,7 +161,7 @@ def _cells(cells: Sequence[sweeping.Cell], tasks: Sequence[str]) -> pd.DataFrame
             else {"score": float("nan")}
         )
         for cell in cells
-        for task in tasks
+        for task in (own.name for own in evaluation.tasks)
     )
 
 
@@ -368,7 +367,9 @@ def check(submission: Place = SAMPLE, data: Place | None = None, tasks: Sequence
     >>> pgdl.check("weight_norm", tasks=["fashion_demo"]).problems
     []
     """
-    staged = stage(submission)
-    is_ready = Path(submission).expanduser().is_file()  # a zip is checked as it is
-    content = Path(submission).expanduser().read_bytes() if is_ready else packing.pack(staged)
-    return check_zip(staged.name, content, input_tasks(optional_path(data), several(tasks)), Runtime(), Limits())
+    staged, chosen = stage(submission), input_tasks(optional_path(data), several(tasks))
+    if Path(submission).expanduser().is_file():  # a zip is checked as it is
+        content = Path(submission).expanduser().read_bytes()
+    else:
+        content = packing.finished_zip(staged, None, ["."], None if staged.variant is None else chosen[0], Runtime())
+    return check_zip(staged.name, content, chosen, Runtime(), Limits())

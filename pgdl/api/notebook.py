@@ -2,24 +2,19 @@
 
 from __future__ import annotations
 
-import tempfile
+import itertools
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pgdl.api.arguments import checked_framework, contenders_of, optional_path, several
-from pgdl.studies.computing import Computer
-from pgdl.studies.contenders import line_up, variant_name
-from pgdl.studies.functions import forget
-from pgdl.studies.running import RunOptions
+from pgdl.api.arguments import checked_framework, contenders_of, optional_path
+from pgdl.api.request import Request
+from pgdl.studies.contenders import line_up
+from pgdl.studies.evaluating import Values
 from pgdl.tasks.selection import ScoredTask, scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
-from pgdl_ingestion.runner import Limits
 from pgdl_ingestion.worker.backend import Backend, load_backend
 from pgdl_scoring.files import list_names, model_name
 
@@ -107,9 +102,9 @@ def values(
     tasks: Sequence[str] = (),
     *,
     framework: str | None = None,
-    jobs: int = 1,
+    **options: Any,
 ) -> pd.DataFrame:
-    """Compute measures for every model of a task, without scoring them or counting a try.
+    """Compute measures for every model of a task or a table, without scoring them or counting a try.
 
     Parameters
     ----------
@@ -121,8 +116,9 @@ def values(
         Only these tasks. By default, all that are not set aside.
     framework : {"tensorflow", "torch"}, optional
         Whose model and dataset a function gets. By default, what `FRAMEWORK` says beside it, or else TensorFlow's.
-    jobs : int, default 1
-        The number of worker processes.
+    **options
+        `table` and `load`, in place of tasks, and others of `compare_table`, such as `jobs`. There is no `budget`
+        unless you give one.
 
     Returns
     -------
@@ -140,65 +136,41 @@ def values(
 
     from pgdl_scoring.tables import models_frame
 
-    given, chosen = contenders_of(measures, framework), scored_tasks(optional_path(data), several(tasks))
-    contenders = line_up(given, None, has_models=False)[0]
-    if isinstance(measures, Mapping):  # the user's own labels, without the settings
-        contenders = [
-            replace(contender, name=str(label)) for contender, label in zip(contenders, measures, strict=True)
-        ]
-    tables = [models_frame(task.reference) for task in chosen]
-    if taken := {contender.name for contender in contenders} & {"task", *(name for table in tables for name in table)}:
+    request, contenders = (
+        Request(data, tasks, budget=options.pop("budget", None), **options),
+        contenders_of(measures, framework),
+    )
+    if not isinstance(measures, Mapping):  # the user's own labels stay without the settings
+        contenders = line_up(contenders)
+    chosen = request.scored(contenders)
+    tables = [models_frame(task.reference).loc[list(task.study.rows) if task.study else slice(None)] for task in chosen]
+    settings = list(dict.fromkeys(name for table in tables for name in table.columns[:-3]))
+    first = ["task"] * (len(chosen) > 1) + [*settings, *tables[0].columns[-3:]]
+    if taken := {contender.name for contender in contenders} & {"task", *first}:
         raise InputError(f"{list_names(taken)} is a column of the task already. Give the measure another name.")
-    with tempfile.TemporaryDirectory() as out:
-        computer = Computer(contenders, chosen, Path(out), RunOptions(limits=Limits(np.inf), jobs=jobs))
+    with request.folder() as out:
+        found = Values(contenders, chosen, out, request.options)
         try:
-            for contender in contenders:
-                computer.compute(contender)
-                if failed := [task.name for task in chosen if task.name not in computer.entries[contender.name]]:
-                    raise InputError(f"{contender.name} failed on {failed[0]}; the causes are printed above.")
-            forget(contenders)
+            found.compute()
+            for own, task in itertools.product(contenders, chosen):
+                if (run := found.run(own, task)) and not run.complete:
+                    raise InputError(f"{own.name} failed on {task.name}; the causes are printed above.")
         except KeyboardInterrupt:
             warnings.warn("Interrupted: unfinished values are NaN. Call it again to go on.", stacklevel=2)
-    parts = [
-        pd.DataFrame(_columns(computer, index, task), table.index, dtype=float)
-        for index, (task, table) in enumerate(zip(chosen, tables, strict=True))
-    ]
-    frame = (
-        pd.concat([pd.concat(tables), pd.concat(parts)], axis=1)
-        if len(chosen) == 1
-        else _of_several(chosen, tables, parts)
-    )
+    parts = []
+    for task, table in zip(chosen, tables, strict=True):
+        columns = {name: column for own in contenders for name, column in found.columns(own, task).items()}
+        part = pd.DataFrame(columns, table.index).apply(pd.to_numeric, errors="coerce").astype(float)
+        parts.append(pd.concat([table, part], axis=1).assign(**{"task": task.name} if chosen[1:] else {}))
+    frame = pd.concat(parts)
+    frame = frame[[*first, *(name for name in frame if name not in first)]]
     frame.attrs[ORIGIN] = {
-        "data": None if data is None else str(Path(data).expanduser().absolute()),
         "tasks": [task.name for task in chosen],
-        "hyperparameters": list(dict.fromkeys(name for table in tables for name in table.columns[:-3])),
-        "test_size": chosen[0].reference.test_size if len(chosen) == 1 else None,
+        "hyperparameters": settings,
+        "test_size": chosen[0].reference.test_size if len(chosen) == 1 else request.test_size,
     }
+    if request.table is None:
+        frame.attrs[ORIGIN]["data"] = None if data is None else str(Path(data).expanduser().absolute())
+    else:
+        frame.attrs[ORIGIN] |= {"gap": "gap", "bins": request.bins}
     return frame
-
-
-def _of_several(
-    tasks: Sequence[ScoredTask], tables: Sequence[pd.DataFrame], parts: Sequence[pd.DataFrame]
-) -> pd.DataFrame:
-    import pandas as pd
-
-    frame = pd.concat(
-        pd.concat(pair, axis=1).assign(task=task.name) for task, *pair in zip(tasks, tables, parts, strict=True)
-    )
-    first = ["task", *dict.fromkeys(name for table in tables for name in table.columns[:-3]), *tables[0].columns[-3:]]
-    return frame[[*first, *(name for name in frame if name not in first)]]
-
-
-def _columns(computer: Computer, index: int, task: ScoredTask) -> dict[str, Any]:
-    columns: dict[str, Any] = {}
-    for name, entries in computer.entries.items():
-        if task.name in entries:
-            columns |= {entry.submission: entry.values for entry in entries[task.name].values()}
-        elif name in computer.runs:
-            run = computer.runs[name][index]
-            for key in run.variants or [None]:  # type: ignore[list-item]
-                finished = run.predictions(key)
-                columns[variant_name(name, key)] = [finished.get(model, np.nan) for model in task.reference.models]
-        else:
-            columns[name] = np.nan
-    return columns

@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-import tempfile
+import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from pgdl.api.arguments import contenders_of, measures_with_settings, optional_path, several
-from pgdl.reports.statistics import SCORE, checked_statistics
-from pgdl.reports.writing import write_comparison
+from pgdl.api.arguments import contenders_of, measures_with_settings, optional_path
+from pgdl.api.request import Request
 from pgdl.studies.attempts import record_attempt
-from pgdl.studies.contenders import Predictions, needs_models
-from pgdl.studies.evaluating import evaluate
-from pgdl.studies.running import RunOptions
+from pgdl.studies.result import Evaluation
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.runner import KIT_BUDGET, Limits
-from pgdl_ingestion.worker.entry import as_value
-from pgdl_scoring.luck import NO_LUCK
+from pgdl_ingestion.worker.entry import variant_of
+from pgdl_scoring.files import model_name
+from pgdl_scoring.predictions import align
 from pgdl_scoring.verdicts import doubts, remarks
 
 if TYPE_CHECKING:
@@ -33,9 +30,9 @@ def measure(name: Any, model: Any, dataset: Any, **settings: Any) -> Any:
 
     Parameters
     ----------
-    name : str, callable or list
-        A built-in measure, perhaps with settings as in "fractal:batches=10", or your own function of
-        `(model, dataset)`. A list of them reads the data once.
+    name : str, Path, callable or list
+        A built-in measure or a submission's folder or zip, as in "classical[path_norm]" or "fractal:batches=10"; or
+        your own function of `(model, dataset)`. In a list, the built-in measures read the data once.
     model : object
         A PyTorch module, a Keras model, a fitted scikit-learn classifier, or a function from a batch to logits or
         probabilities. It is left as it was.
@@ -61,13 +58,17 @@ def measure(name: Any, model: Any, dataset: Any, **settings: Any) -> Any:
     """
     from pgdl.studies.measuring import ModelAndData
 
-    is_one = isinstance(name, str) or callable(name)
+    is_one = isinstance(name, str | Path) or callable(name)
     calls = measures_with_settings([name] if is_one else name, settings)
-    pair = ModelAndData(model, dataset, [call for call in calls.values() if isinstance(call[0], str)])
-    values = {
-        label: pair.value(own, given) if isinstance(own, str) else as_value(pair.own_value(own, given))
-        for label, (own, given) in calls.items()
-    }
+    pair = ModelAndData(model, dataset, [(own, given) for own, _, given in calls.values() if isinstance(own, str)])
+    values, computed = {}, {}
+    for label, (own, variant, given) in calls.items():
+        if (key := (getattr(own, "digest", None) or repr(own), repr(given)) if variant else label) not in computed:
+            if isinstance(own, str):
+                computed[key] = pair.value(own, given)
+            else:
+                computed[key] = pair.own_value(partial(own, **given) if callable(own) else replace(own, settings=given))
+        values[label] = variant_of(computed[key], variant)
     for caution in pair.cautions:
         warnings.warn(caution, stacklevel=2)
     return next(iter(values.values())) if is_one else values
@@ -104,7 +105,7 @@ def score(
     if len(tasks) > 1:
         raise InputError(f"Name a task: {', '.join(found.name for found in tasks)}.")
     reference = tasks[0].reference
-    aligned = Predictions("values", {reference.task: values}).entry(reference).values
+    aligned = align({model_name(model): value for model, value in values.items()}, reference, "values")
     if record and aligned is not None:
         record_attempt(reference, "values", None, {}, aligned)
     for caution in filter(None, [reference.caveat, *(doubt.in_python for doubt in reference.doubts)]):
@@ -117,16 +118,8 @@ def compare(
     data: str | Path | None = None,
     tasks: Sequence[str] = (),
     *,
-    baseline: str | Literal[False] | None = None,
-    test_size: int | None = None,
-    budget: float | None = KIT_BUDGET,
-    jobs: int = 1,
-    record: bool = True,
     framework: str | None = None,
-    out: str | Path | None = None,
-    published: bool = False,
-    luck: bool = True,
-    tex: str | Sequence[str] = SCORE,
+    **options: Any,
 ) -> pd.DataFrame:
     """Score several measures on tasks, against luck and against a baseline.
 
@@ -139,26 +132,11 @@ def compare(
         The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
     tasks : list of str, optional
         Only these tasks. By default, all that are not set aside.
-    baseline : str or False, optional
-        One of the submissions. By default `jacobian` is added as the baseline, and with False there is none.
-    test_size : int, optional
-        The number of test examples behind the accuracies. Intervals and sign errors need it.
-    budget : float or None, default 300
-        The seconds allowed per model, pooled over a task. None lifts the limit.
-    jobs : int, default 1
-        The number of worker processes.
-    record : bool, default True
-        Whether this counts among the tries on the task. Give False only in a simulation.
     framework : {"tensorflow", "torch"}, optional
         Whose model and dataset a function gets. By default, what `FRAMEWORK` says beside it, or else TensorFlow's.
-    out : str or Path, optional
-        A folder for the report and the other files of `pgdl compare`.
-    published : bool, default False
-        Whether the files also show the published scores, on the competition's tasks.
-    luck : bool, default True
-        With False, nothing is simulated, and the scores have no verdict.
-    tex : str or list of str, default "score"
-        What `comparison.tex` shows: "score", "tau", "granulated", "sign-error" or "all".
+    **options
+        Those of `compare_table`, such as `baseline`, `budget`, `jobs` and `out`. The baseline is `jacobian` unless it
+        is given, or False. With `published=True`, the files show the published scores on the competition's tasks.
 
     Returns
     -------
@@ -172,32 +150,21 @@ def compare(
         submission          task statistic
     0  weight_norm  fashion_demo  official
     """
+    return rows_of(Request(data, tasks, **options).compare(contenders_of(submissions, framework)))
+
+
+def rows_of(evaluation: Evaluation) -> pd.DataFrame:
+    """Raises for what failed, and warns of what was skipped or guessed."""
     from pgdl_scoring.tables import comparison_frame
 
-    contenders, statistics = contenders_of(submissions, framework), checked_statistics(several(tex))
-    chosen = scored_tasks(optional_path(data), several(tasks), test_size, needs_models(contenders))
-    options = RunOptions(limits=Limits(budget or np.inf), jobs=jobs)
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = optional_path(out) or Path(scratch)
-        evaluation = evaluate(
-            contenders,
-            chosen,
-            folder,
-            options,
-            baseline or None,
-            None if luck else NO_LUCK,
-            record=record,
-            add_baseline=baseline is not False,
-        )
-    if out is not None and evaluation.comparisons:
-        write_comparison(folder, evaluation, published, statistics)
-    if evaluation.unscored:
-        name, task = evaluation.unscored[0]
-        raise InputError(f"{name} failed on {task}; the causes are printed above. Finished values are cached.")
+    caveats = filter(None, (comparison.reference.caveat for comparison in evaluation.comparisons))
+    for note in (notes := [*evaluation.notes, *caveats]):
+        print(note, file=sys.stderr)
+    if evaluation.unscored or not evaluation.comparisons:
+        failed = [f"{name} failed on {task}; the causes are printed above." for name, task in evaluation.unscored]
+        raise InputError(" ".join(failed or evaluation.reasons))
     for reason in [*evaluation.reasons, *(doubt.in_python for doubt in doubts(evaluation.comparisons))]:
-        warnings.warn(reason, stacklevel=2)
-    if evaluation.skipped and not evaluation.comparisons:
-        raise InputError(evaluation.reasons[0])
+        warnings.warn(reason, stacklevel=3)
     frame = comparison_frame(evaluation.comparisons)
-    frame.attrs["notes"] = remarks(evaluation.comparisons)
+    frame.attrs["notes"] = [*notes, *remarks(evaluation.comparisons)]
     return frame

@@ -2,13 +2,13 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
-from pgdl.studies.running import RunOptions
+from pgdl.api.request import Request
 from pgdl.submissions.catalogue import SAMPLE
-from pgdl.tasks.selection import ScoredTask, scored_tasks
 from pgdl_ingestion.environment import Runtime
+from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import add_run_options, count
-from pgdl_ingestion.runner import Limits
 
 
 def path(text: str) -> Path:
@@ -20,7 +20,7 @@ def seeds(text: str) -> list[int]:
 
 
 def add_submission(parser: argparse.ArgumentParser) -> None:
-    text = f"a folder, a zip or a measure's name, perhaps with :KEY=VALUE (default: {SAMPLE})"
+    text = f"a folder, a zip or a measure's name, perhaps with [VARIANT] and :KEY=VALUE (default: {SAMPLE})"
     parser.add_argument("submission", nargs="?", default=SAMPLE, metavar="SUBMISSION", help=text)
 
 
@@ -44,14 +44,14 @@ def add_test_size(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--test-size", type=count, metavar="N", help="test examples behind the accuracies")
 
 
-def chosen_tasks(options: argparse.Namespace, models_needed: bool = True) -> list[ScoredTask]:
-    return scored_tasks(options.data, options.task, options.test_size, models_needed)
-
-
 def runtime_of(options: argparse.Namespace) -> Runtime:
     return Runtime(options.python, options.keras)
 
 
-def run_options(options: argparse.Namespace) -> RunOptions:
-    limits = Limits(options.budget, options.timeout, getattr(options, "keep_going", False))
-    return RunOptions(runtime_of(options), limits, options.jobs, options.scheduler)
+def request_of(options: argparse.Namespace, **more: Any) -> Request:
+    """The flags have the names of its fields, but for --task and --no-baseline."""
+    if getattr(options, "no_baseline", False):
+        if getattr(options, "baseline", None):
+            raise InputError("Give --baseline or --no-baseline, not both.")
+        more["baseline"] = False
+    return Request.among(vars(options), tasks=options.task, **more)

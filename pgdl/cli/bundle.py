@@ -2,9 +2,10 @@ import argparse
 from datetime import date
 from pathlib import Path
 
-from pgdl.cli.arguments import add_data, add_test_size, chosen_tasks, path
+from pgdl.cli.arguments import add_data, add_test_size, path
 from pgdl.competition.bundle import Competition, bundle_members, cautions
-from pgdl.competition.packing import write_zip
+from pgdl.competition.packing import require_replaceable, write_zip
+from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import replacing
 from pgdl_ingestion.options import add_task_option, count, seconds
 from pgdl_ingestion.runner import KIT_BUDGET
@@ -35,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    tasks = chosen_tasks(options)
+    tasks = scored_tasks(options.data, options.task, options.test_size)
     competition = Competition(
         options.title,
         options.docker_image,
@@ -47,6 +48,7 @@ def run(options: argparse.Namespace) -> int:
         options.max_submissions_per_day,
         options.max_submissions,
     )
+    require_replaceable(options.output)
     members = bundle_members(tasks, competition)
     with replacing(options.output) as temporary:
         write_zip(temporary, members)

@@ -34,7 +34,11 @@ def zip_to_send(options: argparse.Namespace, is_checked: bool, output: Path | No
     submission = stage(options.submission, shared.parse_settings(options.set))
     given = Path(options.submission).expanduser()
     # The check would find a dict too, so only a key that is given needs a model of its own then.
-    task = None if is_checked and options.select is None else input_tasks(options.data, options.task)[0]
+    task = (
+        None
+        if is_checked and options.select is submission.variant is None
+        else input_tasks(options.data, options.task)[0]
+    )
     submission = without_file(submission, output) if output else submission
     content = finished_zip(submission, options.select, options.include, task, runtime_of(options))
     if given.is_file() and not (output or submission.settings) and options.select is None:

@@ -70,6 +70,11 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = (), r
     return "\n".join(["", *map(wrapped, answers), "", body, "", *map(wrapped, notes), *doubts])
 
 
+def print_notes(evaluation: Evaluation) -> None:
+    for note in evaluation.notes:
+        print(wrapped(note))
+
+
 def describe_doubt(doubt: Doubt) -> str:
     """Its line stays whole, to be pasted."""
     return f"{wrapped(f'warning: {doubt.text}')}\n  {doubt.line}".rstrip()

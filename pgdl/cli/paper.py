@@ -1,9 +1,8 @@
 import argparse
 
-from pgdl.cli.arguments import add_scoring_options, chosen_tasks, run_options, seeds
+from pgdl.cli.arguments import add_scoring_options, request_of, seeds
 from pgdl.cli.console import caveats, score_with_spread, table
 from pgdl.papers.paper import paper_table
-from pgdl.reports.writing import write_comparison
 from pgdl_ingestion.options import parse_settings
 from pgdl_scoring.formatting import points
 
@@ -14,10 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    settings, tasks = parse_settings(options.set), chosen_tasks(options)
-    cells, baselines, published, evaluation = paper_table(
-        tasks, settings, options.seeds, options.out, run_options(options)
-    )
+    settings = parse_settings(options.set)
+    cells, baselines, published, evaluation = paper_table(settings, options.seeds, request_of(options).compare)
 
     low = settings.get("low_quantile", 0.01)
     columns = [
@@ -26,7 +23,7 @@ def run(options: argparse.Namespace) -> int:
         ["batch size", "", *(cell.settings["batch_size"] for cell in cells), "", ""],
         ["quantiles", "", *(f"[{low}, {cell.settings['high_quantile']}]" for cell in cells), "", ""],
     ]
-    for task in tasks:
+    for task in evaluation.tasks:
         base = baselines.get(task.name)
         ends = [points(base.score), points(base.chance_p95), points(base.grid_p95)] if base else ["failed", "", ""]
         columns.append([task.name, ends[0], *(score_with_spread(cell, task.name) for cell in cells), *ends[1:]])
@@ -36,6 +33,4 @@ def run(options: argparse.Namespace) -> int:
     print("\n" + table(headers, rows))
     spread = f": the mean +- the standard deviation across {len(options.seeds)} seeds" * (len(options.seeds) > 1)
     print(f"\nScores are times 100{spread}.{caveats(evaluation)}")
-    if evaluation.comparisons:
-        write_comparison(options.out, evaluation)
     return 0 if evaluation.clean else 1

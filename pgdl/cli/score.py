@@ -1,8 +1,7 @@
 import argparse
 
-from pgdl.cli.arguments import add_no_baseline, add_scoring_options, add_submission, chosen_tasks, run_options
+from pgdl.cli.arguments import add_no_baseline, add_scoring_options, add_submission, request_of
 from pgdl.cli.console import describe_evaluation
-from pgdl.studies.evaluating import evaluate
 from pgdl.submissions.staging import stage
 from pgdl_ingestion.options import parse_settings
 
@@ -14,11 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    submission = stage(options.submission, parse_settings(options.set))
-    tasks = chosen_tasks(options)
-    evaluation = evaluate(
-        [submission], tasks, options.out, run_options(options), add_baseline=not getattr(options, "no_baseline", False)
-    )
+    evaluation = request_of(options).evaluate([stage(options.submission, parse_settings(options.set))])
     print(describe_evaluation(evaluation, leave_out=("95% interval",)))
     print(f"Predictions, scores and logs are in {options.out}")
     return 0 if evaluation.clean and not evaluation.skipped else 1

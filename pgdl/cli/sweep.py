@@ -3,16 +3,16 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from pgdl.cli.arguments import add_scoring_options, add_submission, chosen_tasks, run_options, seeds
-from pgdl.cli.console import caveats, score_with_spread, table
-from pgdl.reports.writing import write_comparison
-from pgdl.studies.contenders import variant_name
+from pgdl.cli.arguments import add_scoring_options, add_submission, request_of, seeds
+from pgdl.cli.console import caveats, describe_doubt, print_notes, score_with_spread, table
+from pgdl.cli.table_options import add_study_options
 from pgdl.studies.sweeping import Cell, distinct_values, plan, ranked, sweep
-from pgdl.submissions.settings import describe_settings, setting_text
+from pgdl.submissions.settings import describe_settings, setting_text, variant_name
 from pgdl.submissions.staging import stage
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import parse_settings, parse_value, split_assignment
 from pgdl_scoring.formatting import points, probability
+from pgdl_scoring.verdicts import doubts
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,19 +20,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--grid", action="append", default=[], metavar="KEY=A,B,...", help="values to try (repeatable)")
     parser.add_argument("--seeds", type=seeds, default=[], metavar="N", help="seeds 0 to N-1, or a list such as 3,4,5")
     add_scoring_options(parser)
+    add_study_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
     fixed = parse_settings(options.set)
-    submission, axes = (
-        stage(options.submission, fixed),
-        [(key, _values(text)) for key, text in map(split_assignment, options.grid)],
-    )
-    settings, tasks = plan(axes, submission.settings, options.seeds), chosen_tasks(options)
-    cells, evaluation = sweep(submission, settings, options.seeds, tasks, options.out, run_options(options))
+    submission = stage(options.submission, fixed)
+    axes = [(key, _values(text)) for key, text in map(split_assignment, options.grid)]
+    settings = plan(axes, submission.settings, options.seeds)
+    cells, evaluation = sweep(submission, settings, options.seeds, request_of(options).compare)
 
-    names = [task.name for task in tasks]
-    finished, unfinished = ranked(cells, tasks)
+    print_notes(evaluation)
+    names = [task.name for task in evaluation.tasks]
+    finished, unfinished = ranked(cells, names)
     averages = [*(points(cell.average) for cell in finished), *[""] * len(unfinished)]
     rows = [
         [
@@ -47,8 +47,9 @@ def run(options: argparse.Namespace) -> int:
         f"\nScores are times 100{', as the mean +- the standard deviation across seeds' if options.seeds else ''}."
         + caveats(evaluation)
     )
+    for doubt in doubts(evaluation.comparisons):
+        print(describe_doubt(doubt))
     if finished:
-        write_comparison(options.out, evaluation)
         print(f"This sweep counts as {max(distinct_values(cells, name) for name in names)} tries on each task.")
         _print_luck(finished[0], names)
         command = pack_command(options.submission, {**fixed, **finished[0].settings}, finished[0].variant)

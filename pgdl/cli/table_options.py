@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Iterable
 from typing import Any
 
+from pgdl.cli.arguments import path
 from pgdl.tables.choices import Choices
 from pgdl_scoring.design import ALL_COLUMNS
 
@@ -12,6 +13,16 @@ ROLES = ("train_acc", "test_acc", "gap", "checkpoint", "initial_checkpoint")
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_study_options(parser: argparse.ArgumentParser) -> None:
+    table = parser.add_argument_group("a table of runs, in place of tasks")
+    table.add_argument("--table", type=path, metavar="FILE", help="CSV or .xlsx, with one row per run")
+    text = "columns with values of measures, or patterns such as 'complexity.*'; -A negates A"
+    table.add_argument("--measures", action="extend", type=names, default=[], metavar="A,B", dest="columns", help=text)
+    text = "runs this code of yours, to get a row's model and training data; each SUBMISSION is then computed"
+    table.add_argument("--load", metavar="FILE.py:FUNCTION", help=text)
+    add_table_options(table, ("train_acc", "test_acc", "gap"))
 
 
 def add_table_options(parser: Any, roles: Iterable[str]) -> None:

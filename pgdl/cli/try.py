@@ -1,10 +1,10 @@
 import argparse
 import math
 
-from pgdl.cli.arguments import add_data, add_submission, runtime_of
+from pgdl.cli.arguments import add_data, add_submission, add_test_size, request_of
+from pgdl.cli.table_options import add_study_options
 from pgdl.submissions.staging import stage
 from pgdl.submissions.trying import choose_models, projected_seconds, try_models
-from pgdl.tasks.selection import input_tasks
 from pgdl_ingestion import options as shared
 from pgdl_ingestion.runner import KIT_BUDGET
 
@@ -14,24 +14,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_settings_option(parser)
     add_data(parser)
     shared.add_task_option(parser)
-    text = "such as 7 or model_7 (repeatable; default: the smallest and the largest)"
+    text = (
+        "such as 7, model_7 or a run's name (repeatable; default: the smallest and largest, or the first and last run)"
+    )
     parser.add_argument("--model", action="extend", type=lambda text: text.split(","), default=[], help=text)
     parser.add_argument("--pdb", action="store_true", help="open the debugger at an exception")
     parser.add_argument("--budget", type=shared.seconds, default=KIT_BUDGET, metavar="SECONDS", help="per model")
     shared.add_runtime_options(parser)
+    add_test_size(parser)
+    add_study_options(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    submission = stage(options.submission, shared.parse_settings(options.set))
-    task, *others = input_tasks(options.data, options.task)
-    models = choose_models(task, options.model)
+    request, submission = request_of(options), stage(options.submission, shared.parse_settings(options.set))
+    study, *others = request.studies(submission)
+    models, hint = choose_models(study, options.model), "--where task=NAME" if options.table else "--task"
     print(
-        f"Trying {submission.name} on {task.name}" + ", the first task: --task picks another" * bool(others), flush=True
+        f"Trying {submission.name} on {study.name}" + f", the first task: {hint} picks another" * bool(others),
+        flush=True,
     )
-    trials = try_models(submission, task, models, runtime_of(options), options.pdb)
+    trials = try_models(submission, study, models, request.options.runtime, options.pdb)
     if len(trials) < len(models):
         return 1
-    seconds, budget = projected_seconds(trials, len(task.models)), options.budget * len(task.models)
+    seconds, budget = projected_seconds(trials, len(study.rows)), options.budget * len(study.rows)
     verdict = f", {'within' if seconds <= budget else 'BEYOND'} the budget of {budget:,g} s" * math.isfinite(budget)
-    print(f"All {len(task.models)} models would take about {seconds:,.0f} s{verdict}.")
+    print(f"All {len(study.rows)} models would take about {seconds:,.0f} s{verdict}.")
     return 0

@@ -21,9 +21,9 @@ from pgdl.submissions.catalogue import BASELINE, SAMPLE
 from pgdl.submissions.staging import stage_measure
 from pgdl.tasks.selection import ScoredTask, reference_for
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.runner import KIT_BUDGET, MODEL_FILES
+from pgdl_ingestion.runner import KIT_BUDGET
 from pgdl_ingestion.submission import read_files
-from pgdl_ingestion.tasks import Task
+from pgdl_ingestion.tasks import MODEL_FILES, Task
 from pgdl_scoring.score_files import AVERAGE_KEY, DURATION_KEY, score_key
 
 Members = dict[str, bytes | Path]

@@ -9,15 +9,18 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from pgdl.submissions.imports import imported_modules, needed_files
+from pgdl.submissions.staging import FOR_OWN_MODELS
 from pgdl.submissions.trying import by_size
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.frameworks import TORCH
-from pgdl_ingestion.outcome import Job, Outcome, Status
-from pgdl_ingestion.runner import Limits, unchosen_variants
+from pgdl_ingestion.outcome import Outcome, Status
+from pgdl_ingestion.results import unchosen_variants
+from pgdl_ingestion.runner import Limits
 from pgdl_ingestion.session import SubmissionError, require_supported, scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
 from pgdl_ingestion.tasks import Task
@@ -33,6 +36,12 @@ _IN_THE_IMAGE = {
 # A GPU's sums differ from run to run. That passes within either share: of the value, or of the models' spread.
 _SAME_VALUE = 1e-5
 _SAME_RANK = 3e-3
+
+
+class Job(NamedTuple):
+    task: Task
+    model: str
+    limit: float
 
 
 @dataclass
@@ -51,7 +60,7 @@ def check_zip(
     jobs = {task: _jobs(task, models, limits) for task in tasks}
     try:
         for task in tasks:
-            require_supported(submission, task)
+            require_supported(submission, task.study)
         first = _run(submission, [job for task_jobs in jobs.values() for job in task_jobs], runtime)
         if keys := next((list(found.value) for found in first.values() if isinstance(found.value, dict)), None):
             raise SubmissionError(f"{name}: {unchosen_variants(keys)}")
@@ -79,7 +88,7 @@ def _layout_problems(files: dict[str, bytes], submission: Submission) -> Iterato
 
 def _package_notes(submission: Submission) -> Iterator[str]:
     own = {name.split("/")[0].removesuffix(".py") for name in submission.files}
-    sources = needed_files(submission.files).items()
+    sources = [own for own in needed_files(submission.files).items() if not FOR_OWN_MODELS.match(own[0])]
     imported = {module.split(".")[0] for name, source in sources for module in imported_modules(name, source)}
     if submission.framework == TORCH:
         own.add("torch")
@@ -92,15 +101,15 @@ def _package_notes(submission: Submission) -> Iterator[str]:
 
 def _jobs(task: Task, count: int, limits: Limits) -> list[Job]:
     """Models from the smallest to the largest, since size is what sets the time."""
-    folders = by_size(task)
-    picks = np.unique(np.linspace(0, len(folders) - 1, count).round().astype(int))
-    limit = min(limits.timeout, limits.budget * len(folders), limits.budget * len(picks) + _PER_TASK_SECONDS)
-    return [Job(task.shards, folders[pick], limit) for pick in picks]
+    models = by_size(task.study)
+    picks = np.unique(np.linspace(0, len(models) - 1, count).round().astype(int))
+    limit = min(limits.timeout, limits.budget * len(models), limits.budget * len(picks) + _PER_TASK_SECONDS)
+    return [Job(task, models[pick], limit) for pick in picks]
 
 
 def _run(submission: Submission, jobs: Sequence[Job], runtime: Runtime) -> dict[Job, Outcome]:
     with scratch_session(submission, replace(runtime, isolated=True)) as session:
-        return {job: session.run(job) for job in jobs}
+        return {job: session.measure(*job) for job in jobs}
 
 
 def _judge(
@@ -120,9 +129,9 @@ def _judge(
         if not (isinstance(outcome.value, float) and isinstance(again.value, float)):
             failed = outcome if outcome.value is None else again
             trace = textwrap.indent(failed.traceback, "  ")
-            failures.setdefault(failed.message, f"{task.name}/{job.model.name}: {failed.message}\n{trace}".rstrip())
+            failures.setdefault(failed.message, f"{task.name}/{job.model}: {failed.message}\n{trace}".rstrip())
         elif not math.isclose(outcome.value, again.value, rel_tol=_SAME_VALUE, abs_tol=tolerance):
-            changes.append(f"{job.model.name} gave {outcome.value:.8g}, then {again.value:.8g}")
+            changes.append(f"{job.model} gave {outcome.value:.8g}, then {again.value:.8g}")
     findings.problems += failures.values()
     warnings = dict.fromkeys(first[job].message for job in jobs if first[job].status is Status.DONE)
     findings.notes += [f"warning: {task.name}: {warning}" for warning in warnings if warning]

@@ -1,5 +1,6 @@
 """Writes a submission's zip, which depends on nothing but its contents."""
 
+import contextlib
 import io
 import math
 import shutil
@@ -11,15 +12,17 @@ from pathlib import Path
 from typing import IO
 
 from pgdl.competition.contents import require_nothing_private
-from pgdl.submissions.catalogue import BUILT_IN, MEASURES, SAMPLE
+from pgdl.submissions.catalogue import MEASURES, SAMPLE
+from pgdl.submissions.staging import built_in_name
 from pgdl.submissions.trying import by_size
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.outcome import Job, Outcome, Status
-from pgdl_ingestion.runner import KIT_BUDGET, unchosen_variants
+from pgdl_ingestion.outcome import Outcome, Status
+from pgdl_ingestion.results import unchosen_variants
+from pgdl_ingestion.runner import KIT_BUDGET
 from pgdl_ingestion.session import SubmissionError, scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission
-from pgdl_ingestion.tasks import Task
+from pgdl_ingestion.tasks import Loader, Task
 
 # The 2020 kit looks for program_dir among the positional arguments, so the signature must stay as it was.
 _BAKED_SETTINGS = """
@@ -56,8 +59,9 @@ def finished_zip(
 ) -> bytes:
     """With the variant `key` baked in. One model of `task` shows whether that leaves one number."""
     require_nothing_private(submission, include)
+    key = submission.variant if key is None else key
     # The sample is there to be edited, so it may return anything.
-    is_one_number = submission.source in {BUILT_IN + name for name in MEASURES if name != SAMPLE}
+    is_one_number = built_in_name(submission) in set(MEASURES) - {SAMPLE}
     if task is not None and not (is_one_number and key is None):
         submission = _with_one_value(submission, key, task, runtime)
     return pack(submission, runtime)
@@ -66,7 +70,7 @@ def finished_zip(
 def _with_one_value(submission: Submission, key: str | None, task: Task, runtime: Runtime) -> Submission:
     try:
         with scratch_session(submission, runtime) as session:
-            outcome = session.run(Job(task.shards, by_size(task)[0], KIT_BUDGET if key is None else math.inf))
+            outcome = session.measure(task, by_size(task.study)[0], KIT_BUDGET if key is None else math.inf)
     except SubmissionError as error:
         outcome = Outcome(Status.FAILED, message=str(error).removeprefix(f"{submission.name}: "))
     if outcome.value is None:
@@ -85,8 +89,21 @@ def _with_one_value(submission: Submission, key: str | None, task: Task, runtime
     return replace(submission, files={**submission.files, ENTRY_FILE: entry})
 
 
+def require_replaceable(path: Path, inputs: Collection[str | Path | None] = ()) -> None:
+    """Only a zip from `write_zip` is, which its members' date shows, and only if it is not being read."""
+    if not path.exists() or not path.stat().st_size:
+        return
+    if any(own and Path(own).exists() and path.samefile(own) for own in inputs):
+        raise InputError(f"{path}: would be replaced while it is read. Give another name with -o.")
+    with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        if all(member.date_time == zipfile.ZipInfo().date_time for member in archive.infolist()):
+            return
+    raise InputError(f"{path}: pgdl did not write this file. Move it away, or give another name with -o.")
+
+
 def without_file(submission: Submission, path: Path) -> Submission:
     """An earlier zip inside the submission's folder must not end up in the new one."""
+    require_replaceable(path, [submission.source])
     root = submission.folder or Path()
     return replace(
         submission, files={name: data for name, data in submission.files.items() if root / name != path.resolve()}
@@ -99,7 +116,7 @@ def pack(submission: Submission, runtime: Runtime | None = None) -> bytes:
     if submission.settings:
         # Only importing the submission can tell whether it has these settings.
         with scratch_session(submission, runtime or Runtime()) as session:
-            session.start()
+            session.start(Loader())
         files[ENTRY_FILE] += _BAKED_SETTINGS.format(settings=dict(sorted(submission.settings.items()))).encode()
     return zip_bytes(files)
 

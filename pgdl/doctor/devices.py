@@ -14,6 +14,7 @@ from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.frameworks import TENSORFLOW, TORCH
 from pgdl_ingestion.process import describe_exit
 from pgdl_ingestion.session import worker_variables
+from pgdl_ingestion.tasks import Loader
 
 TITLES = {TENSORFLOW: "TensorFlow", TORCH: "PyTorch"}
 
@@ -41,7 +42,11 @@ class Agreement(NamedTuple):
 
 def examine(framework: str, names: Sequence[str] = (), hide_gpus: bool = False) -> Findings:
     runtime = Runtime()
-    variables = {**os.environ, **worker_variables(runtime), **({"CUDA_VISIBLE_DEVICES": "-1"} if hide_gpus else {})}
+    variables = {
+        **os.environ,
+        **worker_variables(runtime, Loader()),
+        **({"CUDA_VISIBLE_DEVICES": "-1"} if hide_gpus else {}),
+    }
     command = [runtime.executable, "-P", "-m", "pgdl.doctor.examination", framework, *names]
     done = subprocess.run(command, env=variables, capture_output=True, text=True, errors="replace")
     log = done.stderr.strip().splitlines()

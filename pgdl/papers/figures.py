@@ -10,13 +10,22 @@ from matplotlib.ticker import NullFormatter
 from pgdl.papers.textbook import RootLaw, luck_bound
 from pgdl_ingestion.files import InputError, replacing
 
+_TITLE, _DEFAULTS = "Drawn by pgdl", ("inspect.png", "stats.png")
+
 
 def save(figure: Figure, path: Path) -> None:
     kind = path.suffix.lstrip(".").lower()
     if kind not in ("png", "svg", "pdf"):
         raise InputError(f"{path}: give a name that ends in .png, .svg or .pdf.")
+    # Release 0.3 gave its pictures no title, so those are known by their default names.
+    content, mark = (
+        path.read_bytes() if path.exists() else b"",
+        b"Matplotlib" if path.name in _DEFAULTS else _TITLE.encode(),
+    )
+    if content and mark not in content:
+        raise InputError(f"{path}: pgdl did not write this file. Move it away, or give another name with -o.")
     with replacing(path) as temporary:
-        figure.savefig(temporary, format=kind, dpi=120)
+        figure.savefig(temporary, format=kind, dpi=120, metadata={"Title": _TITLE})
 
 
 def simulations(law: RootLaw, best: np.ndarray, test_size: int) -> Figure:

@@ -1,15 +1,12 @@
 """The fractal paper's Table 1, on any tasks."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pgdl.studies.result import Evaluation
-from pgdl.studies.running import RunOptions
 from pgdl.studies.sweeping import Cell, sweep
 from pgdl.submissions.catalogue import BASELINE, SAMPLE
 from pgdl.submissions.staging import stage_measure
-from pgdl.tasks.selection import ScoredTask
 from pgdl_scoring.assessment import Assessment
 
 # Table 1 of Alexiev (2020): batches, batch size and the upper quantile, with the scores on each task.
@@ -30,11 +27,9 @@ class PaperTable(NamedTuple):
     evaluation: Evaluation
 
 
-def paper_table(
-    tasks: Sequence[ScoredTask], settings: Mapping[str, Any], seeds: Sequence[int], out: Path, options: RunOptions
-) -> PaperTable:
+def paper_table(settings: Mapping[str, Any], seeds: Sequence[int], compare: Callable[..., Evaluation]) -> PaperTable:
     rows = [dict(zip(("batches", "batch_size", "high_quantile"), row, strict=True)) for row in PUBLISHED]
-    cells, evaluation = sweep(stage_measure(SAMPLE, settings), rows, seeds, tasks, out, options)
+    cells, evaluation = sweep(stage_measure(SAMPLE, settings), rows, seeds, compare)
     baselines = {row.task: row for task in evaluation.comparisons for row in task.rows if row.submission == BASELINE}
     published = {
         task: [jacobian, *(scores[task] for scores in PUBLISHED.values())]

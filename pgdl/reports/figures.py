@@ -21,7 +21,6 @@ from pgdl_scoring.reference import KENDALL, Reference
 from pgdl_scoring.scatter import gap_radii, is_logarithmic, shown_models
 from pgdl_scoring.verdicts import best_first
 
-KINDS = ("scores", "gap", "hyperparameters", "environments", "correlations")
 STYLE: Any = {"font.size": 7, "text.parse_math": False, "text.usetex": False, "pdf.fonttype": 42, "axes.linewidth": 0.5}
 
 _COLUMN_INCHES, _PAGE_INCHES = 3.3, 5.5

@@ -4,15 +4,14 @@ import platform
 from datetime import date
 
 from pgdl.resources import cache_folder
-from pgdl.studies.contenders import Contender
-from pgdl.studies.functions import Function
+from pgdl.studies.contenders import Contender, Function
 from pgdl.studies.result import Evaluation
-from pgdl.submissions.catalogue import BUILT_IN
 from pgdl.submissions.settings import describe_settings
+from pgdl.submissions.staging import built_in_name
 from pgdl_ingestion import __version__
 from pgdl_ingestion.cache import Cache
-from pgdl_ingestion.runner import MODEL_FILES
 from pgdl_ingestion.submission import Submission
+from pgdl_ingestion.tasks import MODEL_FILES
 from pgdl_scoring.verdicts import remarks
 
 _DIGITS = 16
@@ -30,7 +29,7 @@ def statement(evaluation: Evaluation) -> str:
     computed = tuple(f"{contender.name}[" for contender in evaluation.contenders)
     lines += [f"  {name}: a column of a table." for name in evaluation.names if not f"{name}[".startswith(computed)]
     lines += ["", "Tasks"]
-    inputs, cache = {task.name: task.inputs for task in evaluation.tasks}, Cache(cache_folder())
+    inputs, cache = {task.name: getattr(task, "inputs", None) for task in evaluation.tasks}, Cache(cache_folder())
     for comparison in evaluation.comparisons:
         reference = comparison.reference
         facts = [f"{len(reference.models)} models", f"gaps {reference.digest[:_DIGITS]}"]
@@ -53,5 +52,5 @@ def statement(evaluation: Evaluation) -> str:
 def _describe(contender: Contender) -> str:
     if not isinstance(contender, Submission):
         return "a Python function" if isinstance(contender, Function) else "stored predictions"
-    kind = "built in" if (contender.source or "").startswith(BUILT_IN) else "a submission"
+    kind = "built in" if built_in_name(contender) else "a submission"
     return f"{kind}, code {contender.digest[:_DIGITS]}, with {describe_settings(contender.settings) or 'its defaults'}"

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 
 from pgdl.reports.bibliography import bibliography
 from pgdl.reports.literature import CITED_FOR, COMPETITION, PUBLISHED_SCORES
+from pgdl.reports.replacing import replacing_comparison
 from pgdl.reports.statement import statement
 from pgdl.reports.statistics import SCORE, STATISTICS
 from pgdl.studies.result import Evaluation
-from pgdl.submissions.catalogue import BUILT_IN
+from pgdl.submissions.staging import built_in_name
 from pgdl.tasks.official import OFFICIAL_TASKS
 from pgdl_ingestion import __version__
-from pgdl_ingestion.files import replacing
-from pgdl_ingestion.submission import Submission, mark_output
 from pgdl_scoring.score_files import write_text
 
 if TYPE_CHECKING:
@@ -29,33 +28,20 @@ def write_comparison(
     from pgdl_scoring.report import write_report
     from pgdl_scoring.tables import write_tables
 
-    mark_output(out)
-    others = _published(evaluation) if published else {}
-    write_tables(out, evaluation.comparisons)
-    write_report(
-        out / "report.html",
-        evaluation.comparisons,
-        unscored=evaluation.unscored,
-        published=others,
-        cautions=evaluation.reasons,
-    )
-    write_text(out / "comparison.tex", comparison_table(evaluation.comparisons, others, statistics))
-    sources = [contender.source or "" for contender in evaluation.contenders if isinstance(contender, Submission)]
-    used = [source.removeprefix(BUILT_IN) for source in sources if source.startswith(BUILT_IN)]
-    used += [entry.measure for entries in others.values() for entry in entries]
-    write_text(
-        out / "references.bib",
-        bibliography(
-            [
-                COMPETITION,
-                *(STATISTICS[name] for name in statistics),
-                *(CITED_FOR[name] for name in used if name in CITED_FOR),
-            ],
-            __version__,
-        ),
-    )
-    write_text(out / "statement.txt", statement(evaluation))
-    _write_figures(out / "figures", evaluation)
+    others, comparisons = _published(evaluation) if published else {}, evaluation.comparisons
+    used = [*map(built_in_name, evaluation.contenders), *(own.measure for task in others.values() for own in task)]
+    cited = [
+        COMPETITION,
+        *map(STATISTICS.__getitem__, statistics),
+        *(CITED_FOR[own] for own in used if own in CITED_FOR),
+    ]
+    with replacing_comparison(out) as new:
+        write_tables(new, comparisons)
+        write_report(new / "report.html", comparisons, True, evaluation.unscored, others, evaluation.reasons)
+        write_text(new / "comparison.tex", comparison_table(comparisons, others, statistics))
+        write_text(new / "references.bib", bibliography(cited, __version__))
+        write_text(new / "statement.txt", statement(evaluation))
+        _write_figures(new / "figures", evaluation)
 
 
 def _published(evaluation: Evaluation) -> "dict[str, list[Published]]":
@@ -82,15 +68,13 @@ def _published(evaluation: Evaluation) -> "dict[str, list[Published]]":
 def _write_figures(folder: Path, evaluation: Evaluation) -> None:
     import matplotlib
 
-    from pgdl.reports.figures import KINDS, STYLE, draw_figures
+    from pgdl.reports.figures import STYLE, draw_figures
     from pgdl.reports.fonts import FontWarning
 
-    for path in (path for kind in KINDS for path in folder.glob(f"{kind}-*.pdf")):
-        path.unlink()
+    folder.mkdir()
     with matplotlib.rc_context(STYLE), warnings.catch_warnings(record=True, action="ignore") as caught:
         warnings.simplefilter("always", FontWarning)  # once, in place of Matplotlib's for each letter
         for name, figure in draw_figures(evaluation.comparisons):
-            with replacing(folder / f"{name}.pdf") as temporary:
-                figure.savefig(temporary, format="pdf", metadata={"CreationDate": None})
+            figure.savefig(folder / f"{name}.pdf", metadata={"CreationDate": None})
     for warning in caught:
         print(f"warning: {warning.message}", file=sys.stderr)

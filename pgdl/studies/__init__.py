@@ -1,1 +1,1 @@
-"""Lines up the contenders, runs them here or on a cluster, and records the attempts."""
+"""Lines up the contenders, runs them on tasks and tables, and records the attempts."""

@@ -14,13 +14,15 @@ import distributed
 
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.outcome import Job, Outcome, RowJob, Status
+from pgdl_ingestion.outcome import Job, Outcome, Status
 from pgdl_ingestion.session import Session
 from pgdl_ingestion.submission import Submission
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 _CONNECT_SECONDS = 20
 _IDLE_SECONDS = 600  # a client that was killed cannot say goodbye, and its process would hold the GPU
+
+Outcomes = dict[str, Outcome]
 
 
 def _thread_limits_set_by_dask() -> list[str]:
@@ -48,14 +50,12 @@ class _SubmissionHost(distributed.WorkerPlugin):
         with self._turn:
             self._session.close()
 
-    def where(self, job: Job | RowJob, seconds: float) -> str | None:
-        return self._session.where(job, seconds)
+    def where(self, model: str, seconds: float) -> str | None:
+        return self._session.where(model, seconds)
 
-    def run(self, job: Job | RowJob) -> tuple[Outcome, bytes]:
+    def run(self, job: Job) -> tuple[Outcomes, bytes]:
         """The outcome, and what was printed on the way."""
-        loader = self._submission.loader
-        needed = job.model if isinstance(job, Job) else loader and loader.file
-        if needed and not needed.exists():
+        if not (needed := job.loader.file or job.row).exists():
             raise InputError(f"{needed}: a Dask worker cannot see it. Put the data on a shared file system.")
         with self._turn:
             if self._idle:
@@ -69,20 +69,19 @@ class _SubmissionHost(distributed.WorkerPlugin):
         return outcome, printed
 
 
-def _run_on_worker(host: str, job: Job | RowJob) -> tuple[Outcome, bytes]:
+def _run_on_worker(host: str, job: Job) -> tuple[Outcomes, bytes]:
     plugin = distributed.get_worker().plugins[host]
     assert isinstance(plugin, _SubmissionHost)
     return plugin.run(job)
 
 
-def _where_on_worker(host: str, job: Job | RowJob, seconds: float, dask_worker: Any = None) -> str | None:
-    return dask_worker.plugins[host].where(job, seconds) if host in dask_worker.plugins else None
+def _where_on_worker(host: str, model: str, seconds: float, dask_worker: Any = None) -> str | None:
+    return dask_worker.plugins[host].where(model, seconds) if host in dask_worker.plugins else None
 
 
 class ClusterPool:
     def __init__(self, submission: Submission, runtime: Runtime, log: Path, address: str) -> None:
         self._runtime, self._log, self._host = runtime, log, f"pgdl-{uuid.uuid4().hex}"
-        self._framework = submission.framework
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError):
@@ -96,23 +95,24 @@ class ClusterPool:
     def slots(self) -> int:
         return max(len(self._client.nthreads()), 1)
 
-    def fingerprint(self) -> Any:
+    def fingerprint(self, framework: str) -> Any:
         """One per kind of worker. A cluster of machines like this one shares its cache with local runs."""
-        by_worker = self._client.run(self._runtime.fingerprint, self._framework)
+        by_worker = self._client.run(self._runtime.fingerprint, framework)
         kinds = {json.dumps(facts, sort_keys=True) for facts in by_worker.values()}
         return [json.loads(kind) for kind in sorted(kinds)]
 
-    def submit(self, job: Job | RowJob) -> Future[Outcome]:
-        result: Future[Outcome] = Future()
+    def submit(self, job: Job) -> Future[Outcomes]:
+        result: Future[Outcomes] = Future()
 
-        def relay(remote: Future[tuple[Outcome, bytes]]) -> None:
+        def relay(remote: Future[tuple[Outcomes, bytes]]) -> None:
             try:
                 outcome, printed = remote.result()
                 with self._log.open("ab") as log:
                     log.write(printed)
                 result.set_result(outcome)
             except distributed.KilledWorker:
-                result.set_result(Outcome(Status.FAILED, message="every Dask worker that tried this model died"))
+                failure = Outcome(Status.FAILED, message="every Dask worker that tried this model died")
+                result.set_result(dict.fromkeys(job.calls, failure))
             except (InputError, OSError) as error:
                 result.set_exception(error)
             except BaseException as error:
@@ -121,8 +121,8 @@ class ClusterPool:
         self._executor.submit(_run_on_worker, self._host, job).add_done_callback(relay)
         return result
 
-    def where(self, job: Job | RowJob, seconds: float) -> str | None:
-        stacks = self._client.run(_where_on_worker, self._host, job, seconds, on_error="ignore").values()
+    def where(self, model: str, seconds: float) -> str | None:
+        stacks = self._client.run(_where_on_worker, self._host, model, seconds, on_error="ignore").values()
         return next((stack for stack in stacks if stack is not None), None)
 
     def close(self) -> None:

@@ -2,20 +2,17 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pgdl.studies.functions import Function
 from pgdl.submissions.catalogue import BASELINE, MEASURES
 from pgdl.submissions.settings import describe_settings
 from pgdl.submissions.staging import stage, stage_measure
-from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import ENTRY_FILE, Submission
-from pgdl_scoring.assessment import Entry
 from pgdl_scoring.files import model_name
-from pgdl_scoring.predictions import align, find_predictions, read_predictions
+from pgdl_scoring.predictions import EXCEEDED, align, find_predictions, read_predictions
 from pgdl_scoring.reference import Reference
 
 
@@ -26,14 +23,25 @@ class Predictions:
     name: str
     source: Path | Mapping[str, Mapping[Any, Any]]
 
-    def entry(self, reference: Reference) -> Entry:
+    def on(self, reference: Reference) -> dict[str, float | str]:
         if isinstance(self.source, Path):
-            return Entry(self.name, read_predictions(self.source, reference))
-        values = {model_name(model): value for model, value in self.source.get(reference.task, {}).items()}
-        return Entry(self.name, align(values, reference, self.name))
+            values = read_predictions(self.source, reference)
+        else:
+            given = self.source.get(reference.task, {})
+            values = align({model_name(model): value for model, value in given.items()}, reference, self.name)
+        return {model: EXCEEDED if values is None else values[place] for place, model in enumerate(reference.models)}
 
 
-Contender = Submission | Predictions | Function
+@dataclass(frozen=True)
+class Function:
+    name: str
+    function: Callable[[Any, Any], Any]
+    framework: str | None = None  # by default, what FRAMEWORK says beside the function's definition
+    variant = None
+
+
+Measure = Submission | Function
+Contender = Measure | Predictions
 
 
 def needs_models(contenders: Sequence[Contender]) -> bool:
@@ -47,11 +55,9 @@ def find_contender(argument: str | Path, settings: Mapping[str, Any]) -> Contend
     return stage(argument, settings)
 
 
-def line_up(
-    contenders: Sequence[Contender], baseline: str | None, has_models: bool
-) -> tuple[list[Contender], str | None]:
-    """The contenders under distinct names that show their settings, and the baseline's name."""
-    jacobian = stage_measure(BASELINE) if baseline is None and has_models else None
+def line_up(contenders: Sequence[Contender], with_jacobian: bool = False) -> list[Contender]:
+    """Under distinct names that show their settings. The Jacobian comes last, unless it is among them."""
+    jacobian = stage_measure(BASELINE) if with_jacobian else None
     taken = {BASELINE} if jacobian else set()
     labelled: list[Contender] = []
     for contender in contenders:
@@ -60,7 +66,7 @@ def line_up(
             label += f" ({describe_settings(contender.settings)})"
         if jacobian and isinstance(contender, Submission) and contender.digest == jacobian.digest:
             labelled.append(jacobian)
-            jacobian, baseline = None, BASELINE
+            jacobian = None
             continue
         name, copy = label, 1
         while folder_name(name) in taken:
@@ -68,16 +74,7 @@ def line_up(
             name = f"{label} #{copy}"
         taken.add(folder_name(name))
         labelled.append(replace(contender, name=name))
-    if jacobian:
-        return [*labelled, jacobian], BASELINE
-    names = [contender.name for contender in labelled]
-    if baseline is not None and not any(baseline == name or baseline.startswith(f"{name}[") for name in names):
-        raise InputError(f"The baseline {baseline!r} is not among the submissions. Choose from: {', '.join(names)}.")
-    return labelled, baseline
-
-
-def variant_name(name: str, key: str | None) -> str:
-    return name if key is None else f"{name}[{key}]"
+    return [*labelled, jacobian] if jacobian else labelled
 
 
 def folder_name(label: str) -> str:

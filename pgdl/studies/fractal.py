@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pgdl.submissions.catalogue import SAMPLE, measure_module, sample_modules
+from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows
-from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.networks.base import Network
 from pgdl_measures.sampling import per_task, stored
 
@@ -18,7 +18,7 @@ _RADIUS_RULE = ("low_quantile", "high_quantile", "radii", "spacing", "radii_per"
 
 def fractal(model: Network, dataset: TrainingSet, **given: Any) -> float:
     entry, (settings, precision) = measure_module(SAMPLE), settings_of(given)
-    network, examples = opened_for_mixing(model, dataset)
+    network, examples = opened(model, dataset, for_mixing=True)
     probe, keras_model = _probe(examples, settings), getattr(network, "as_a_graph", None)
     if sample_modules()["predictions"].can_use(precision, keras_model):
         labels = entry.predict_labels(keras_model, probe.mixed, precision)

@@ -3,20 +3,23 @@
 import contextlib
 import inspect
 import math
-import random
-import sys
 import threading
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
-from types import ModuleType
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pgdl.studies.fractal import fractal
 from pgdl.submissions.catalogue import CATALOGUE, FAMILIES, SAMPLE, measure_module
+from pgdl.submissions.importing import complexity_in
+from pgdl.submissions.staging import without_library
 from pgdl_ingestion.files import InputError
+from pgdl_ingestion.submission import Submission
+from pgdl_ingestion.worker.entry import as_value, bind_settings
+from pgdl_measures.data.readers.checks import is_near_chance
+from pgdl_measures.data.readers.sources import undisturbed
 from pgdl_measures.networks import validation
 from pgdl_measures.networks.base import Network, Unsupported
 
@@ -32,62 +35,68 @@ Request = tuple[str, Mapping[str, Any]]  # a built-in measure's name, and its se
 class ModelAndData:
     """A model and its training data, which are opened once for all measures. `cautions` gathers what to warn of."""
 
-    def __init__(self, model: Any, data: Any, requests: Iterable[Request] = (), holder: Any = None) -> None:
-        self._model, self._data, self._requests, self._holder = model, data, list(requests), holder
+    def __init__(
+        self, model: Any, data: Any, requests: Iterable[Request] = (), opened: validation.Opened | None = None
+    ) -> None:
+        self._model, self._data, self._requests, self._opened = model, data, list(requests), opened
         self.cautions: dict[str, None] = {}
 
-    def value(self, name: str, settings: Mapping[str, Any]) -> float | dict[str, float]:
-        with _noting_warnings_of(measure_module(name), self.cautions):
-            found = self.result(name, fractal if name == SAMPLE else measure_module(name).complexity, settings)
+    def value(self, name: str, settings: Mapping[str, Any], label: str = "") -> float | dict[str, float]:
+        """Of a built-in measure. `label` tells it from the same one with other settings."""
+        bind_settings(measure_module(name).complexity, dict(settings), Path())  # it names a wrong one
+        found = self.result(name, fractal if name == SAMPLE else measure_module(name).complexity, settings, label)
         if isinstance(found, dict):
             return {key: finite_value(f"{name}[{key}]", value) for key, value in found.items()}
         return finite_value(name, float(found))
 
-    def result(self, name: str, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
+    def result(self, name: str, function: Callable[..., Any], settings: Mapping[str, Any], label: str = "") -> Any:
         """Of a function in the module of the measure `name`."""
         try:
-            with _undisturbed():
-                # heavy_tails follows the layers, which some models show only on their examples.
+            with _turn, undisturbed():
                 needs_data = CATALOGUE[name].reads_examples or (name in FAMILIES and self._data is not None)
                 network, examples = self._checked_for(name) if needs_data else (self._weights, None)
                 with network.in_use():
-                    return function(network, examples, **settings)
+                    return function(network, examples and examples.with_work_of(label or name), **settings)
         except (InputError, Unsupported) as error:
             cause = str(error) if str(error).startswith(name) else f"{name}: {error}"
             raise type(error)(cause if cause.endswith("?") else f"{cause}.") from error.__cause__
 
-    def own_value(self, function: Callable[..., Any], settings: Mapping[str, Any]) -> Any:
-        """A user's function gets the very objects, with a PyTorch module in evaluation mode."""
-        with _undisturbed(), contextlib.ExitStack() as stack:
+    def own_value(self, measure: Submission | Callable[..., Any]) -> float | dict[str, float]:
+        """The user's code gets the very objects, with a PyTorch module in evaluation mode."""
+        with _turn, undisturbed(), contextlib.ExitStack() as stack:
             if validation.is_a(self._model, "torch", "Module"):
                 from pgdl_measures.networks.torch.calling import evaluating
 
                 stack.enter_context(evaluating(self._model))
-            return function(self._model, self._data, **settings)
+            function = measure if callable(measure) else stack.enter_context(complexity_in(without_library(measure)))
+            return as_value(function(self._model, self._data))
 
-    @cached_property
+    @property
     def opened(self) -> validation.Opened:
-        counts = [_examples_read(*request) for request in self._requests if CATALOGUE[request[0]].reads_examples]
-        return validation.open_both(
-            self._model, self._data, max(counts) if counts and all(counts) else None, self._holder
-        )
+        if self._opened is None:
+            counts = [_examples_read(*request) for request in self._requests if CATALOGUE[request[0]].reads_examples]
+            self._opened = validation.open_both(
+                self._model, self._data, max(counts) if counts and all(counts) else None
+            )
+        return self._opened
 
     @cached_property
     def _weights(self) -> Network:
         # A look at a generator's first examples would take them away from the other measures.
-        if "opened" in vars(self) or isinstance(getattr(self._data, "data", self._data), Iterator):
+        if self._opened or isinstance(getattr(self._data, "data", self._data), Iterator):
             return self.opened.network
         return validation.open_weights(self._model, self._data)
 
     def _checked_for(self, name: str) -> tuple[Network, Any]:
-        network, examples, doubt, caution = self.opened
+        network, examples, doubt, logits, labels = self.opened
         if doubt and name in _DEPEND_ON_THE_KIND:
             if not network.has_gradients:  # no release took such models, so none has a way of going on
                 raise InputError(doubt[0].lower() + doubt[1:])
-            self.cautions[f"{doubt}. They were taken as {examples.kind}, with channels {network.layout.channels}."] = (
-                None
-            )
-        self.cautions |= {caution: None} if caution else {}
+            taken = f"They were taken as {examples.kind}, with channels {network.layout.channels}"
+            self.cautions[f"{doubt}. {taken}."] = None
+        if is_near_chance(logits.argmax(axis=1), labels):
+            accuracy = f"The model's accuracy on this training data is {np.mean(logits.argmax(axis=1) == labels):.0%}"
+            self.cautions[f"{accuracy}, which is near chance. Is the preprocessing missing?"] = None
         return network, examples
 
 
@@ -106,31 +115,3 @@ def _examples_read(name: str, settings: Mapping[str, Any]) -> int:
         return 0
     parameters = inspect.signature(measure_module(name).complexity).parameters
     return math.prod(settings.get(key, parameters[key].default) for key in _FIRST_EXAMPLES[name])
-
-
-@contextlib.contextmanager
-def _noting_warnings_of(module: ModuleType, cautions: dict[str, None]) -> Iterator[None]:
-    """A measure's own warnings reach the user as the others about a model do. Any other is shown as usual."""
-    with _turn, warnings.catch_warnings():
-        show = warnings.showwarning
-
-        def note(message: Any, category: type[Warning], filename: str, *rest: Any) -> None:
-            if filename == module.__file__ and category is UserWarning:
-                cautions[str(message)] = None
-            else:
-                show(message, category, filename, *rest)
-
-        warnings.showwarning = note  # type: ignore[assignment]
-        warnings.filterwarnings("always", category=UserWarning, module=module.__name__)
-        yield
-
-
-@contextlib.contextmanager
-def _undisturbed() -> Iterator[None]:
-    """A training loop's random numbers go on as if there had been no call."""
-    with _turn, contextlib.ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
-        if torch := sys.modules.get("torch"):
-            stack.enter_context(torch.random.fork_rng([]))
-        yield

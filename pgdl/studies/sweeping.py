@@ -2,16 +2,12 @@
 
 import itertools
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from pgdl.studies.contenders import variant_name
-from pgdl.studies.evaluating import evaluate
 from pgdl.studies.result import Evaluation
-from pgdl.studies.running import RunOptions
-from pgdl.tasks.selection import ScoredTask
+from pgdl.submissions.settings import variant_name
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import Submission
 from pgdl_scoring.assessment import Assessment
@@ -54,7 +50,7 @@ def plan(
     return combinations({key: [v for i, v in enumerate(values) if v not in values[:i]] for key, values in axes})
 
 
-def ranked(cells: Sequence[Cell], tasks: Sequence[ScoredTask]) -> tuple[list[Cell], list[Cell]]:
+def ranked(cells: Sequence[Cell], tasks: Sequence[str]) -> tuple[list[Cell], list[Cell]]:
     """Those that finished every task, best first, and the rest."""
     finished = [cell for cell in cells if len(cell.rows) == len(tasks)]
     return sorted(finished, key=lambda cell: -cell.average), [cell for cell in cells if len(cell.rows) < len(tasks)]
@@ -68,9 +64,7 @@ def sweep(
     submission: Submission,
     settings: Sequence[Mapping[str, Any]],
     seeds: Sequence[int],
-    tasks: Sequence[ScoredTask],
-    out: Path,
-    options: RunOptions,
+    compare: Callable[[Sequence[Submission]], Evaluation],
 ) -> tuple[list[Cell], Evaluation]:
     """Without seeds, each combination runs once, with the submission's own."""
     seedings = [{"seed": seed} for seed in seeds] or [{}]
@@ -79,13 +73,13 @@ def sweep(
         for cell in settings
         for seeding in seedings
     ]
-    evaluation = evaluate(variants, tasks, out, options)
+    evaluation = compare(variants)
     rows = {(row.submission, row.task): row for task in evaluation.comparisons for row in task.rows if not row.exceeded}
     cells = []
     for index, cell in enumerate(settings):
         seeded = evaluation.names[index * len(seedings) : (index + 1) * len(seedings)]
         for key in evaluation.variants.get(seeded[0]) or [None]:  # type: ignore[list-item]
             names = [variant_name(name, key) for name in seeded]
-            finished = [task.name for task in tasks if all((name, task.name) in rows for name in names)]
+            finished = [task.name for task in evaluation.tasks if all((name, task.name) in rows for name in names)]
             cells.append(Cell(cell, {task: [rows[name, task] for name in names] for task in finished}, key))
     return cells, evaluation

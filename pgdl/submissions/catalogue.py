@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from pgdl.resources import MEASURES_PACKAGE, SAMPLE_SUBMISSION
+from pgdl.submissions.importing import imported
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import ENTRY_FILE
 
@@ -75,14 +76,6 @@ def measure_module(name: str) -> ModuleType:
 
 @cache
 def sample_modules() -> dict[str, ModuleType]:
-    """They import each other by names that a user's own modules may have too, so they stay out of sys.modules."""
-    names = {path.stem for path in SAMPLE_SUBMISSION.glob("*.py")}
-    users_own = {name: sys.modules.pop(name) for name in names & set(sys.modules)}
-    sys.path.insert(0, str(SAMPLE_SUBMISSION))
-    try:
-        importlib.import_module("complexity")
-    finally:
-        sys.path.remove(str(SAMPLE_SUBMISSION))
-        ours = {name: sys.modules.pop(name) for name in names & set(sys.modules)}
-        sys.modules.update(users_own)
-    return ours
+    files = {path.name: path.stem for path in SAMPLE_SUBMISSION.glob("*.py")}
+    with imported(SAMPLE_SUBMISSION, files):
+        return {name: sys.modules[name] for name in files.values() if name in sys.modules}

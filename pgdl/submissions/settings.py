@@ -1,4 +1,4 @@
-"""A submission's settings as text, in both directions."""
+"""A measure's name and settings as text, in both directions."""
 
 import json
 import re
@@ -8,6 +8,21 @@ from typing import Any
 from pgdl_ingestion.options import parse_settings
 
 _NEXT_SETTING = r"(?=[^\W\d]\w*=)"
+
+
+def split_name(argument: str, exists: Callable[[str], bool]) -> tuple[str, str | None, dict[str, Any]]:
+    """`mine[mean]:rho=1` names the variant `mean` of `mine`, with a setting."""
+
+    def with_variant(text: str) -> tuple[str, str | None]:
+        brackets = [] if exists(text) or not text.endswith("]") else [own.start() for own in re.finditer(r"\[", text)]
+        return next(((text[:at], text[at + 1 : -1]) for at in reversed(brackets) if exists(text[:at])), (text, None))
+
+    name, settings = split_settings(argument, lambda text: exists(with_variant(text)[0]))
+    return *with_variant(name), settings
+
+
+def variant_name(name: str, key: str | None) -> str:
+    return name if key is None else f"{name}[{key}]"
 
 
 def split_settings(argument: str, exists: Callable[[str], bool]) -> tuple[str, dict[str, Any]]:

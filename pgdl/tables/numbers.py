@@ -18,6 +18,7 @@ _WITH = {
     mark: re.compile(_SPELLING.format(mark=re.escape(mark), group=f"[{group}' ]"), re.ASCII)
     for mark, group in (".,", ",.")
 }
+_LIST, _COMMIT = re.compile(r"\d+([, ]\d+)+"), re.compile(r"(?=.{6})\d+[eE]\d+")
 _PLAIN = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d{1,3})?|nan|", re.ASCII)
 
 
@@ -44,12 +45,17 @@ class Numbers:
     def read(self, name: str, strict: bool = True) -> list[Decimal | None]:
         """None for a cell that is no number. Exact, so that percentages tie where their shares would.
 
-        A cell that can be read in two ways is a fault if `strict`, and otherwise no number.
+        A cell that can be read in two ways is a fault if `strict`, and otherwise no number. Nor is a setting that may
+        be a list or a commit.
         """
         cells, numbers = self._sheet.columns[name], dict[str, Decimal | None]()
         own_marks = cache(lambda: _decimal_marks(cells))
+        may_be_lists = cache(lambda: not strict and self._may_hold_lists(name))
         for cell in dict.fromkeys(cells):
             bare = _bare(cell)
+            if (not strict and _COMMIT.fullmatch(bare)) or (_LIST.fullmatch(bare) and may_be_lists()):
+                numbers[cell] = None
+                continue
             readings = {mark: _parse(bare, mark) for mark in ".," if _WITH[mark].fullmatch(bare)}
             if len(set(readings.values())) > 1:  # as 1,234 is
                 marks = own_marks() or self._marks
@@ -93,9 +99,18 @@ class Numbers:
                 raise self._sheet.fault(f"{name} is {cells[run]}. Give a share up to 1, or a percentage", run)
         return _floats(numbers), in_percent or any(cell.endswith("%") for cell in cells)
 
+    def _may_hold_lists(self, name: str) -> bool:
+        """64,32 is a number only if other columns write decimals so, or if a cell such as 1,000 can be no list."""
+        others = {mark for other, marks in self._marks_by_column.items() if other != name for mark in marks}
+        return others != {","} and not any(re.search(r"[, ]0\d", cell) for cell in self._sheet.columns[name])
+
+    @cached_property
+    def _marks_by_column(self) -> dict[str, set[str]]:
+        return {name: _decimal_marks(cells) for name, cells in self._sheet.columns.items()}
+
     @cached_property
     def _marks(self) -> set[str]:
-        return {mark for cells in self._sheet.columns.values() for mark in _decimal_marks(cells)}
+        return set().union(*self._marks_by_column.values())
 
 
 def _bare(cell: str) -> str:

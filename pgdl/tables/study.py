@@ -41,12 +41,6 @@ class TableReference(Reference):
         return self.gaps_digest
 
 
-def read_studies(
-    sheet: Sheet, name: str, measures: Sequence[str], choices: Choices
-) -> list[tuple[Reference, list[Entry]]]:
-    return [read_study(part, task, measures, choices) for task, part in split_by_task(sheet, name, choices)]
-
-
 def split_by_task(sheet: Sheet, name: str, choices: Choices) -> list[tuple[str, Sheet]]:
     """A column named task splits the table, since the gaps of two tasks cannot be ranked together."""
     column = find_column(sheet, "task")
@@ -72,13 +66,6 @@ def split_by_task(sheet: Sheet, name: str, choices: Choices) -> list[tuple[str, 
         raise sheet.fault(f"has no run to use. {' '.join(whole.notes)} Choose rows with --where")
     first = next(iter(parts))
     return list((parts | {first: replace(parts[first], notes=tuple(whole.notes))}).items())
-
-
-def finished_runs(sheet: Sheet, task: str, measures: Sequence[str], choices: Choices) -> dict[str, int]:
-    """The names of those that count, and their places in the sheet. Any fault of the table shows here."""
-    reference, entries = read_study(sheet, task, measures, choices, {"": np.arange(len(sheet.lines), dtype=float)})
-    places = zip(reference.models, np.asarray(entries[-1].values, int).tolist(), strict=True)
-    return dict(sorted(places, key=lambda pair: pair[1]))
 
 
 def read_study(

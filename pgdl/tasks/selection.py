@@ -1,15 +1,18 @@
 """Decides which of a data folder's tasks a command works on."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pgdl.resources import DEMO_DATA, DEMO_TASK, default_data
 from pgdl.tasks.aside import tasks_set_aside
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.tasks import Task, find_tasks, match_name
+from pgdl_ingestion.tasks import Study, Task, find_tasks, match_name
+from pgdl_scoring.assessment import Entry
 from pgdl_scoring.files import list_names
+from pgdl_scoring.predictions import align
 from pgdl_scoring.reference import Reference, find_references, read_reference
 
 
@@ -19,10 +22,19 @@ class ScoredTask:
 
     reference: Reference
     inputs: Task | None  # None: the gaps are here, and the models are not
+    entries = ()  # a table's may hold values of measures
 
     @property
     def name(self) -> str:
         return self.reference.task
+
+    @property
+    def study(self) -> Study | None:
+        return self.inputs.study if self.inputs else None
+
+    def scored(self, computed: Mapping[str, Mapping[str, Any]]) -> tuple[Reference, list[Entry]]:
+        """From each measure's values by model."""
+        return self.reference, [Entry(name, align(own, self.reference, name)) for name, own in computed.items()]
 
 
 def choose_names(present: Sequence[str], named: Sequence[str]) -> list[str]:

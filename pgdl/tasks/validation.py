@@ -7,7 +7,7 @@ from pgdl.submissions.staging import with_library
 from pgdl.tasks.selection import reference_for, reference_path
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.outcome import Job, Status
+from pgdl_ingestion.outcome import Status
 from pgdl_ingestion.session import scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission
 from pgdl_ingestion.tasks import Task
@@ -29,7 +29,7 @@ def validate_task(task: Task, runtime: Runtime) -> tuple[list[str], list[str]]:
     checker = with_library(Submission("data check", {ENTRY_FILE: (TEMPLATES / "data_check.py").read_bytes()}))
     with scratch_session(checker, runtime) as session:
         for model in task.models if task.shards else ():
-            outcome = session.run(Job(task.shards, task.folder / model, math.inf))
+            outcome = session.measure(task, model, math.inf)
             if outcome.message:
                 named = str(task.folder) in outcome.message
                 line = outcome.message if named else f"{task.folder / model}: {outcome.message}"

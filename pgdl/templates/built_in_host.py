@@ -1,22 +1,26 @@
-"""What `pgdl compare --load` runs as a submission: any built-in measure, with one opening of each model for all."""
+"""What a worker runs as its submission, so that the built-in measures share each load of a model."""
 
-from __future__ import annotations
-
+import importlib
 import warnings
 from pathlib import Path
 from typing import Any
 
-from pgdl.studies.measuring import ModelAndData
-from pgdl.submissions.catalogue import measure_module
 from pgdl_ingestion.worker.entry import bind_settings
+from pgdl_measures import opened
 
 
-def complexity(model: Any, dataset: Any, name: str = "", settings: Any = None, shared: Any = None) -> Any:
-    bind_settings(measure_module(name).complexity, settings, Path())  # it names a wrong one
-    # The work on the data outlives the row, for the next one that loads the same examples.
-    pair = shared.setdefault("opened", ModelAndData(model, dataset, holder=complexity))
-    pair.cautions.clear()
-    value = pair.value(name, settings)
+def complexity(
+    model: Any, dataset: Any, name: str = "", label: str = "", settings: Any = None, checked: Any = None
+) -> Any:
+    if checked is None:  # a task's worker, which may run Python 3.7 and has no pgdl
+        module = importlib.import_module("pgdl_measures.measures." + name)
+        module = importlib.import_module(module.__name__ + ".complexity") if hasattr(module, "__path__") else module
+        network, examples = opened(model, dataset)
+        return bind_settings(module.complexity, settings, Path())(network, examples.with_work_of(label))
+    from pgdl.studies.measuring import ModelAndData
+
+    pair = ModelAndData(model, dataset, opened=checked.opened)
+    value = pair.value(name, settings, label)
     for caution in pair.cautions:
         warnings.warn(caution, stacklevel=1)
     return value

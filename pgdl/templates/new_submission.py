@@ -1,40 +1,29 @@
-"""A generalization measure. It runs as it is: replace the body with your idea.
+"""A generalization measure. It runs as it is, on any task or study: replace the body with your idea.
 
-These helpers come from pgdl_measures. `pgdl pack` adds the modules that you import to the zip.
+`opened` gives any Keras or PyTorch model and its data one interface, in NumPy. The tutorial lists the rest of it.
 
-    sample(dataset, count, seed)       inputs and labels, the same for every model
-    @per_task                          keeps a function's result for all of a task's models
-    predict_logits(model, inputs)      batched, in inference mode, beneath any final softmax
-    map_batches(function, *arrays)     any TensorFlow function, traced once and run in batches
-    activations(model, batch)          the batch, then every layer's output
-    margins(logits, labels)            the true class's logit minus the best other
+    examples.sample(count, seed)             inputs and labels, the same for every model
+    network.logits(inputs)                   in inference mode, beneath any final softmax
+    network.activations(inputs, positions)   position 0 is the input, and i + 1 the output of network.layers[i]
+    network.gradients(inputs, labels)        of each example's margin
+    network.weights()                        a list of arrays
 """
 
-from __future__ import annotations
+from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
-from pgdl_measures.network import margins, predict_logits
-from pgdl_measures.sampling import per_task, sample
+from pgdl_measures import margins, opened
 
 
-def complexity(
-    model: tf.keras.Model, dataset: tf.data.Dataset, examples: int = 2000, noise: float = 0.3, seed: int = 0
-) -> float:
+def complexity(model: Any, dataset: Any, examples: int = 2000, noise: float = 0.3, seed: int = 0) -> float:
     """Returns one number, which should rise with the gap between training and test accuracy.
 
-    The keyword arguments are the settings: try `--set noise=0.5`, or `pgdl sweep`. To try many variants in
+    The keyword arguments are the settings: try `--set noise=0.4`, or `pgdl sweep`. To try many variants in
     one run, return a dict of numbers.
-    This example is the share of training examples that the model gets wrong under Gaussian noise.
+    This example is minus the mean margin, with a share of another training example mixed into each as noise.
     """
-    inputs, labels = noisy_examples(dataset, examples, noise, seed)
-    return float(np.mean(margins(predict_logits(model, inputs), labels) < 0))
-
-
-@per_task
-def noisy_examples(dataset: tf.data.Dataset, examples: int, noise: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Work that does not depend on the model goes here."""
-    inputs, labels = sample(dataset, examples, seed)
-    shifts = np.random.RandomState(seed).normal(0, noise * inputs.std(), inputs.shape)
-    return inputs + shifts.astype(np.float32), labels
+    network, training = opened(model, dataset, for_mixing=True)
+    inputs, labels = training.sample(examples, seed)
+    others = inputs[np.random.RandomState(seed).permutation(len(inputs))]
+    return -float(margins(network.logits((1 - noise) * inputs + noise * others), labels).mean())

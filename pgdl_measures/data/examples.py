@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import weakref
 from typing import Any, Callable, Iterator, TypeVar
@@ -35,6 +36,32 @@ class TrainingSet:
         """The inputs at these indices, which are sorted and distinct, a few at a time."""
         raise NotImplementedError
 
+    def inputs(self, indices: np.ndarray) -> np.ndarray:
+        """At `indices`, which may have any shape. One pass, holding only what is asked for."""
+        indices, start = np.asarray(indices), 0
+        distinct, places = np.unique(indices.ravel(), return_inverse=True)
+        inputs = np.empty((len(places), *self.shape), np.float32)
+        for chunk in self.chunks(distinct):
+            here = np.flatnonzero((places >= start) & (places < start + len(chunk)))
+            inputs[here] = chunk[places[here] - start]
+            start += len(chunk)
+        return inputs.reshape(indices.shape + self.shape)
+
+    def sample(self, count: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The inputs and labels of `count` distinct examples, or of all if there are fewer. They are read once."""
+        inputs, labels = _sample(self, count, seed)
+        return inputs.copy(), labels.copy()  # so that a change to them does not reach the next model
+
+    def sample_indices(self, count: int, seed: int) -> np.ndarray:
+        require(count >= 1, "the number of examples must be 1 or more")
+        return np.random.RandomState(seed).choice(len(self.labels), min(count, len(self.labels)), replace=False)
+
+    def with_work_of(self, measure: str) -> TrainingSet:
+        """The same examples. `per_task` keeps only its latest result, so measures that take turns each need a place."""
+        own = copy.copy(self)
+        own.work = self.work.setdefault(measure, {})
+        return own
+
     def first(self, count: int) -> TrainingSet:
         """A set that starts with the same `count` examples, and whose labels may cost less to read."""
         return self
@@ -45,9 +72,9 @@ class TrainingSet:
 
     def kept(self, *arrays: Any) -> list[Any]:
         """Made once and put on the device, if they all fit within the bound."""
-        if sum(array.nbytes for array in arrays) > rows.KEPT_BYTES:
+        if not rows.has_room(sum(array.nbytes for array in arrays)):
             return list(arrays)
-        return [self.on_device(np.asarray(array)) for array in arrays]
+        return [rows.counted(self.on_device(np.asarray(array))) for array in arrays]
 
     def points(self, inputs: np.ndarray) -> np.ndarray:
         """Inputs, or blends of them, as coordinates between which distances have a meaning."""
@@ -64,19 +91,34 @@ def per_task(function: Callable[..., Result]) -> Callable[..., Result]:
     The harness passes one dataset object to all of a task's models. The result must not refer to the dataset.
     """
 
+    key = getattr(function, "__code__", function)  # so that a module that is imported anew frees its old result
+
     @functools.wraps(function)
     def remembering(dataset: Any, *args: Any, **kwargs: Any) -> Result:
         work = dataset.work if isinstance(dataset, TrainingSet) else _work_by_dataset.setdefault(dataset, {})
-        if function not in work or work[function][0] != (args, kwargs):
-            work.pop(function, None)  # frees the old result before the new one is built
-            work[function] = ((args, kwargs), function(dataset, *args, **kwargs))
-        return work[function][1]
+        if key not in work or work[key][0] != (function, args, kwargs):
+            work.pop(key, None)  # frees the old result before the new one is built
+            work[key] = ((function, args, kwargs), function(dataset, *args, **kwargs))
+        return work[key][1]
 
     return remembering
 
 
+@per_task
+def _sample(examples: TrainingSet, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    indices = examples.sample_indices(count, seed)
+    return examples.inputs(indices), examples.labels[indices]
+
+
 def as_examples(dataset: Any) -> TrainingSet:
     return dataset if isinstance(dataset, TrainingSet) else _TaskTrainingSet(dataset)
+
+
+def is_of_a_task(dataset: Any) -> bool:
+    """Whether it is a tf.data.Dataset as the kit parses it: single examples, with int32 labels of unknown shape."""
+    spec: Any = getattr(dataset, "element_spec", None)
+    is_parsed = isinstance(spec, tuple) and len(spec) == 2 and getattr(spec[1], "dtype", None) == "int32"
+    return is_parsed and spec[1].shape.rank is None and np.prod(_first_shapes(dataset)[1]) == 1
 
 
 def kind_of_shape(shape: tuple[int, ...]) -> str:
@@ -96,11 +138,9 @@ class _TaskTrainingSet(TrainingSet):
     """The tf.data.Dataset of single examples that a submission gets. It is read only when it is needed."""
 
     def __init__(self, dataset: Any) -> None:
-        self._dataset = dataset
-
-    @property
-    def work(self) -> dict[Any, Any]:  # type: ignore[override]
-        return _work_by_dataset.setdefault(self._dataset, {})
+        kind = type(dataset).__name__
+        require(hasattr(dataset, "as_numpy_iterator"), f"these helpers read no {kind}. Use opened(model, dataset)")
+        self._dataset, self.work = dataset, _work_by_dataset.setdefault(dataset, {})
 
     @property
     def kind(self) -> str:  # type: ignore[override]
@@ -108,15 +148,17 @@ class _TaskTrainingSet(TrainingSet):
 
     @property
     def shape(self) -> tuple[int, ...]:  # type: ignore[override]
-        return _first_shape(self._checked())
+        return _first_shapes(self._dataset)[0]
 
     @property
     def labels(self) -> np.ndarray:  # type: ignore[override]
-        return _all_labels(self._checked())
+        return _all_labels(self._dataset)
 
     def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
         start, last, size = 0, int(indices[-1]), min(_READ_BATCH, rows.rows_per_chunk(self.shape))
-        for inputs, _ in self._dataset.take(last + 1).batch(size).as_numpy_iterator():
+        for inputs, labels in self._dataset.take(last + 1).batch(size).as_numpy_iterator():
+            is_in_order = np.array_equal(labels.ravel(), self.labels[start : start + len(inputs)])
+            require(is_in_order, "the dataset gives its examples in another order each time. Leave out its shuffle()")
             here = indices[slice(*np.searchsorted(indices, [start, start + len(inputs)]))]
             if len(here):
                 yield np.asarray(inputs if len(here) == len(inputs) else inputs[here - start], np.float32)
@@ -126,22 +168,17 @@ class _TaskTrainingSet(TrainingSet):
         )
 
     def first(self, count: int) -> TrainingSet:
-        return _TaskTrainingSet(self._checked().take(count))
+        return _TaskTrainingSet(self._dataset.take(count))
 
     def on_device(self, inputs: np.ndarray) -> Any:
         return as_tensor(inputs)
 
-    def _checked(self) -> Any:
-        kind = type(self._dataset).__name__
-        require(hasattr(self._dataset, "as_numpy_iterator"), f"these helpers read a tf.data.Dataset, and not a {kind}")
-        return self._dataset
-
 
 @per_task
-def _first_shape(dataset: Any) -> tuple[int, ...]:
-    shapes = [tuple(inputs.shape) for inputs, _ in dataset.take(1)]
+def _first_shapes(dataset: Any) -> list[tuple[int, ...]]:
+    shapes = [tuple(part.shape) for example in dataset.take(1) for part in example]
     require(shapes, "the training set is empty. Give it some examples")
-    return shapes[0]
+    return shapes
 
 
 @per_task

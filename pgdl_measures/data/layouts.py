@@ -40,7 +40,7 @@ class Layout:
     def rows_for_model(self, inputs: Any) -> Any:
         """The same for many, made as they are asked for."""
         if self.changes_nothing:
-            return inputs
+            return np.asarray(inputs, np.float32) if isinstance(inputs, np.ndarray) else inputs
 
         def make(rows: np.ndarray) -> np.ndarray:
             return self.for_model(np.asarray(inputs[rows[0] : rows[-1] + 1])[rows - rows[0]])

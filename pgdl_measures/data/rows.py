@@ -11,6 +11,9 @@ import numpy as np
 
 KEPT_BYTES = 1_300_000_000  # holds all that `augmentation` needs of CIFAR-10
 CHUNK_BYTES = 2**27
+_MEASURES_WITH_ROOM = 3  # all that share a worker keep no more than so many could alone
+
+_kept: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 class Rows:
@@ -33,6 +36,18 @@ class Rows:
         for start in range(0, len(self), step):
             whole[start : start + step] = self[start : start + step]
         return whole
+
+
+def has_room(size: int, share: float = 1.0) -> bool:
+    """Whether a measure may keep so many bytes, in a `share` of its own bound."""
+    in_all = size + sum(row_bytes(array.shape) for array in list(_kept.values()))
+    return size <= share * KEPT_BYTES and in_all <= _MEASURES_WITH_ROOM * KEPT_BYTES
+
+
+def counted(array: Any) -> Any:
+    """It takes up that room for as long as it lives."""
+    _kept[id(array)] = array
+    return array
 
 
 def row_bytes(row_shape: Sequence[int]) -> int:

@@ -7,30 +7,27 @@ So where both examples have a token, their embeddings are blended. Where only on
 from __future__ import annotations
 
 import copy
-from typing import Any, Iterator
+from typing import Iterator
 
 import numpy as np
 
 from pgdl_measures.data.examples import TOKENS, TrainingSet
 from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.networks.base import Network, Unsupported, require_smooth
-from pgdl_measures.networks.opening import opened
-from pgdl_measures.sampling import inputs_at
 
 _TRIED = 8
 _EMBEDDED_AT_ONCE = 64
 
 
-def opened_for_mixing(model: Any, dataset: Any) -> tuple[Network, TrainingSet]:
-    """Like `opened`, for a measure that mixes or moves inputs."""
-    network, examples = opened(model, dataset)
+def as_embeddings(network: Network, examples: TrainingSet) -> tuple[Network, TrainingSet]:
+    """Inputs that are no tokens stay as they are."""
     require_smooth(network)
     if not isinstance(network.layout, Tokens):
         return network, examples
     tried = np.unique(np.linspace(0, len(examples.labels) - 1, _TRIED).astype(int))
-    tokens, on_embeddings, embedded = inputs_at(examples, tried), copy.copy(network), _Embedded(network, examples)
+    tokens, on_embeddings, embedded = examples.inputs(tried), copy.copy(network), _Embedded(network, examples)
     on_embeddings.layout = _Blends(network, network.layout, tokens)
-    expected, found = network.logits(tokens), on_embeddings.logits(inputs_at(embedded, tried))
+    expected, found = network.logits(tokens), on_embeddings.logits(embedded.inputs(tried))
     if not np.allclose(found, expected, rtol=0, atol=1e-3 * np.abs(expected).max()):
         raise Unsupported(
             "this measure blends the tokens' embeddings, and the model reads its token ids in more than one embedding"

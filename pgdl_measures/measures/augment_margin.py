@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows
 from pgdl_measures.measures.shared.first_layer import first_layer_margin
 from pgdl_measures.networks.base import require_images
-from pgdl_measures.networks.opening import opened
-from pgdl_measures.sampling import per_task, sample_indices, stored
+from pgdl_measures.sampling import per_task, stored
 
 # The range of each draw, in the order of `augmented`'s arguments.
 _RANGES = ((0, 1), (-0.05, 0.05), (0.6, 1.2), (-0.05, 0.05), (0.7, 1), (0, 1), (0.85, 0.99))
@@ -45,7 +45,7 @@ def augmented(
 
 @per_task
 def _augmented_examples(examples: TrainingSet, count: int, seed: int) -> tuple[Any, np.ndarray]:
-    images, labels = stored(examples, sample_indices(examples, count, seed))
+    images, labels = stored(examples, examples.sample_indices(count, seed))
     low, high = np.transpose(_RANGES)
     draws = np.random.RandomState(seed).uniform(low, high, (len(labels), len(_RANGES)))
 

@@ -11,11 +11,11 @@ import numpy as np
 import tensorflow as tf
 from scipy.special import softmax
 
+from pgdl_measures import opened
 from pgdl_measures.data.examples import IMAGES, TrainingSet
 from pgdl_measures.data.rows import Rows
 from pgdl_measures.networks.base import require_images
 from pgdl_measures.networks.keras.device import alone_in_float32
-from pgdl_measures.networks.opening import opened
 from pgdl_measures.sampling import per_task, require, stored
 
 _SATURATION_BATCH = 64  # the entry draws one factor per batch

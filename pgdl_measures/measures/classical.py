@@ -10,6 +10,7 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from pgdl_measures import opened
 from pgdl_measures.measures.shared.flatness import tolerated_sigma
 from pgdl_measures.measures.shared.norms import (
     TINY,
@@ -21,7 +22,6 @@ from pgdl_measures.measures.shared.norms import (
     training_margins,
 )
 from pgdl_measures.networks.base import Unsupported
-from pgdl_measures.networks.opening import opened
 from pgdl_measures.sampling import require
 
 _EPSILON = 1e-3  # the least noise on a weight, in the magnitude-aware bounds

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows, rows_of
-from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.networks.base import first_layer_output
 from pgdl_measures.sampling import draw_batches, per_task, require, stored
 
@@ -25,7 +25,7 @@ def complexity(
     per_class: int = 10,
     seed: int = 0,
 ) -> float:
-    network, examples = opened_for_mixing(model, dataset)
+    network, examples = opened(model, dataset, for_mixing=True)
     position, drawn = first_layer_output(network), zip(*_draws(examples, draws, draw_size, seed))
     overlaps = [davies_bouldin(network.activations(inputs, [position], pool), labels) for inputs, labels in drawn]
 

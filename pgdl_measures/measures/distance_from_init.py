@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from pgdl_measures.networks.opening import opened
+from pgdl_measures import opened
 from pgdl_measures.sampling import (
     require,
 )

@@ -6,8 +6,8 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from pgdl_measures import opened
 from pgdl_measures.networks.base import Affine, Unsupported
-from pgdl_measures.networks.opening import opened
 
 _ZERO = 1e-5  # a smaller eigenvalue counts as none
 _LEAST_EIGENVALUES = 8

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import rows_of
-from pgdl_measures.networks.opening import opened
-from pgdl_measures.sampling import inputs_at, per_task, require
+from pgdl_measures.sampling import per_task, require
 
 
 def complexity(model: Any, dataset: Any, batches: int = 33, batch_size: int = 16, seed: int = 0) -> float:
@@ -26,4 +26,4 @@ def complexity(model: Any, dataset: Any, batches: int = 33, batch_size: int = 16
 @per_task
 def _first_inputs(examples: TrainingSet, count: int) -> Any:
     first = examples.first(count)
-    return examples.kept(inputs_at(first, np.arange(min(count, len(first.labels)))))[0]
+    return examples.kept(first.inputs(np.arange(min(count, len(first.labels)))))[0]

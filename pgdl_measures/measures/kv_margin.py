@@ -8,12 +8,12 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import rows_of
 from pgdl_measures.networks.base import VALUES, normalised_margins_of
 from pgdl_measures.networks.layers import Layer, next_bottleneck
-from pgdl_measures.networks.opening import opened
-from pgdl_measures.sampling import per_task, require, sample_indices, stored
+from pgdl_measures.sampling import per_task, require, stored
 
 _EIGHTH_LAYER = (8, 9, 6, 7, 5, 4, 3, 2)
 _FIRST_LAYER = (2, 3, 4, 5)
@@ -37,7 +37,7 @@ def complexity(
 
     margins, k_variances, weights = [], [], []
     for inputs, labels in _classes(examples, per_class * len(frequencies), seed):  # one class's features at a time
-        batches = list(network.gradients(inputs, labels, [position], _BATCH_SIZE, VALUES))
+        batches = list(network.gradient_statistics(inputs, labels, [position], _BATCH_SIZE, VALUES))
         margins += [normalised_margins_of(batch, labels[: len(batch.logits)]) for batch in batches]
         if len(labels) >= 2:
             k_variances.append(k_variance(np.concatenate([batches.pop(0).values for _ in range(len(batches))])))
@@ -59,7 +59,7 @@ def k_variance(features: np.ndarray) -> float:
 
 @per_task
 def _classes(examples: TrainingSet, count: int, seed: int) -> list[tuple[Any, np.ndarray]]:
-    inputs, labels = stored(examples, sample_indices(examples, count, seed))
+    inputs, labels = stored(examples, examples.sample_indices(count, seed))
     members = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     return list(zip(examples.kept(*(rows_of(inputs, rows) for rows in members)), (labels[rows] for rows in members)))
 

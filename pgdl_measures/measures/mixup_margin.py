@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows
-from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.measures.shared.first_layer import first_layer_margin
 from pgdl_measures.sampling import per_task, require, same_class_partners, stored
 
 
 def complexity(model: Any, dataset: Any, midpoints: int = 500, trim: float = 0.05, seed: int = 0) -> float:
-    network, examples = opened_for_mixing(model, dataset)
+    network, examples = opened(model, dataset, for_mixing=True)
     return -first_layer_margin(network, *_midpoints(examples, midpoints, seed), trim)
 
 

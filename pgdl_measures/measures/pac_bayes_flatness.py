@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from pgdl_measures import opened
 from pgdl_measures.measures.shared.flatness import tolerated_sigma
-from pgdl_measures.networks.opening import opened
 
 
 def complexity(

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pgdl_measures import opened
 from pgdl_measures.measures.shared.norms import TINY, matrices_of, spectral_norm, training_margins
-from pgdl_measures.networks.opening import opened
 from pgdl_measures.sampling import require
 
 

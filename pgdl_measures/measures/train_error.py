@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from pgdl_measures import opened
 from pgdl_measures.data import rows
 from pgdl_measures.data.examples import TrainingSet
-from pgdl_measures.networks.opening import opened
-from pgdl_measures.sampling import inputs_at, per_task, sample_indices
+from pgdl_measures.sampling import per_task
 
 
 def complexity(model: Any, dataset: Any, examples: int = 100_000, seed: int = 0) -> float:
@@ -22,6 +22,6 @@ def complexity(model: Any, dataset: Any, examples: int = 100_000, seed: int = 0)
 @per_task
 def _examples(training: TrainingSet, count: int, seed: int) -> tuple[np.ndarray, list[Any]]:
     """Their indices, and the inputs themselves unless they are so many that each model must read them again."""
-    indices = np.sort(sample_indices(training, count, seed))
-    is_small = len(indices) * rows.row_bytes(training.shape) <= rows.KEPT_BYTES
-    return indices, training.kept(inputs_at(training, indices)) if is_small else []
+    indices = np.sort(training.sample_indices(count, seed))
+    is_small = rows.has_room(len(indices) * rows.row_bytes(training.shape))
+    return indices, training.kept(training.inputs(indices)) if is_small else []

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
+from pgdl_measures import opened
 from pgdl_measures.networks.base import require_linear
-from pgdl_measures.networks.opening import opened
 
 
 def complexity(model: Any, dataset: Any, image_side: int = 32, seed: int = 0) -> float:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import Rows
-from pgdl_measures.data.tokens import opened_for_mixing
 from pgdl_measures.sampling import per_task, require, stored
 
 
@@ -21,7 +21,7 @@ def complexity(
     mixup_alpha: float = 2.0,
     seed: int = 0,
 ) -> float:
-    network, training = opened_for_mixing(model, dataset)
+    network, training = opened(model, dataset, for_mixing=True)
     last_inputs = network.layers[-1].sources
     variations = [
         label_variation(network.activations(inputs, last_inputs), labels)

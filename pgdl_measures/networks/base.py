@@ -11,7 +11,9 @@ from pgdl_measures.data.examples import IMAGES, TrainingSet
 from pgdl_measures.data.layouts import Layout, Tokens
 from pgdl_measures.networks.layers import Layer, next_bottleneck
 
-MOMENTS, VALUES = "moments", "values"
+MOMENTS, VALUES, GRADIENTS = "moments", "values", "gradients"
+
+_BATCH_SIZE = 128
 
 
 class Unsupported(ValueError):
@@ -25,7 +27,7 @@ class Gradients(NamedTuple):
     energies: np.ndarray  # [examples, channels]: the margin's squared gradient, summed over the places
     means: Any = None  # [examples, channels], with MOMENTS: of the activations, over the places
     variances: Any = None
-    values: Any = None  # [examples, features], with VALUES: the activations
+    values: Any = None  # [examples, features], with VALUES or GRADIENTS: the activations, or their gradient
 
     @property
     def norms(self) -> np.ndarray:
@@ -61,7 +63,7 @@ class Network:
     takes_whole_numbers = False  # and not as tokens, so that nothing lies between two inputs
 
     def in_use(self) -> ContextManager[Any]:
-        """All other calls are made inside this. It leaves the model as it was."""
+        """Inference mode, which any call enters by itself. Around many calls, it spares them that."""
         return contextlib.nullcontext()
 
     def logits(self, inputs: Any) -> np.ndarray:
@@ -81,10 +83,16 @@ class Network:
         """[examples, features]. Those that are images are first max-pooled, with this window and stride."""
         raise self.lacking("hidden layers")
 
-    def gradients(
+    def gradients(self, inputs: Any, labels: np.ndarray, position: int = 0) -> np.ndarray:
+        """Of each example's margin: shaped like the inputs, or for a layer or for tokens like the `activations`."""
+        batches = self.gradient_statistics(inputs, np.asarray(labels), [position], _BATCH_SIZE, GRADIENTS)
+        found = np.concatenate([batch.values for batch in batches])
+        return found if position or isinstance(self.layout, Tokens) else found.reshape(inputs.shape)
+
+    def gradient_statistics(
         self, inputs: Any, labels: np.ndarray, positions: Sequence[int], batch_size: int, keep: str = ""
     ) -> Iterator[Gradients]:
-        """Batch by batch. `keep` is MOMENTS or VALUES."""
+        """Batch by batch. `keep` is MOMENTS, VALUES or GRADIENTS."""
         raise self.lacking("gradients")
 
     def jacobian_squares(self, inputs: Any, batch_size: int) -> float:
@@ -142,11 +150,11 @@ def first_layer_output(network: Network) -> int:
     return next_bottleneck(network.layers, linear[0] + 1)
 
 
-def margins_of(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def margins(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The true class's logit minus the best other logit."""
     is_true = np.arange(logits.shape[-1]) == labels[:, None]
     return np.where(is_true, logits, 0).sum(-1) - np.where(is_true, -np.inf, logits).max(-1)
 
 
 def normalised_margins_of(found: Gradients, labels: np.ndarray) -> np.ndarray:
-    return margins_of(found.logits, labels) / (found.norms + 1e-6)  # a dead network has no gradient
+    return margins(found.logits, labels) / (found.norms + 1e-6)  # a dead network has no gradient

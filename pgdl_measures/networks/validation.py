@@ -1,5 +1,6 @@
 """Opens a user's model and data as a `Network` and a `TrainingSet`, and checks them against each other, once."""
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -13,11 +14,11 @@ from pgdl_measures.data.readers.checks import Shape, fitted_shape, is_near_chanc
 from pgdl_measures.data.readers.kinds import Declared, settle
 from pgdl_measures.data.readers.records import Batch
 from pgdl_measures.data.readers.scanning import Scan, UserTrainingSet, first_batch, scan
-from pgdl_measures.data.readers.sources import Source, is_a, open_source
+from pgdl_measures.data.readers.sources import Source, Subsample, is_a, open_source, undisturbed
 from pgdl_measures.data.rows import row_bytes
 from pgdl_measures.networks.base import Network
 from pgdl_measures.networks.function import FunctionNetwork, class_names_of, is_estimator
-from pgdl_measures.sampling import inputs_at, per_task
+from pgdl_measures.sampling import per_task
 
 KERAS, TORCH, FUNCTION = "Keras", "PyTorch", "function"
 
@@ -28,9 +29,10 @@ _SAMPLE_BYTES = 2**25
 
 class Opened(NamedTuple):
     network: Network
-    examples: TrainingSet
+    examples: UserTrainingSet
     doubt: str  # of the examples' kind or channels
-    caution: str
+    logits: np.ndarray  # of a sample of the examples
+    labels: np.ndarray
 
 
 def framework_of(model: Any) -> str:
@@ -73,11 +75,19 @@ def open_weights(model: Any, data: Any) -> Network:
     return KerasNetwork(model, shape, weights_only=True)
 
 
-def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None) -> Opened:
-    """`most` is all that is read of a dataset without end. The work on the data lasts as long as `holder`, or it."""
+@undisturbed()
+def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None, some: int | None = None) -> Opened:
+    """`most` is all that is read of a dataset without end, and `some` of one that can be indexed.
+
+    The work on the data lasts as long as `holder`, or the data.
+    """
     declared, framework = Declared.of(data), framework_of(model)
     source = _source(model, declared, most)
-    found = scan(source, class_names_of(model) if framework == FUNCTION else None)
+    if is_a(data, "pgdl_ingestion", "ShardDataset"):
+        found = _scan_of_task(data)
+    else:
+        source = Subsample(source, some) if some and some < (source.count or 0) else source
+        found = scan(source, class_names_of(model) if framework == FUNCTION else None)
     shape, has_axis_added = found.first.shape, False
     if framework == KERAS and not found.first.fields:
         shape = fitted_shape(shape, input_shape(model))
@@ -97,7 +107,13 @@ def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None
             found, settled.kind, layout, width[0], framework == KERAS and network.layout.changes_nothing
         )
         examples.share_work(declared.data if holder is None else holder)
-        return Opened(network, examples, settled.doubt, _try(network, examples, found))
+        return Opened(network, examples, settled.doubt, *_try(network, examples, found))
+
+
+@functools.lru_cache(maxsize=1)
+def _scan_of_task(shards: Any) -> Scan:
+    """A task's examples never change, so they are read once for all its models."""
+    return scan(open_source(shards, None, None, None), None)
 
 
 def _source(model: Any, declared: Declared, most: int | None) -> Source:
@@ -151,7 +167,7 @@ def _sample(examples: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
     """Spread over the whole set."""
     count = min(max(_SAMPLE_BYTES // row_bytes(examples.shape), _LEAST_SAMPLE), _SAMPLE)
     chosen = np.random.default_rng(0).permutation(len(examples.labels))[:count]
-    return inputs_at(examples, chosen), examples.labels[chosen]
+    return examples.inputs(chosen), examples.labels[chosen]
 
 
 def _logits(network: Network, inputs: np.ndarray) -> np.ndarray:
@@ -183,8 +199,8 @@ def _is_a_probability(logits: np.ndarray, labels: np.ndarray) -> bool:
     return is_single and np.ptp(labels) > 0 and not is_near_chance(logits[:, 1] > 0.5, labels)
 
 
-def _try(network: Network, examples: TrainingSet, found: Scan) -> str:
-    """Returns any caution."""
+def _try(network: Network, examples: TrainingSet, found: Scan) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a sample's logits and labels."""
     inputs, labels = _sample(examples)
     logits, few = _logits(network, inputs), inputs[: max(min(len(inputs) // 2, 8), 1)]
     require_logits(logits)
@@ -205,10 +221,4 @@ def _try(network: Network, examples: TrainingSet, found: Scan) -> str:
     is_smooth = network.has_gradients and examples.kind != TOKENS and not network.takes_whole_numbers
     if is_smooth and (inputs % 1 == 0).all() and np.ptp(alone, axis=0).any():
         network.takes_whole_numbers = np.array_equal(network.logits(few + np.float32(0.25)), alone)
-    if not is_near_chance(logits.argmax(axis=1), labels):
-        return ""
-    accuracy = np.mean(logits.argmax(axis=1) == labels)
-    return (
-        f"The model's accuracy on this training data is {accuracy:.0%}, which is near chance. "
-        "Is the preprocessing missing?"
-    )
+    return logits, labels

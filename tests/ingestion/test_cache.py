@@ -10,6 +10,7 @@ from pgdl.submissions import staging
 from pgdl_ingestion import cache, environment
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.outcome import Outcome, Status
+from pgdl_ingestion.results import Run
 from pgdl_ingestion.runner import Limits, Runner
 from pgdl_ingestion.submission import read_submission
 from pgdl_ingestion.tasks import find_tasks
@@ -19,20 +20,17 @@ from tests.support import TINY_VALUES
 class CountingPool:
     """Stands in for the workers, and notes which models it is asked for."""
 
-    def __init__(self, runtime, during_job):
-        self.runtime, self.during_job, self.models = runtime, during_job, []
+    def __init__(self, during_job):
+        self.during_job, self.models = during_job, []
 
     def slots(self):
         return 1
 
-    def fingerprint(self):
-        return self.runtime.fingerprint()
-
     def submit(self, job):
-        self.models.append(job.model.name)
+        self.models.append(job.model)
         self.during_job(job)
         future = Future()
-        future.set_result(Outcome(Status.DONE, 1.0))
+        future.set_result(dict.fromkeys(job.calls, Outcome(Status.DONE, 1.0)))
         return future
 
 
@@ -41,8 +39,11 @@ def computed(data, probe, tmp_path, monkeypatch):
     monkeypatch.setattr(cache, "_SETTLED_SECONDS", 0)  # so that files' remembered digests are in play
 
     def run(settings=None, keras=2, data=data, during_job=lambda job: None):
-        pool, submission = CountingPool(Runtime(keras=keras), during_job), read_submission(probe.folder, settings)
-        Runner(submission, pool, cache.Cache(tmp_path / "cache"), tmp_path / "out", Limits()).run(find_tasks(data))
+        pool, submission = CountingPool(during_job), read_submission(probe.folder, settings)
+        runs = [Run("probe", find_tasks(data)[0].study, [submission.digest, Runtime(keras=keras).fingerprint()])]
+        runner = Runner(cache.Cache(tmp_path / "cache"), Limits(), lambda run: None)
+        runner.prepare(runs)
+        runner.compute(runs, pool)
         return pool.models
 
     assert run() == list(TINY_VALUES)
@@ -95,7 +96,7 @@ def test_a_damaged_entry_is_computed_again(computed, tmp_path):
 
 def test_a_value_is_not_kept_if_its_files_changed_meanwhile(computed, data):
     weights = data / "input_data/tiny/model_3/weights.hdf5"
-    computed({"seed": 1}, during_job=lambda job: job.model.name == "model_3" and flip_a_byte(weights))
+    computed({"seed": 1}, during_job=lambda job: job.model == "model_3" and flip_a_byte(weights))
     flip_a_byte(weights)
     assert computed({"seed": 1}) == ["model_3"]
 
@@ -103,8 +104,8 @@ def test_a_value_is_not_kept_if_its_files_changed_meanwhile(computed, data):
 def test_editing_one_measure_leaves_the_baseline_alone(tmp_path, monkeypatch):
     package = shutil.copytree(staging.MEASURES_PACKAGE, tmp_path / "pgdl_measures")
     monkeypatch.setattr(staging, "MEASURES_PACKAGE", package)
-    before = {name: staging.stage(name).digest for name in ("vpm", "jacobian")}
-    flip_a_byte(package / "data/tokens.py")
+    before = {name: staging.stage(name).digest for name in ("mixup_margin", "jacobian")}
+    flip_a_byte(package / "measures/shared/first_layer.py")
     assert [staging.stage(name).digest == digest for name, digest in before.items()] == [False, True]
 
 

@@ -5,12 +5,12 @@ from scipy import ndimage
 from scipy.stats import norm
 
 from pgdl import measure
-from pgdl_measures.data import perturbations
+from pgdl_measures.data import perturbations, rows
 from pgdl_measures.data.symmetry import in_symmetric_class
 from pgdl_measures.measures.boundary_scaling import complexity as boundary_scaling
 from pgdl_measures.measures.boundary_scaling import probes
 from pgdl_measures.networks.base import MOMENTS
-from pgdl_measures.networks.opening import as_network
+from pgdl_measures.networks.keras.network import KerasNetwork
 from tests.keras_models import as_dataset, convolutional_network, dense_network, linear_network
 from tests.networks.numpy_network import Counting
 
@@ -41,7 +41,7 @@ def test_the_spread_is_what_real_noise_in_every_layer_does_to_the_margin():
     logits = shaken(np.tanh(shaken(inputs, inputs) @ first), hidden) @ second
     model = dense_network((first, np.zeros(6)), (second, np.zeros(2)), activation="tanh")
     batch, expected = (np.float32(inputs), np.arange(10) % 2), (logits[..., 0] - logits[..., 1]).std(axis=0) / 1e-4
-    (found,) = as_network(model, lambda: (4,)).gradients(*batch, [0, 1], 10, MOMENTS)
+    (found,) = KerasNetwork(model, lambda: (4,)).gradient_statistics(*batch, [0, 1], 10, MOMENTS)
     np.testing.assert_allclose(boundary_scaling.spreads_in(found), expected, rtol=0.02)
 
 
@@ -148,5 +148,5 @@ def test_images_too_large_to_keep_are_made_anew_and_alike(monkeypatch):
     model, examples = convolutional_network((12, 12, 2), 2), (smooth_images(50), np.arange(50) % 2)
     monkeypatch.setattr(probes, "_ROUND_BYTES", 100 * 12 * 12 * 2 * 4)
     kept = boundary_scaling.complexity(model, as_dataset(*examples), passes=1000)
-    monkeypatch.setattr(probes, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(rows, "KEPT_BYTES", 0)
     assert boundary_scaling.complexity(model, as_dataset(*examples), passes=1000) == kept != 0

@@ -8,7 +8,6 @@ from pgdl.submissions.catalogue import MEASURES
 from pgdl_measures.networks.base import MOMENTS, VALUES, Unsupported, first_layer_output
 from pgdl_measures.networks.layers import noisy_positions
 from pgdl_measures.networks.validation import open_both
-from pgdl_measures.sampling import inputs_at
 from tests.support import QUICK_SETTINGS
 
 QUICK = {
@@ -34,11 +33,12 @@ def answers(model, data, names=MEASURES):
 
 def readings(network, examples):
     """The network's answer to everything that a measure may ask. Equal answers give equal values of every measure."""
-    inputs, labels = inputs_at(examples, np.arange(12)), examples.labels[:12]
+    inputs, labels = examples.inputs(np.arange(12)), examples.labels[:12]
     with network.in_use():
         positions, first, maps = noisy_positions(network.layers), [first_layer_output(network)], network.affine_maps()
         (moments,), (values,) = (
-            network.gradients(inputs, labels, *asked) for asked in ((positions, 12, MOMENTS), (first, 12, VALUES))
+            network.gradient_statistics(inputs, labels, *asked)
+            for asked in ((positions, 12, MOMENTS), (first, 12, VALUES))
         )
         with network.other_weights() as logits_with:
             halved = logits_with([own._replace(kernels=[k / 2 for k in own.kernels]) for own in maps], inputs)

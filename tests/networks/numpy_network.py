@@ -49,7 +49,7 @@ class NumpyNetwork(Network):
     def activations(self, inputs, positions, pool=1):
         return np.hstack([self._values(inputs)[position] for position in positions])
 
-    def gradients(self, inputs, labels, positions, batch_size, keep=""):
+    def gradient_statistics(self, inputs, labels, positions, batch_size, keep=""):
         for start in range(0, len(labels), batch_size):
             values, own = self._values(inputs[start : start + batch_size]), labels[start : start + batch_size]
             true = np.eye(values[-1].shape[1])[own]
@@ -94,6 +94,6 @@ class Counting(NumpyNetwork):
         self.passes += len(inputs)
         return super().logits(inputs)
 
-    def gradients(self, inputs, *arguments):
+    def gradient_statistics(self, inputs, *arguments):
         self.passes += 3 * len(inputs)
-        return super().gradients(inputs, *arguments)
+        return super().gradient_statistics(inputs, *arguments)

@@ -1,10 +1,10 @@
 import re
+from dataclasses import replace
 
 import pytest
 
 from pgdl.papers import paper, textbook
 from pgdl.studies.contenders import Predictions
-from pgdl.studies.evaluating import evaluate
 from pgdl.studies.sweeping import Cell
 from tests.support import TINY_VALUES, row_of, with_warm_workers
 
@@ -14,9 +14,11 @@ PNG = b"\x89PNG"
 def test_paper_sets_the_published_figures_beside_ours(data, pgdl, monkeypatch):
     asked = []
 
-    def sweep_without_running(submission, settings, seeds, tasks, out, options):
+    def sweep_without_running(submission, settings, seeds, compare):
         asked.extend(settings)
-        evaluation = evaluate([Predictions("jacobian", {"task1_v4": TINY_VALUES})], tasks, out, options, "jacobian")
+        evaluation = replace(compare.__self__, baseline="jacobian").compare(
+            [Predictions("jacobian", {"task1_v4": TINY_VALUES})]
+        )
         return [Cell(cell, {"task1_v4": evaluation.comparisons[0].rows}) for cell in settings], evaluation
 
     for side in ("input_data", "reference_data"):

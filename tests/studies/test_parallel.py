@@ -8,7 +8,7 @@ import distributed
 import psutil
 import pytest
 
-from pgdl.studies.running import RunOptions, run_submission
+from pgdl.studies.running import Computation, RunOptions
 from pgdl.submissions.staging import stage
 from pgdl_ingestion.runner import Limits
 from pgdl_ingestion.tasks import find_tasks
@@ -32,6 +32,12 @@ def test_jobs_get_one_gpu_each(data, probe, tmp_path, monkeypatch):
     assert list(read(tmp_path / "out/tiny.predict").items()) == list(TINY_VALUES.items())
     log = (tmp_path / "out/ingestion.log").read_text()
     assert len(probe.workers()) == 2 and "GPU-aaa" in log and "GPU-bbb" in log
+
+
+def run_submission(submission, tasks, out, options):
+    computation = Computation([submission], [task.study for task in tasks], options)
+    computation.compute(out, {submission.name: out})
+    return computation.runs[submission.name]
 
 
 @pytest.fixture

@@ -15,13 +15,17 @@ import pgdl as api
 from pgdl.tables.choices import Choices
 from pgdl.tables.rows import rows_as_dicts
 from pgdl.tables.runs import open_table
-from pgdl.tables.study import read_studies
+from pgdl.tables.study import read_study, split_by_task
 from pgdl.tables.summaries import summary_rows
 from pgdl_ingestion.files import InputError
 from tests.support import TINY_VALUES, write
 from tests.tables.test_tables import RUNS, SETTINGS, percent
 
 RESULTS = ["train_acc", "test_acc", "sharpness"]
+
+
+def read_studies(sheet, name, measures, choices):
+    return [read_study(part, task, measures, choices) for task, part in split_by_task(sheet, name, choices)]
 
 
 def studies(frame, measures=("sharpness",), **choices):

@@ -40,7 +40,7 @@ def load_complexity(folder: Path, staged: Path, settings: dict[str, Any], framew
         # An editable install puts the project's folders on the path, and the platform has none of them.
         sys.path[:] = [entry for entry in sys.path if not _is_project_folder(Path(entry))]
         sys.meta_path.insert(0, _OwnCopiesOnly(folder, staged))
-    sys.path.insert(0, str(folder))
+    sys.path[:0] = dict.fromkeys([str(folder), str(staged)])
     if framework == TENSORFLOW and not (folder / "model_utils.py").exists():
         from . import kit_api
 
@@ -52,10 +52,13 @@ def load_complexity(folder: Path, staged: Path, settings: dict[str, Any], framew
     spec.loader.exec_module(module)
     if framework not in (LOADER, framework_named(getattr(module, "FRAMEWORK", None))):
         raise InputError('complexity.py must say FRAMEWORK = "torch" in just those words, and not indented.')
-    complexity = getattr(module, "complexity", None)
-    if not callable(complexity):
+    return bind_settings(complexity_of(module), settings, folder)
+
+
+def complexity_of(module: Any) -> Callable[..., Any]:
+    if not callable(getattr(module, "complexity", None)):
         raise InputError("complexity.py has no function `complexity`. Define complexity(model, dataset).")
-    return bind_settings(complexity, settings, folder)
+    return module.complexity
 
 
 def _is_project_folder(folder: Path) -> bool:
@@ -99,6 +102,14 @@ def as_value(result: Any) -> float | dict[str, float]:
             f"complexity returned a dict of {len(result)} entries. Give 1 to {MAX_VARIANTS} distinct names."
         )
     return variants
+
+
+def variant_of(value: Any, key: str | None) -> Any:
+    """The value itself, if there is no key."""
+    if key is not None and not (isinstance(value, dict) and key in value):
+        found = f"the keys {', '.join(value)}" if isinstance(value, dict) else "one number"
+        raise InputError(f"there is no variant {key!r}: the measure returns {found}. Correct the name.")
+    return value if key is None else value[key]
 
 
 def as_number(result: Any) -> float:

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-import site
 import sys
-import sysconfig
 import time
 import types
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 from ..files import InputError
+from ..reads import is_installed
 from .host_memory import release_host_memory
 
 _OURS = ("pgdl", "pgdl_ingestion", "pgdl_measures", "pgdl_scoring", "complexity", "__main__", "__mp_main__")
@@ -57,27 +56,32 @@ def forgetting_imports() -> Iterator[None]:
         sys.path[:], sys.dont_write_bytecode = path, bytecode
 
 
-def as_pair(loaded: Any) -> tuple[Any, Any]:
-    if not (isinstance(loaded, (tuple, list)) and len(loaded) == 2):
-        raise InputError(f"it returned a {type(loaded).__name__}. Return the pair (model, train_data).")
-    return loaded[0], loaded[1]
+def open_loader(backend: Any, shards: Sequence[Any], function: Any, file: Any) -> Callable[[Any], tuple[Any, Any, str]]:
+    """A function from a row to its model, its training data and any warning."""
+    dataset = None if function else backend.load_dataset(list(map(Path, shards)))
+    load = import_function(Path(file), function) if file else function
+
+    def load_row(row: Any) -> tuple[Any, Any, str]:
+        if load is None:
+            model, warning = backend.load_model(Path(row))
+            return model, dataset, warning
+        loaded = load(dict(row))
+        if not (isinstance(loaded, (tuple, list)) and len(loaded) == 2):
+            raise InputError(f"it returned a {type(loaded).__name__}. Return the pair (model, train_data).")
+        return loaded[0], loaded[1], ""
+
+    return load_row
 
 
 def local_modules(*folders: Path) -> list[str]:
     """The files of all that is imported and not installed, but for what libraries generate outside `folders`."""
-    libraries = (
-        *map(sysconfig.get_path, ("stdlib", "platstdlib")),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-    )
-    installed = tuple(os.path.join(folder, "") for folder in libraries)
     own, found = tuple(os.path.join(folder, "") for folder in folders), set()
     for name, module in list(sys.modules.items()):
         file = getattr(module, "__dict__", {}).get("__file__")
         if not isinstance(file, str) or name.split(".")[0] in _OURS or name.startswith("__autograph"):
             continue
         file = os.path.abspath(file)
-        is_installed = file.startswith(installed) or "-packages/" in file
-        if not is_installed and os.path.isfile(file) and (file.startswith(own) or os.path.getctime(file) < _STARTED):
+        is_local = not is_installed(file) and os.path.isfile(file)
+        if is_local and (file.startswith(own) or os.path.getctime(file) < _STARTED):
             found.add(file)
     return sorted(found)

@@ -1,11 +1,13 @@
-"""Answers the parent's requests, one line of JSON each: start and import; then task and model, or a loader's."""
+"""Answers the parent's requests, one line of JSON each: start, import and open; then a model's steps."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import json
 import os
+import sys
 import traceback
 import warnings
 from pathlib import Path
@@ -13,9 +15,10 @@ from typing import IO, Any, Callable, Iterator
 
 from ..files import InputError
 from ..frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
+from ..reads import IGNORE, WATCH, Reads
 from .backend import load_backend
 from .entry import as_value, load_complexity
-from .loader_backend import as_pair, import_function, local_modules
+from .loader_backend import open_loader
 from .old_entries import advice
 
 _MAX_CAUSE = 300
@@ -29,8 +32,10 @@ class Server:
     def __init__(self, submission: Path, staged: Path | None = None) -> None:
         self._submission, self._staged = submission, staged or submission
         self._complexity: Callable[..., Any]
-        self._dataset: Any = None
-        self.has_finished = False
+        self._reads = Reads(self._staged.parent)
+        self._loaded: Any = None
+        self._checked: Any = None
+        self.has_finished = self._has_unloaded = False
 
     def serve(self, requests: IO[str], replies: IO[str]) -> None:
         own_process = os.getpid()
@@ -40,19 +45,15 @@ class Server:
             try:
                 reply = self.answer(name, **request)
             except BaseException as error:  # sys.exit() in a submission costs one model too
-                reply = describe_failure(error, "cannot be imported: " if name in ("import", "loader") else "")
+                is_an_import = name == "import" or bool(request.get("function"))
+                reply = describe_failure(error, "cannot be imported: " * is_an_import)
             if os.getpid() != own_process:  # a child that the submission forked must not answer
                 os._exit(0)
-            if name in ("model", "unload"):
-                reply["memory"] = self._backend.release_memory()
             print(json.dumps(reply), file=replies, flush=True)
         self.has_finished = True
 
     def answer(self, name: str, **request: Any) -> dict[str, Any]:
-        steps: dict[str, Callable[..., dict[str, Any]]]
-        steps = {"start": self._start, "import": self._import, "task": self._task, "model": self._model}
-        steps.update(loader=self._loader, load=self._load, call=self._call, unload=self._unload)
-        return steps[name](**request)
+        return getattr(self, f"_{name}")(**request)
 
     def _start(self, keras: int, framework: str = TENSORFLOW) -> dict[str, Any]:
         gc.disable()  # collections would take a fifth of the framework's import, and find next to nothing
@@ -69,53 +70,58 @@ class Server:
             gc.enable()
 
     def _import(self, settings: dict[str, Any]) -> dict[str, Any]:
-        self._complexity = load_complexity(self._submission, self._staged, settings, self._framework)
+        self._reads.spelled.update(own for own in settings.values() if isinstance(own, str))
+        with self._reads.during(WATCH):
+            self._complexity = load_complexity(self._submission, self._staged, settings, self._framework)
         self._globals = self._backend.current_settings()  # every call starts from what the import set
         gc.freeze()  # and whatever the submission imported
         return {}
 
-    def _task(self, shards: list[str]) -> dict[str, Any]:
-        self._dataset = self._backend.load_dataset([Path(shard) for shard in shards])
+    def _open(self, directory: str | None, **loader: Any) -> dict[str, Any]:
+        if directory:
+            os.chdir(directory)
+        self._load_row = open_loader(self._backend, **loader)
+        self._reads.ignore(loader["shards"])
+        gc.freeze()
         return {}
 
-    def _model(self, folder: str) -> dict[str, Any]:
-        print(f"--- {folder}")
-        model, warning = self._backend.load_model(Path(folder))
-        return self._value(model, self._dataset, {}, warning)
-
-    def _value(self, model: Any, dataset: Any, arguments: dict[str, Any], warning: str = "") -> dict[str, Any]:
-        self._globals.apply()
-        with _own_warnings(self._submission) as own:
-            value = as_value(self._complexity(model, dataset, **arguments))
-        return {"value": value, "warning": " ".join(filter(None, [warning, *own]))}
-
-    def _loader(self, directory: str, file: str, function: str) -> dict[str, Any]:
-        os.chdir(directory)
-        self._load_run, self._own_folders = import_function(Path(file), function), (Path(directory), Path(file).parent)
-        return {}
-
-    def _load(self, row: dict[str, Any]) -> dict[str, Any]:
+    def _load(self, row: Any) -> dict[str, Any]:
         print(f"--- {row}")
-        self._loaded: tuple[Any, ...] = (*as_pair(self._load_run(row)), {})
-        return {}
+        *self._loaded, warning = self._load_row(row)
+        return {"warning": warning}
+
+    def _check(self, module: str, **request: Any) -> dict[str, Any]:
+        """Only for a table's runs. `module` came with the submission."""
+        if sys.version_info < (3, 11):
+            return {"digest": None, "warning": "Before Python 3.11, runs are neither checked nor cached."}
+        with self._reads.during(IGNORE):
+            self._checked = importlib.import_module(module).check_run(*self._loaded, **request)
+        return {"digest": self._checked.digest(), "warning": self._checked.warning}
 
     def _call(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Calls with arguments are the built-in measures', which get a place for what they share."""
-        model, dataset, shared = self._loaded
-        if not arguments and hasattr(model, "named_modules"):  # PyTorch's, in the mode that a task's models have
+        """Calls with arguments are the built-in measures', which read nothing else."""
+        model, dataset = self._loaded
+        if arguments:
+            arguments["checked"] = self._checked
+        elif hasattr(model, "named_modules"):  # PyTorch's, in the mode that a task's models have
             with contextlib.suppress(NotImplementedError):  # an exported program's is fixed
                 model.eval()
-        reply = self._value(model, dataset, {**arguments, "shared": shared} if arguments else {})
-        modules = local_modules(*self._own_folders)
-        return {**reply, "modules": [file for file in modules if not file.startswith(str(self._submission))]}
+        self._globals.apply()
+        with own_warnings(self._submission) as own, self._reads.during("" if arguments else WATCH):
+            value = as_value(self._complexity(model, dataset, **arguments))
+        return {"value": value, "warning": " ".join(own), "reads": {} if arguments else self._reads.record()}
 
     def _unload(self) -> dict[str, Any]:
-        self._loaded = ()
-        return {}
+        self._loaded = self._checked = None
+        memory = self._backend.release_memory()
+        if not self._has_unloaded:  # a loader may have imported its framework only now
+            gc.freeze()
+        self._has_unloaded = True
+        return {"memory": memory}
 
 
 @contextlib.contextmanager
-def _own_warnings(submission: Path) -> Iterator[list[str]]:
+def own_warnings(submission: Path) -> Iterator[list[str]]:
     """The first few that the submission's own code gives, for the console. All go to the log, as ever."""
     own: list[str] = []
     with warnings.catch_warnings():

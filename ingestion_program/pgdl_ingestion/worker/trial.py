@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..files import InputError, write_json
+from .entry import variant_of
 from .quiet import without_stderr
 from .server import Server, describe_failure
 
@@ -21,15 +22,21 @@ def run_trial(plan: dict[str, Any]) -> int:
     try:
         with without_stderr():
             device = server.answer("start", keras=plan["keras"], framework=plan["framework"])["device"]
-            server.answer("task", shards=plan["shards"])
-        print(f"On {device}")
+            if not plan["checks"]:
+                server.answer("open", **plan["loader"])
+        print(f"On {device}\n" * bool(device), end="")
         server.answer("import", settings=plan["settings"])
-        for folder in plan["models"]:
-            started = time.monotonic()
-            reply = server.answer("model", folder=folder)
-            results.append((Path(folder).name, reply["value"], time.monotonic() - started))
+        if plan["checks"]:
+            server.answer("open", **plan["loader"])
+        for model, row, accuracy in plan["models"]:
+            started, replies = time.monotonic(), [server.answer("load", row=row)]
+            if plan["checks"]:
+                replies.append(server.answer("check", accuracy=accuracy, **plan["checks"]))
+                started = time.monotonic()
+            replies.append(server.answer("call", arguments=dict(plan["arguments"])))
+            results.append((model, variant_of(replies[-1]["value"], plan["variant"]), time.monotonic() - started))
             write_json(Path(plan["results"]), results)
-            _show(*results[-1], reply["warning"])
+            _show(*results[-1], " ".join(reply["warning"] for reply in replies).strip())
     except (KeyboardInterrupt, bdb.BdbQuit):
         return 130
     except (Exception, SystemExit) as error:

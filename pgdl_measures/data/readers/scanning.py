@@ -128,7 +128,7 @@ class UserTrainingSet(TrainingSet):
     def __init__(self, found: Scan, kind: str, layout: Layout, width: int = 0, for_tensorflow: bool = False) -> None:
         """`width` is the number of tokens that each example is padded or cut to."""
         self._found, self._layout, self._width, self._for_tensorflow = found, layout, width, for_tensorflow
-        self.kind, self.labels, self.work = kind, found.labels.classes, {}
+        self.kind, self.labels, self.checksum, self.work = kind, found.labels.classes, found.checksum, {}
         self.shape = self._arranged(found.first).shape[1:]
 
     def share_work(self, holder: Any) -> None:

@@ -1,5 +1,6 @@
 """The one reader of users' training data. Whatever form it has, a source gives it in batches, and copies no more."""
 
+import contextlib
 import itertools
 import random
 import sys
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgdl_ingestion.files import InputError
-from pgdl_measures.data.readers.records import Batch, Columns, batch_of, split, to_array
+from pgdl_measures.data.readers.records import Batch, Columns, batch_of, joined, split, to_array
 
 MAX_EXAMPLES = 20_000_000
 _BATCH_BYTES = 2**24
@@ -32,6 +33,17 @@ class Source:
 
     def _read(self, indices: np.ndarray) -> Batch:
         raise NotImplementedError
+
+
+@contextlib.contextmanager
+def undisturbed() -> Iterator[None]:
+    """The user's random numbers go on as if there had been no call."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
+        if torch := sys.modules.get("torch"):
+            stack.enter_context(torch.random.fork_rng([]))
+        yield
 
 
 def is_a(thing: Any, package: str, *names: str) -> bool:
@@ -114,6 +126,18 @@ class Held(Source):
         return self._batch.rows(indices)
 
 
+class Subsample(Source):
+    """Some examples of a source that can be read in any order, drawn at random."""
+
+    def __init__(self, whole: Source, count: int) -> None:
+        self._whole, self.count, self.columns = whole, count, whole.columns
+        self._chosen = np.sort(np.random.default_rng(0).choice(whole.count or 0, count, replace=False))
+
+    def _read(self, indices: np.ndarray) -> Batch:
+        self._whole.as_tokens = self.as_tokens
+        return joined(list(self._whole.batches(self._chosen[indices])))
+
+
 class _Items(Source):
     """A map-style dataset. A random transform draws the same for an example, whenever that is read."""
 
@@ -121,6 +145,7 @@ class _Items(Source):
         self._data, self._members, self._label, self._collate = data, members, label, collate
         self.count = len(members)
 
+    @undisturbed()
     def _read(self, indices: np.ndarray) -> Batch:
         torch, records = sys.modules.get("torch"), []
         for index in (int(self._members[index]) for index in indices):

@@ -11,12 +11,12 @@ from typing import Any, Sequence
 import numpy as np
 from scipy.special import ndtr
 
-from pgdl_measures.data.tokens import opened_for_mixing
+from pgdl_measures import opened
 from pgdl_measures.measures.boundary_scaling.probes import BATCH_SIZE, task_probes
 from pgdl_measures.networks.base import (
     MOMENTS,
     Gradients,
-    margins_of,
+    margins,
 )
 from pgdl_measures.networks.layers import noisy_positions
 from pgdl_measures.sampling import (
@@ -60,19 +60,19 @@ def excess_errors(
 ) -> tuple[np.ndarray, float]:
     """u as [kinds of blend, scales], and the error that mirroring alone adds."""
     require(scales and min(scales) > 0, "scales must be a list of positive numbers")
-    network, examples = opened_for_mixing(model, dataset)
+    network, examples = opened(model, dataset, for_mixing=True)
     noisy, probes = noisy_positions(network.layers), task_probes(examples, passes, mirror, seed)
     at_rest = network.logits(probes.inputs_on_device)
     wrong = at_rest.argmax(axis=1) != probes.labels
     excess = np.zeros((len(probes.kinds), len(scales)))
     for kind, sources, blends in probes.blends():
         labels = probes.labels[sources]
-        batches = network.gradients(blends, labels, noisy, BATCH_SIZE, MOMENTS)
+        batches = network.gradient_statistics(blends, labels, noisy, BATCH_SIZE, MOMENTS)
         logits, spreads = map(np.concatenate, zip(*((batch.logits, spreads_in(batch)) for batch in batches)))
         del blends  # before the next round is made
         # Blending favours some classes everywhere. That says nothing of the boundary near one example.
         logits += at_rest[sources].mean(axis=0) - logits.mean(axis=0)
-        distances = margins_of(logits, labels) / (np.float64(spreads) + 1e-30)  # a dead network has no spread
+        distances = margins(logits, labels) / (np.float64(spreads) + 1e-30)  # a dead network has no spread
         excess[kind] += ndtr(-distances[:, None] / scales).mean(axis=0) - wrong[sources].mean()
     if not probes.any_mirrored:
         return excess / probes.rounds, 0.0

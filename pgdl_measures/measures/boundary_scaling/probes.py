@@ -6,28 +6,27 @@ from typing import Any, Callable, Iterator
 
 import numpy as np
 
-from pgdl_measures.data.examples import IMAGES, as_examples
+from pgdl_measures.data.examples import IMAGES, TrainingSet
 from pgdl_measures.data.perturbations import midpoints, overlay, patchwork
-from pgdl_measures.data.rows import row_bytes
+from pgdl_measures.data.rows import counted, has_room, row_bytes
 from pgdl_measures.data.symmetry import in_symmetric_class
-from pgdl_measures.sampling import per_task, require, sample
+from pgdl_measures.sampling import per_task, require
 
 BATCH_SIZE = 64
 
 _PASSES_PER_BLEND = 3  # one forward, and a backward that counts as two
 _ROUND_BYTES = 2**28
-_KEPT_BYTES = 2**30
 
 
 class Probes:
     """An eighth of the passes goes to training examples, a 32nd to their mirror images, and the rest to blends."""
 
-    def __init__(self, dataset: Any, passes: int, mirror: bool, seed: int) -> None:
+    def __init__(self, examples: TrainingSet, passes: int, mirror: bool, seed: int) -> None:
         require(passes >= 512, "passes must be 512 or more")
-        examples = as_examples(dataset)
         example_bytes, images = row_bytes(examples.shape), examples.kind == IMAGES
         most = max(_ROUND_BYTES // example_bytes, BATCH_SIZE)
-        self.inputs, self.labels = sample(dataset, min(passes // 8, most), seed)
+        chosen = examples.sample_indices(min(passes // 8, most), seed)
+        self.inputs, self.labels = examples.inputs(chosen), examples.labels[chosen]
         self._symmetric, self._seed = np.zeros(len(self.labels), bool), seed
         self.kinds: list[Callable[..., np.ndarray]] = [overlay, patchwork] if images else [midpoints]
         if mirror and images:
@@ -39,10 +38,8 @@ class Probes:
         per_kind = (passes - len(self.inputs) - len(self.mirrored)) // (_PASSES_PER_BLEND * len(self.kinds))
         self._round_size = min(per_kind, most) // BATCH_SIZE * BATCH_SIZE  # a short batch would misjudge variances
         self.rounds = per_kind // self._round_size
-        fits = len(self.kinds) * per_kind * example_bytes <= _KEPT_BYTES
-        self._kept = (
-            [(kind, rows, examples.on_device(blends)) for kind, rows, blends in self._generate()] if fits else None
-        )
+        rounds = self._generate() if has_room(len(self.kinds) * per_kind * example_bytes) else ()
+        self._kept = [(kind, rows, counted(examples.on_device(blends))) for kind, rows, blends in rounds]
 
     def blends(self) -> Iterator[tuple[int, np.ndarray, Any]]:
         """Per round: the index of its kind, the positions of the examples that it starts from, and their blends."""
@@ -63,5 +60,5 @@ class Probes:
 
 
 @per_task
-def task_probes(dataset: Any, passes: int, mirror: bool, seed: int) -> Probes:
-    return Probes(dataset, passes, mirror, seed)
+def task_probes(examples: TrainingSet, passes: int, mirror: bool, seed: int) -> Probes:
+    return Probes(examples, passes, mirror, seed)

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pgdl_measures import opened
 from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.measures.gap_estimate.inputs import DENSE, task_inputs
 from pgdl_measures.measures.gap_estimate.readings import Readings, read
 from pgdl_measures.networks.base import require_smooth
-from pgdl_measures.networks.opening import opened
 
 FAINT_FACTOR = 0.9  # the rest is what a faint image costs on new images too
 

@@ -98,10 +98,10 @@ class PerturbedImages:
         self.range = [np.broadcast_to(end, images.shape[1:]).copy() for end in (channels.min(1), channels.max(1))]
         self.deviations = channels.std(axis=1, dtype=np.float64)
         self.kinds = kinds
-        fits = len(self.kinds) * per_kind * images[0].nbytes <= rows.KEPT_BYTES
-        self._kept = (
-            {kind: list(map(examples.on_device, self._generate(kind))) for kind in self.kinds} if fits else None
-        )
+        self._kept = {
+            kind: [rows.counted(examples.on_device(own)) for own in self._generate(kind)]
+            for kind in (self.kinds if rows.has_room(len(self.kinds) * per_kind * images[0].nbytes) else ())
+        }
 
     def of(self, kind: str) -> Iterator[Any]:
         return iter(self._kept[kind]) if self._kept else self._generate(kind)

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from pgdl_measures.measures.gap_estimate.inputs import FAINT, MIRRORED, NOISY, EstimateInputs, PerturbedImages
-from pgdl_measures.networks.base import Network, margins_of
+from pgdl_measures.networks.base import Network, margins
 
 STRONGEST = ("subtracted", "recoloured", "relit")  # still new to a model that was trained with flips and crops
 
@@ -40,7 +40,7 @@ def read(network: Network, prepared: EstimateInputs) -> Readings:
         )
         return at_full_size(whole, half, len(labels) / prepared.training_size)
 
-    classes = _softened(logits, _IMITATED_SOFTNESS * margins_of(logits, labels).std())
+    classes = _softened(logits, _IMITATED_SOFTNESS * margins(logits, labels).std())
     found = Readings(
         surrogate_gap(classes),
         surrogate_gap(logits - logits.mean(axis=1, keepdims=True)),
@@ -79,7 +79,9 @@ def _answers(
     """The logits. For the noisy kind, also how far noise as large as each channel varies would move each margin."""
     if kind != NOISY:
         return np.concatenate([network.logits(images) for images in perturbed.of(kind)]).astype(float), None
-    rounds = (network.gradients(images, labels[: len(images)], [0], _BATCH_SIZE) for images in perturbed.of(kind))
+    rounds = (
+        network.gradient_statistics(images, labels[: len(images)], [0], _BATCH_SIZE) for images in perturbed.of(kind)
+    )
     logits, energies = map(np.concatenate, zip(*(batch[:2] for batches in rounds for batch in batches)))
     return logits.astype(float), np.sqrt(np.float64(energies) @ perturbed.deviations**2)
 
@@ -94,7 +96,7 @@ def strong_mean(excess: dict[str, float]) -> float:
 def share_right(logits: np.ndarray, labels: np.ndarray, softness: float, spreads: np.ndarray | None = None) -> float:
     """The accuracy, made steady by counting near misses in part. Scaling the logits changes nothing."""
     logits = logits.astype(float)
-    scale = margins_of(logits, labels).std() if spreads is None else spreads[:, None]
+    scale = margins(logits, labels).std() if spreads is None else spreads[:, None]
     return float(_softened(logits, softness * scale)[np.arange(len(labels)), labels].mean())
 
 

@@ -17,7 +17,7 @@ def first_layer_margin(network: Network, inputs: Any, labels: np.ndarray, trim: 
     margins: list[np.ndarray] = []
     # Sums stand for the features, which in a wide layer would fill the memory. They are centred, for float32's sake.
     centre, sums, squares = None, np.zeros(1), np.zeros(1)
-    for batch in network.gradients(inputs, labels, [first_layer_output(network)], _BATCH_SIZE, VALUES):
+    for batch in network.gradient_statistics(inputs, labels, [first_layer_output(network)], _BATCH_SIZE, VALUES):
         margins.append(normalised_margins_of(batch, labels[len(margins) * _BATCH_SIZE :][:_BATCH_SIZE]))
         centre = batch.values[0].copy() if centre is None else centre
         offsets = batch.values - centre

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
+from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
-from pgdl_measures.data.tokens import opened_for_mixing
-from pgdl_measures.networks.base import Affine, Network, margins_of
-from pgdl_measures.sampling import per_task, sample_indices, stored
+from pgdl_measures.networks.base import Affine, Network, margins
+from pgdl_measures.sampling import per_task, stored
 
 TINY = 1e-30  # for a dead layer
 
@@ -75,7 +75,7 @@ def _largest_singular_value(blocks: np.ndarray) -> float:
 
 def squared_path_norm(model: Any, dataset: Any) -> float:
     """The sum of the logits for an input of ones, once every kernel and bias is squared."""
-    network, examples = opened_for_mixing(model, dataset)
+    network, examples = opened(model, dataset, for_mixing=True)
     maps = network.affine_maps()
     squared = [own._replace(kernels=[k**2 for k in own.kernels], biases=[b**2 for b in own.biases]) for own in maps]
     with network.other_weights() as logits_with:
@@ -84,10 +84,10 @@ def squared_path_norm(model: Any, dataset: Any) -> float:
 
 def training_margins(network: Network, training: TrainingSet, count: int, seed: int) -> np.ndarray:
     inputs, labels = _examples(training, count, seed)
-    return margins_of(network.logits(inputs), labels)
+    return margins(network.logits(inputs), labels)
 
 
 @per_task
 def _examples(training: TrainingSet, count: int, seed: int) -> tuple[Any, np.ndarray]:
-    inputs, labels = stored(training, sample_indices(training, count, seed))
+    inputs, labels = stored(training, training.sample_indices(count, seed))
     return training.kept(inputs)[0], labels

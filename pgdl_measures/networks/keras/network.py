@@ -13,7 +13,6 @@ from pgdl_measures.data.layouts import FIRST, LAST, Tokens
 from pgdl_measures.network import BATCH_SIZE, batched, examples_per_call, logits_of
 from pgdl_measures.networks.base import (
     MOMENTS,
-    VALUES,
     Affine,
     Gradients,
     Network,
@@ -113,7 +112,7 @@ class KerasNetwork(Network):
         inputs = self.layout.rows_for_model(inputs)
         return self._batched(passes.features, (self._sites(positions), pool), inputs)(inputs).numpy()
 
-    def gradients(
+    def gradient_statistics(
         self, inputs: Any, labels: np.ndarray, positions: Sequence[int], batch_size: int, keep: str = ""
     ) -> Iterator[Gradients]:
         require_smooth(self)
@@ -126,7 +125,7 @@ class KerasNetwork(Network):
             labels,
             size=batch_size,
             looks_inside=inside,
-            fold=keep != VALUES,
+            fold=keep in ("", MOMENTS),
         )
         for start in range(0, len(labels), batch_size):
             rows = slice(start, start + batch_size)

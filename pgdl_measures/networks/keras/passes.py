@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from pgdl_measures.data.layouts import FIRST, NONE
 from pgdl_measures.network import activations, flatten, logits_of, margins
-from pgdl_measures.networks.base import MOMENTS, VALUES, Unsupported
+from pgdl_measures.networks.base import GRADIENTS, MOMENTS, VALUES, Unsupported
 from pgdl_measures.networks.keras.backward import with_quick_gradients
 from pgdl_measures.networks.keras.recording import Recorder
 
@@ -42,12 +42,13 @@ def gradients(model: Any, batch: tf.Tensor, labels: tf.Tensor, sites: Sites, kee
     for (_, channels), value, gradient in zip(sites, chosen, _connected(tape.gradient(rho, chosen))):
         value, gradient = (_by_place(_channels_last(x, channels), batch) for x in (value, gradient))
         mask = _mask(model, batch, value)
-        kept: Sequence[tf.Tensor] = ()
+        gradient = gradient if mask is None else gradient * mask
+        kept: Sequence[tf.Tensor] = [flatten(gradient)] if keep == GRADIENTS else []
         if keep == MOMENTS:
             kept = tf.nn.moments(value, [1]) if mask is None else tf.nn.weighted_moments(value, [1], mask + 1e-30)
         elif keep == VALUES:
             kept = [flatten(value if mask is None else value * mask)]
-        parts.append((tf.reduce_sum(tf.square(gradient if mask is None else gradient * mask), 1), *kept))
+        parts.append((tf.reduce_sum(tf.square(gradient), 1), *kept))
     return (values[-1], *(tf.concat(part, 1) for part in zip(*parts)))
 
 

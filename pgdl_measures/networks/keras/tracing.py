@@ -9,7 +9,7 @@ import tensorflow as tf
 from pgdl_measures.networks.keras.plain import as_plain
 
 _PIECE_BYTES = 2**30  # of all the tensors in one call, of which a part is alive at any time
-_MOST_TRACES = 64
+_MOST_TRACES = 512  # all the built-in measures need about a dozen for each architecture
 
 _traces: dict[Any, tuple[Any, int]] = {}
 

@@ -1,6 +1,7 @@
 """The `Network` of a PyTorch module, from its own forward, on its own device and in its own dtype."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +14,7 @@ from pgdl_measures.data.layouts import FIRST, LAST, Layout, Tokens
 from pgdl_measures.data.readers.checks import finite
 from pgdl_measures.data.readers.records import Batch
 from pgdl_measures.networks.base import (
+    GRADIENTS,
     MOMENTS,
     VALUES,
     Affine,
@@ -35,21 +37,37 @@ BATCH_SIZE = 128
 _PIECE_BYTES = 2**30  # of all the tensors in one pass, of which a part is alive at any time
 
 
+def _in_use(method: Callable[..., Any]) -> Any:
+    @functools.wraps(method)
+    def guarded(self: Network, *arguments: Any, **keywords: Any) -> Any:
+        with self.in_use():
+            return method(self, *arguments, **keywords)
+
+    return guarded
+
+
 class TorchNetwork(Network):
     description = "this PyTorch module"
 
     def __init__(self, module: torch.nn.Module, first: Batch | None, has_tokens: bool = False) -> None:
         """`first` has a few examples as the data gives them. Only the weights can be read without it."""
         self._wrappers, self._has_data = with_wrappers(module), first is not None
-        self._given = first, has_tokens
+        self._given, self._is_in_use = (first, has_tokens), False
         if first is not None:
             with self.in_use(), torch.no_grad():
                 self._passes = Passes(self._wrappers[-1], first, has_tokens)
             self.layout, self.takes_whole_numbers = self._passes.tokens or Layout(), self._passes.takes_whole_numbers
 
-    def in_use(self) -> contextlib.AbstractContextManager[None]:
-        return evaluating(self._wrappers[0])
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        before, self._is_in_use = self._is_in_use, True
+        try:
+            with contextlib.nullcontext() if before else evaluating(self._wrappers[0]):
+                yield
+        finally:
+            self._is_in_use = before
 
+    @_in_use
     @torch.no_grad()
     def logits(self, inputs: Any) -> np.ndarray:
         return finite(np.concatenate([to_array(self._passes.logits(x))[:count] for x, count in self._pieces(inputs)]))
@@ -63,6 +81,7 @@ class TorchNetwork(Network):
         graph = self._passes.survey.graph
         return graph.reading() if isinstance(graph, LayerGraph) else None
 
+    @_in_use
     @torch.no_grad()
     def activations(self, inputs: Any, positions: Sequence[int], pool: int = 1) -> np.ndarray:
         nodes, parts = self._nodes(positions), []
@@ -76,7 +95,7 @@ class TorchNetwork(Network):
             parts.append(to_array(torch.cat(features, 1))[:count])
         return np.concatenate(parts)
 
-    def gradients(
+    def gradient_statistics(
         self, inputs: Any, labels: np.ndarray, positions: Sequence[int], batch_size: int, keep: str = ""
     ) -> Iterator[Gradients]:
         nodes = self._nodes(positions)
@@ -88,8 +107,9 @@ class TorchNetwork(Network):
                 )
                 own = own[count:]
             logits, energies, *kept = map(np.concatenate, zip(*parts, strict=True))
-            yield Gradients(logits, energies, *([None, None] if keep == VALUES else []), *kept)
+            yield Gradients(logits, energies, *([] if keep == MOMENTS else [None, None]), *kept)
 
+    @_in_use
     def _gradients(self, piece: np.ndarray, labels: np.ndarray, nodes: Sequence[Node], keep: str) -> list[np.ndarray]:
         with self._passes.with_gradients():
             found = self._inside(piece, nodes)
@@ -104,10 +124,12 @@ class TorchNetwork(Network):
             )
             mask = found.mask if _has_tokens(value, found.mask) else None
             value, gradient = (_masked(x, mask).reshape(len(piece), -1, x.shape[-1]) for x in (value, gradient))
-            kept = [value.flatten(1)] if keep == VALUES else _moments(value, mask) if keep == MOMENTS else []
+            whole = {VALUES: [value.flatten(1)], GRADIENTS: [gradient.flatten(1)]}
+            kept = _moments(value, mask) if keep == MOMENTS else whole.get(keep, [])
             parts.append([gradient.square().sum(1), *kept])
         return [to_array(found.logits), *(to_array(torch.cat(part, 1)) for part in zip(*parts, strict=True))]
 
+    @_in_use
     def jacobian_squares(self, inputs: Any, batch_size: int) -> float:
         nodes, total = self._nodes(range(len(self.layers))), 0.0
         for piece, count in self._pieces(inputs):
@@ -120,12 +142,14 @@ class TorchNetwork(Network):
                     total += float(squares) * len(piece) / (len(nodes) * found.logits.shape[1])
         return total
 
+    @_in_use
     @torch.no_grad()
     def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:
         if not self._has_data:
             return weights_of(self._wrappers, None, trainable_only, initial, lambda: None)
         return weights_of(self._wrappers, self._passes.survey.used, trainable_only, initial, self._run_once)
 
+    @_in_use
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
         maps = kernels.affine_maps(self._graph.uses(), fold)
         require_linear([affine for affine in maps if affine.layer is not None])
@@ -144,6 +168,7 @@ class TorchNetwork(Network):
         self._passes.run(self._passes.few(2))
 
     def other_weights(self) -> contextlib.AbstractContextManager[Callable[[Sequence[Affine], Any], np.ndarray]]:
+        @self.in_use()
         @torch.no_grad()
         def logits_with(maps: Sequence[Affine], inputs: Any) -> np.ndarray:
             others = kernels.replacements(maps)
@@ -177,6 +202,7 @@ class TorchNetwork(Network):
             yield np.concatenate([piece, self._passes.padded(piece[:1])]) if needs_more else piece, len(piece)
 
     @property
+    @_in_use
     def _graph(self) -> LayerGraph:
         if not self._has_data:
             raise InputError("it needs the training data too, since a PyTorch module shows its layers only as it runs")
@@ -185,6 +211,7 @@ class TorchNetwork(Network):
         graph.settle_channels(1 if self.layout.channels == FIRST else -1)
         return graph
 
+    @_in_use
     def _nodes(self, positions: Sequence[int]) -> list[Node]:
         """The input needs no graph."""
         require_smooth(self)
