@@ -18,6 +18,7 @@ PARTS = (
     "counters",
     "traces",
     "overheads",
+    "pipeline",
     "copies",
     "models",
     "peak",
@@ -52,7 +53,7 @@ def main() -> int:
 
 
 def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterator[tuple[str, Iterator[str]]]:
-    from benchmarks import large_images, large_studies, large_tasks, measures, overheads, whole_runs
+    from benchmarks import large_images, large_studies, large_tasks, measures, overheads, pipeline, whole_runs
     from benchmarks.synthetic import synthetic_task
 
     per_model = (measures.fractal_against_forward_passes, measures.jacobian_against_the_kit)
@@ -73,6 +74,8 @@ def _benchmarks(part: str, options: argparse.Namespace, scratch: Path) -> Iterat
     elif part == "overheads":
         for task in input_tasks(options.data, options.task):
             yield task.name, overheads.against_the_release(task, scratch, options.measures)
+    elif part == "pipeline":
+        yield part, pipeline.against_the_release(input_tasks(options.data, options.task)[0], scratch)
     elif part == "copies":
         yield from ((task.name, overheads.bytes_copied(task)) for task in input_tasks(options.data, options.task))
     elif part == "levels":

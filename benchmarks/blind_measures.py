@@ -89,7 +89,7 @@ def clearing_rates(
         kinds = {f.__name__: [with_noise(rng, f(rng, x), noise) for _ in range(draws)] for f in FAMILIES}
         kinds[STRONG] = [with_noise(rng, reference.gaps, STRONG_NOISE) for _ in range(draws)]
         luck = Luck(reference, shuffles)
-        nulls = luck.shuffled_scores(np.arange(len(x))), luck.grid_scores
+        nulls = luck.shuffling(np.arange(len(x))).whole(), luck.blind.whole()
         for kind, values in kinds.items():
             scores = reference.scorer.scores(reference.gaps, np.array(values))
             cleared = [judge_luck([p_value(score, null) for null in nulls], 1)[0] == "both" for score in scores]

@@ -17,7 +17,7 @@ _LOOKS = 20
 def rejection_rates(reference: Reference, measures: int = 1000) -> tuple[float, float]:
     """How often the shuffles give p < 0.05 for a random measure, and for the best of 20 once corrected."""
     rng, models = np.random.default_rng(1), len(reference.models)
-    null = Luck(reference, looks=_LOOKS).shuffled_scores(np.arange(models))
+    null = Luck(reference, looks=_LOOKS).shuffling(np.arange(models)).whole()
     scores = reference.scorer.scores(reference.gaps, rng.normal(size=(measures * _LOOKS, models))).reshape(measures, -1)
     single = np.mean([p_value(score, null) < 0.05 for score in scores[:, 0]])
     best = np.mean([best_of(p_value(score, null), _LOOKS) < 0.05 for score in scores.max(axis=1)])
@@ -35,7 +35,7 @@ def best_of_20_rates(reference: Reference, studies: int = 1000) -> dict[str, flo
     for kind, noise in (("one strong", 0.1), ("one fair", 0.3)):
         tries[kind] = tries["grid"].copy()
         tries[kind][::_LOOKS] = gaps + noise * gaps.std() * rng.normal(size=(studies, len(gaps)))
-    nulls, rates = (luck.shuffled_scores(np.arange(len(gaps))), luck.grid_scores), {}
+    nulls, rates = (luck.shuffling(np.arange(len(gaps))).whole(), luck.blind.whole()), {}
     for kind, values in tries.items():
         best = reference.scorer.scores(gaps, values).reshape(studies, -1).max(axis=1)
         verdicts = (judge_luck([p_value(score, null) for null in nulls], _LOOKS) for score in best)

@@ -3,7 +3,7 @@
 import importlib
 import os
 
-from pgdl_ingestion.worker.quiet import without_stderr
+from pgdl_ingestion.worker.backend import without_stderr
 
 
 def start_tensorflow() -> None:

@@ -105,10 +105,13 @@ def test_the_manual_lists_all_that_is_public():
     assert [name for name in pgdl.__all__ if f"`pgdl.{name}" not in manual] == []
 
 
-def test_the_helpers_that_the_tutorial_shows_are_there():
-    rows = re.findall(r"(?m)^\| (?:`(\w+)` )?\| (`.+?) \|", (ROOT / "docs/tutorial.md").read_text().split("\n## 2.")[0])
+def test_the_helpers_that_the_manual_shows_are_there():
+    rows = re.findall(
+        r"(?m)^\| (?:`(\w+)` )?\| (`.+?) \|",
+        (ROOT / "docs/formats.md").read_text().split("## Submissions")[1].split("\n## ")[0],
+    )
     helpers = None
-    assert len(rows) >= 8
+    assert len(rows) >= 6
     for module, cell in rows:
         helpers = importlib.import_module(f"pgdl_measures.{module}") if module else helpers
         assert all(callable(getattr(helpers, name)) for name in re.findall(r"`@?(\w+)", cell)), cell
@@ -133,3 +136,11 @@ def test_no_private_name_of_tensorflow_or_keras_is_used_but_the_one_that_is_guar
             found |= set(re.findall(r"""(?:(?<!self)\.|attr\(\w+, ")(_[a-z]\w+)""", source.decode()))
     # Those left out are a named tuple's, the kit's, and PyTorch's.
     assert found - {"_replace", "_fields", "_last_seen_input", "_dynamo", "_schema"} == {"_nodes_by_depth"}
+
+
+def test_importing_pgdl_needs_nothing_of_the_library_since_a_submission_may_have_its_own_copy(tmp_path):
+    (tmp_path / "pgdl_measures.py").touch()
+    assert run(sys.executable, "-c", "import pgdl, pgdl_measures; assert not hasattr(pgdl_measures, 'opened')") == (
+        0,
+        "",
+    )

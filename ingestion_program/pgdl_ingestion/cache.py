@@ -1,7 +1,5 @@
 """Finished values, one small file each, named by the hash of everything that they depend on."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import json

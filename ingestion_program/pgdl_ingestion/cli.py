@@ -1,7 +1,5 @@
 """The kit's ingestion command line."""
 
-from __future__ import annotations
-
 import argparse
 from collections.abc import Sequence
 from contextlib import closing
@@ -13,12 +11,11 @@ from .files import InputError
 from .options import add_run_options, exit_status, parse_settings
 from .ownership import Owner, claim, origin_of
 from .pool import LocalPool
-from .results import Run, unchosen_variants
+from .results import Run, describe_run, unchosen_variants
 from .run_record import recorded
 from .runner import Limits, Runner
 from .session import require_supported
-from .submission import mark_output, read_submission
-from .summary import describe_run
+from .submission import read_submission
 from .tasks import find_tasks, select_tasks
 
 
@@ -31,16 +28,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add_run_options(parser)
     parser.add_argument("--cache", type=Path, metavar="DIR", help="for finished values (default: OUTPUT/.cache)")
     options = parser.parse_args(arguments)
-    return exit_status(lambda: _ingest(options))
+    return exit_status(recorded(options.output)(lambda: _ingest(options)))
 
 
 def _ingest(options: argparse.Namespace) -> int:
-    mark_output(options.output)
-    with recorded(options.output):
-        return _run(options)
-
-
-def _run(options: argparse.Namespace) -> int:
     tasks = select_tasks(find_tasks(options.input), options.task)
     submission = read_submission(options.submission, parse_settings(options.set))
     claim(options.output, Owner.of(submission, {task.name: origin_of(task) for task in tasks}))
@@ -52,10 +43,8 @@ def _run(options: argparse.Namespace) -> int:
         if run.variants:
             raise InputError(f"{run.name}: {unchosen_variants(run.variants)}")
 
-    limits, runtime = (
-        Limits(options.budget, options.timeout, options.keep_going),
-        Runtime(options.python, options.keras),
-    )
+    limits = Limits(options.budget, options.timeout, options.keep_going)
+    runtime = Runtime(options.python, options.keras)
     runner = Runner(Cache(options.cache or options.output / ".cache"), limits, report)
     with closing(LocalPool(submission, runtime, options.output / "ingestion.log", options.jobs)) as pool:
         code = [submission.digest, pool.fingerprint(submission.framework)]

@@ -1,7 +1,5 @@
 """Where a worker runs: its interpreter, its Keras and its devices."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

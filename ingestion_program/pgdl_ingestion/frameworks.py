@@ -11,23 +11,12 @@ TENSORFLOW, TORCH = "tensorflow", "torch"
 LOADER = "loader"  # in place of a framework, where the user's own function loads each model
 TORCH_IS_MISSING = "Install it with `make setup TORCH=1`, or with pgdl's `torch` extra."
 
-_RANKED = (
-    "Conv",
-    "Convolution",
-    "MaxPool",
-    "MaxPooling",
-    "AvgPool",
-    "AveragePooling",
-    "ZeroPadding",
-    "Cropping",
-    "UpSampling",
-    "SpatialDropout",
-    "DepthwiseConv",
-    "SeparableConv",
-)
+_POOLS = ("MaxPool", "MaxPooling", "AvgPool", "AveragePooling")
+_CONVOLUTIONS = ("Conv", "Convolution", "DepthwiseConv", "SeparableConv")
+_RANKED = (*_CONVOLUTIONS, *_POOLS, "ZeroPadding", "Cropping", "UpSampling", "SpatialDropout")
 TORCH_LAYERS = {
     *(f"{stem}{rank}D" for stem in _RANKED for rank in "123"),
-    *(f"Global{stem}{rank}D" for stem in ("MaxPool", "MaxPooling", "AvgPool", "AveragePooling") for rank in "123"),
+    *(f"Global{stem}{rank}D" for stem in _POOLS for rank in "123"),
     *("Dense", "Flatten", "Reshape", "Permute", "InputLayer", "Identity", "Dropout", "Rescaling", "Normalization"),
     *("BatchNormalization", "LayerNormalization", "GroupNormalization"),
     *("Activation", "ReLU", "LeakyReLU", "PReLU", "ELU", "Softmax"),

@@ -1,7 +1,5 @@
 """The flags that ingestion.py and the pgdl commands share, and how both end on an error."""
 
-from __future__ import annotations
-
 import argparse
 import ast
 import json

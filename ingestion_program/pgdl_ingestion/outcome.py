@@ -1,7 +1,5 @@
 """One model's job, and how each measure of it ended."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -54,6 +52,7 @@ class Call(NamedTuple):
 class Job:
     """One load of a model, and the measures of it by their names."""
 
+    study: str
     loader: Loader
     model: str
     row: Any

@@ -1,7 +1,5 @@
 """Runs jobs on this machine, several at a time if asked."""
 
-from __future__ import annotations
-
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from queue import LifoQueue
@@ -26,8 +24,8 @@ class Pool(Protocol):
 class LocalPool:
     def __init__(self, submission: Submission, runtime: Runtime, log: Path, jobs: int = 1) -> None:
         self._runtime = runtime
-        gpus = list(visible_gpus()) if jobs > 1 else []
-        self._sessions = [Session(submission, runtime, log, gpus[i % len(gpus)] if gpus else None) for i in range(jobs)]
+        gpus = [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in (visible_gpus() if jobs > 1 else ())] or [{}]
+        self._sessions = [Session(submission, runtime, log, **gpus[i % len(gpus)]) for i in range(jobs)]
         self._idle: LifoQueue[Session] = LifoQueue()
         for session in reversed(self._sessions):
             self._idle.put(session)

@@ -1,7 +1,5 @@
 """One worker process, seen from outside: ask it something, and survive its death or silence."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os
@@ -36,13 +34,12 @@ class Stopwatch:
 class NoAnswer(Exception):
     def __init__(self, cause: str, traceback: str, timed_out: bool = False) -> None:
         super().__init__(cause)
-        self.traceback = traceback
-        self.timed_out = timed_out
+        self.reply = {"error": cause, "traceback": traceback, "kind": "Timeout" * timed_out, "spent": True}
 
 
 class WorkerProcess:
-    def __init__(self, python: str, variables: Mapping[str, str | None], log: Path, isolated: bool) -> None:
-        """A variable that is None is not inherited."""
+    def __init__(self, python: str, variables: Mapping[str, str | None], log: Path | None, isolated: bool) -> None:
+        """A variable that is None is not inherited. Without a `log`, the worker has this process's terminal."""
         environment = {**os.environ, **variables, **({"PYTHONPATH": ""} if isolated else {})}
         self.folder = Path(tempfile.mkdtemp(prefix="pgdl-worker-"))
         self.stopwatch = Stopwatch()  # of the latest request
@@ -51,17 +48,19 @@ class WorkerProcess:
         self._replies, replies = os.pipe()
         lifeline, self._lifeline = os.pipe()
         ends = (requests, replies, lifeline)
-        log.parent.mkdir(parents=True, exist_ok=True)
-        with log.open("ab") as output:
+        self._has_terminal = log is None
+        if log:
+            log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("ab") if log else contextlib.nullcontext() as output:
             self._process = subprocess.Popen(
-                [python, "-u", str(WORKER_SCRIPT), str(self.folder), *map(str, ends)],
-                stdin=subprocess.DEVNULL,
+                [python, "-u" if log else "-uB", str(WORKER_SCRIPT), str(self.folder), *map(str, ends)],
+                stdin=subprocess.DEVNULL if log else None,
                 stdout=output,
                 stderr=output,
                 env={name: value for name, value in environment.items() if value is not None},
                 cwd=self.folder if isolated else None,
                 pass_fds=ends,
-                start_new_session=True,  # one group to kill, the submission's own children included
+                start_new_session=bool(log),  # one group to kill, the submission's own children included
             )
         for end in ends:
             os.close(end)
@@ -94,7 +93,7 @@ class WorkerProcess:
     def kill(self) -> None:
         """Safe from another thread: a waiting `ask` then raises."""
         with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.kill() if self._has_terminal else os.killpg(self._process.pid, signal.SIGKILL)
 
     def close(self) -> None:
         """An idle worker gets time to exit, so that the submission's files are flushed and its atexit handlers run."""

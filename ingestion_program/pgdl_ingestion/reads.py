@@ -71,7 +71,7 @@ class Reads:
             self._audit("open", (file, mode, os.O_RDONLY if "r" in mode else os.O_WRONLY))
             return open_file(file, mode, *rest, **keywords)
 
-        type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign,assignment]
+        type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign]
         if hasattr(sys, "addaudithook"):
             sys.addaudithook(self._audit)
         else:  # Python 3.7

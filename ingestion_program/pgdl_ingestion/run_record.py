@@ -4,8 +4,6 @@ Codabench copies the submission over the output before it scores. That replaces 
 cannot hold a name that is drawn only now. pgdl_scoring/run_record.py reads the file.
 """
 
-from __future__ import annotations
-
 import contextlib
 import time
 import uuid
@@ -13,6 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .files import read_json, write_json
+from .submission import mark_output
 
 FORMAT_VERSION = 1
 
@@ -26,6 +25,7 @@ def recorded(output: Path) -> Iterator[None]:
         seconds = time.monotonic() - started
         write_json(path, {"format_version": FORMAT_VERSION, "seconds": seconds, "predictions": predictions})
 
+    mark_output(output)
     for earlier in output.glob(f"ingestion-{'[0-9a-f]' * 32}.json"):
         earlier.unlink(missing_ok=True)
     write({})

@@ -1,11 +1,11 @@
 """Takes measures through studies: what is cached, what the budget allows, and when there is no point in going on."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re
+import statistics
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,9 +15,7 @@ from tqdm import tqdm
 from .cache import Cache
 from .files import InputError
 from .outcome import Call, Job, Outcome, Status
-from .pacing import PacedWriter
 from .pool import Pool
-from .progress import Progress, projected_seconds
 from .results import Run
 from .session import LEAST_IMPORT_SECONDS
 from .stragglers import Stragglers
@@ -25,7 +23,8 @@ from .stragglers import Stragglers
 KIT_BUDGET = 300.0
 FAILURES_TO_STOP = 3
 
-_LATEST_TIMINGS = 100
+_FEW_MODELS = 256  # so few cost nothing to report after each, and then even a kill loses none
+_LEAST_TIMINGS, _MOST_TIMINGS = 3, 100  # to judge the pace by
 _NOT_TRIED = Outcome(
     Status.NOT_TRIED, message=f"the first {FAILURES_TO_STOP} failed alike. Debug with `pgdl try`, or add --keep-going."
 )
@@ -47,7 +46,8 @@ class Runner:
     """Runs come in groups: the measures that share each load of one study's models. `report` hears of each change."""
 
     def __init__(self, cache: Cache, limits: Limits, report: Callable[[Run], None]) -> None:
-        self._cache, self._limits, self._report, self._progress = cache, limits, report, Progress(0)
+        self._cache, self._limits, self._report = cache, limits, report
+        self._total = self._done = 0  # of the jobs of all groups
         self._keys: dict[Run, dict[str, str]] = {}
         self._warned: set[Run] = set()
 
@@ -59,26 +59,38 @@ class Runner:
                 if found := self._cache.get(key):
                     run.add(model, found)
             self._report(run)  # now, so that no file is left over from another submission if this one stops early
-        self._progress.total += len(_waiting(runs))
+        self._total += len(_waiting(runs))
 
     def compute(self, runs: Sequence[Run], pool: Pool) -> None:
         if not (models := _waiting(runs)):
             return
         study, title = runs[0].study, "the built-in measures" if runs[1:] else runs[0].name
         jobs = Stragglers(pool, self._cache, title, study, self._limits.share)
-        waiting, bar = deque(jobs.in_order(models)), self._progress.bar(f"{title} on {study.name}", len(models))
-        with bar, PacedWriter(lambda: list(map(self._report, runs)), len(study.rows)) as writer:
+        waiting, count, reported = deque(jobs.in_order(models)), self._done, time.monotonic()
+        style = {"bar_format": "{desc}: {n}/{total} models in all |{bar}| {remaining} left{postfix}", "smoothing": 0.1}
+        style |= {"mininterval": 0.1 if sys.stderr.isatty() else 60, "maxinterval": 60}  # a log file needs few lines
+        bar = tqdm(None, f"{title} on {study.name}", self._total, leave=False, initial=self._done, **style)
+        self._done += len(models)
+        try:
             while waiting or jobs.running:
                 while waiting and len(jobs.running) < pool.slots():
                     if (job := self._job(runs, waiting.popleft())).calls:
                         jobs.submit(job)
-                writer.update(has_changed=not jobs.running)
-                for model, outcomes in jobs.wait(writer.patience):
+                for model, outcomes in jobs.wait():
                     for run in (run for run in runs if run.name in outcomes):
                         self._record(run, model, outcomes[run.name])
                         bar.set_postfix_str(outcomes[run.name].device, refresh=False)
                     bar.update()
-                    writer.update(has_changed=True)
+                if bar.n > count and (len(study.rows) <= _FEW_MODELS or time.monotonic() > reported + 1):
+                    count, reported = bar.n, self._report_all(runs)
+        finally:
+            bar.close()
+            self._report_all(runs)
+
+    def _report_all(self, runs: Sequence[Run]) -> float:
+        for run in runs:
+            self._report(run)
+        return time.monotonic()
 
     def _job(self, runs: Sequence[Run], model: str) -> Job:
         study, timeout, calls = runs[0].study, self._limits.timeout, {}
@@ -90,7 +102,9 @@ class Runner:
                 calls[run.name] = Call(min(timeout, run.budget - run.seconds), run.arguments, cached)
         longest = max((call.limit for call in calls.values()), default=0)
         load_limit = longest if study.loader.is_task else min(timeout, max(runs[0].budget, LEAST_IMPORT_SECONDS))
-        return Job(study.loader, model, study.rows[model], calls, load_limit, study.train_accuracy.get(model))
+        return Job(
+            study.name, study.loader, model, study.rows[model], calls, load_limit, study.train_accuracy.get(model)
+        )
 
     def _key(self, run: Run, model: str) -> str:
         """A task's files say what it loads. A table's run has a place, whose record has the digest of what it did."""
@@ -131,10 +145,15 @@ class Runner:
             )
 
     def _warn_of_budget(self, run: Run) -> None:
-        latest = itertools.islice(reversed(run.outcomes.values()), _LATEST_TIMINGS)
+        """The median leaves out the first model's work for the whole task."""
+        latest = itertools.islice(reversed(run.outcomes.values()), _MOST_TIMINGS)
         timings = [outcome.seconds for outcome in latest if outcome.status is Status.DONE]
-        projected = projected_seconds(run.seconds, timings, len(run.study.rows) - len(run.outcomes))
-        if projected > run.budget and run not in self._warned:
+        left = len(run.study.rows) - len(run.outcomes) if len(timings) >= _LEAST_TIMINGS else 0
+        if (
+            left
+            and (projected := run.seconds + left * statistics.median(timings)) > run.budget
+            and run not in self._warned
+        ):
             self._warned.add(run)
             tqdm.write(
                 f"warning: at this pace {run.name} needs {projected:,.0f} s on {run.study.name}, and the budget is "

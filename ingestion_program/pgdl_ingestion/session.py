@@ -1,12 +1,10 @@
 """Keeps a submission's worker ready through a task's models, and replaces it when it dies, hangs or leaks."""
 
-from __future__ import annotations
-
 import math
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -18,7 +16,7 @@ from .frameworks import LOADER, TORCH, layers_that_torch_lacks
 from .outcome import Call, Job, Outcome, Status
 from .process import NoAnswer, Stopwatch, WorkerProcess
 from .submission import Submission
-from .tasks import Loader, Study, Task
+from .tasks import Loader, Study
 
 # Growth since a task's first model that counts as a leak: the larger of the two.
 LEAK_BYTES = 256 * 2**20
@@ -58,15 +56,13 @@ def require_supported(submission: Submission, study: Study) -> None:
 
 
 class Session:
-    def __init__(
-        self, submission: Submission, runtime: Runtime, log: Path, gpu: str | None = None, unset: Iterable[str] = ()
-    ) -> None:
-        self._submission, self._runtime, self._log = submission, runtime, log
-        self._variables = {**dict.fromkeys(unset), **({} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu})}
+    def __init__(self, submission: Submission, runtime: Runtime, log: Path | None, **variables: str | None) -> None:
+        """Without a `log`, the worker shares this terminal and runs the user's folder in place, for debugging."""
+        self._submission, self._runtime, self._log, self._variables = submission, runtime, log, variables
         self._worker: WorkerProcess | None = None
         self._lifetime = threading.Lock()
         self._cancelled = False
-        self._device = ""
+        self.device = ""
         self._loader: Loader | None = None  # once the worker has opened it
         self._job: Job | None = None
         self._is_in_users_code = False
@@ -85,13 +81,15 @@ class Session:
         self._submission.write_to(worker.folder / "submission")
         # Without PyTorch, the other submissions of a comparison can still run.
         fault = SubmissionError if framework == TORCH else InputError
-        reply = self._ask(_START_SECONDS, "start", keras=runtime.keras, framework=framework)
-        self._device = self._required(reply, fault, runtime.executable)["device"]
-        reply = self._ask(max(limit, LEAST_IMPORT_SECONDS), "import", settings=self._submission.settings)
+        reply = self._ask(_START_SECONDS, "start", keras=runtime.keras, framework=framework, is_quiet=not self._log)
+        self.device = self._required(reply, fault, runtime.executable)["device"]
+        folder, settings = None if self._log else self._submission.folder, self._submission.settings
+        reply = self._ask(max(limit, LEAST_IMPORT_SECONDS), "import", folder=folder, settings=settings)
         self._required(reply, SubmissionError, self._submission.name)
 
-    def measure(self, task: Task, model: str, limit: float) -> Outcome:
-        return self.run(Job(task.study.loader, model, task.folder / model, {"": Call(limit)}, limit))[""]
+    def measure(self, study: Study, model: str, limit: float, arguments: Mapping[str, Any] = {}) -> Outcome:
+        calls, accuracy = {"": Call(limit, arguments)}, study.train_accuracy.get(model)
+        return self.run(Job(study.name, study.loader, model, study.rows[model], calls, limit, accuracy))[""]
 
     def run(self, job: Job) -> dict[str, Outcome]:
         """A measure that ends the worker costs the others only another load."""
@@ -115,7 +113,7 @@ class Session:
             reply = self._ask(math.inf if loader.is_task else patience, "open", **loader._asdict())
             if "error" in reply and loader.is_task:
                 self.close()
-                return Outcome(Status.BAD_DATA, device=self._device, message=reply["error"])
+                return Outcome(Status.BAD_DATA, device=self.device, message=reply["error"])
             self._required(reply, InputError, loader.file)
             self._loader = loader
         reply = self._ask(job.load_limit, "load", row=job.row)
@@ -135,7 +133,7 @@ class Session:
         if call.cached and call.cached.loaded == loaded.loaded:
             return call.cached
         if call.limit <= loaded.seconds:
-            return Outcome(Status.EXCEEDED, None, loaded.seconds, self._device, "no time was left for it")
+            return Outcome(Status.EXCEEDED, None, loaded.seconds, self.device, "no time was left for it")
         outcome = self._outcome(self._ask(call.limit - loaded.seconds, "call", arguments=call.arguments))
         message = " ".join(filter(None, [loaded.message * (outcome.status is Status.DONE), outcome.message]))
         return replace(outcome, seconds=outcome.seconds + loaded.seconds, message=message, loaded=loaded.loaded)
@@ -145,10 +143,10 @@ class Session:
             diverged = Status.DIVERGED if self._submission.checks else Status.FAILED
             kinds = {"Unsupported": Status.SKIPPED, "Diverged": diverged, "Timeout": Status.EXCEEDED}
             status = kinds.get(reply.get("kind", ""), Status.FAILED)
-            return Outcome(status, None, reply["seconds"], self._device, reply["error"], reply["traceback"])
+            return Outcome(status, None, reply["seconds"], self.device, reply["error"], reply["traceback"])
         if reads := reply.get("reads", {}):  # but for the variables that are set here
             reads = {name: state for name, state in reads.items() if name[1:] not in self._variables}
-        return Outcome(Status.DONE, reply.get("value"), reply["seconds"], self._device, reply["warning"], reads=reads)
+        return Outcome(Status.DONE, reply.get("value"), reply["seconds"], self.device, reply["warning"], reads=reads)
 
     def _required(self, reply: dict[str, Any], fault: type[InputError], subject: object) -> dict[str, Any]:
         if "error" in reply:
@@ -185,12 +183,7 @@ class Session:
         try:
             reply = worker.ask(limit, do=step, **request)
         except NoAnswer as error:
-            reply = {
-                "error": str(error),
-                "traceback": error.traceback,
-                "kind": "Timeout" * error.timed_out,
-                "spent": True,
-            }
+            reply = error.reply
         reply["seconds"], self._is_in_users_code = worker.stopwatch.read(), False
         if reply.get("spent"):
             self.close()

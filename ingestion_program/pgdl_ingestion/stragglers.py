@@ -1,7 +1,5 @@
 """Tells of a model that takes far more than its share of the pooled budget, and puts it last in the next run."""
 
-from __future__ import annotations
-
 import sys
 import textwrap
 import time
@@ -34,10 +32,11 @@ class Stragglers:
     def submit(self, job: Job) -> None:
         self.running[self._pool.submit(job)] = job.model, time.monotonic()
 
-    def wait(self, patience: float | None) -> Iterator[tuple[str, dict[str, Outcome]]]:
+    def wait(self) -> Iterator[tuple[str, dict[str, Outcome]]]:
         """The models that have ended, if any. One that raises comes last, so that its neighbours are stored first."""
-        timeout = _POLL_SECONDS if patience is None else min(patience, _POLL_SECONDS)
-        for future in sorted(wait(self.running, timeout, FIRST_COMPLETED).done, key=lambda own: bool(own.exception())):
+        for future in sorted(
+            wait(self.running, _POLL_SECONDS, FIRST_COMPLETED).done, key=lambda own: bool(own.exception())
+        ):
             model, outcomes = self.running.pop(future)[0], future.result()
             is_stopped = any(own.status is Status.EXCEEDED and own.seconds > self._share for own in outcomes.values())
             self._cache.mark_slow(self._key(model), is_stopped or model in self._told)

@@ -1,7 +1,5 @@
 """A snapshot of a submission, so that editing it during a run cannot mix two versions."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

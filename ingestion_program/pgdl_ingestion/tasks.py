@@ -1,7 +1,5 @@
 """A study is rows and a loader. A task is one such study, with its shards and models in natural order."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence

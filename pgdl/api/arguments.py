@@ -9,7 +9,7 @@ from typing import Any
 
 from pgdl.studies.contenders import Contender, Function, Predictions, find_contender
 from pgdl.submissions.catalogue import measure_module
-from pgdl.submissions.importing import complexity_in
+from pgdl.submissions.in_process import complexity_in
 from pgdl.submissions.staging import find_measure, stage
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TENSORFLOW, TORCH, framework_named

@@ -16,7 +16,7 @@ from pgdl.resources import default_data
 from pgdl.studies import sweeping
 from pgdl.studies.attempts import Attempt
 from pgdl.studies.attempts import attempts as recorded_attempts
-from pgdl.studies.result import Evaluation
+from pgdl.studies.evaluating import Evaluation
 from pgdl.submissions import trying
 from pgdl.submissions.catalogue import CATALOGUE, MEASURES, SAMPLE
 from pgdl.submissions.staging import stage
@@ -69,15 +69,14 @@ def try_submission(
     Examples
     --------
     >>> pgdl.try_submission("weight_norm", models=["model_0"])["model"].tolist()
+    model_0: ...
     ['model_0']
     """
     request, staged = Request(data, task or (), **options), stage(submission)
     study = request.studies(staged)[0]
-    chosen = trying.choose_models(study, several(models))
-    trials = trying.try_models(staged, study, chosen, request.options.runtime)
-    if len(trials) < len(chosen):
-        raise InputError(f"{submission} failed on {chosen[len(trials)]}; the cause is printed above.")
-    return _frame(trials)
+    return _frame(
+        trying.try_models(staged, study, trying.choose_models(study, several(models)), request.options.runtime)
+    )
 
 
 def sweep(
@@ -97,10 +96,8 @@ def sweep(
         A folder, a zip, or the name of a built-in measure.
     grid : dict
         The values to try for each setting. Every combination counts as a try.
-    data : str or Path, optional
-        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
-    tasks : list of str, optional
-        Only these tasks. By default, all that are not set aside.
+    data, tasks : optional
+        As for `compare`.
     seeds : list of int, optional
         Values of the setting `seed`, over which each score is averaged.
     **options
@@ -128,10 +125,8 @@ def paper_table(
 
     Parameters
     ----------
-    data : str or Path, optional
-        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
-    tasks : list of str, optional
-        Only these tasks. By default, all that are not set aside.
+    data, tasks : optional
+        As for `compare`.
     seeds : list of int, default (0, 1, 2)
         The seeds over which each score is averaged.
     **options
@@ -147,8 +142,7 @@ def paper_table(
     >>> list(pgdl.paper_table(tasks=["fashion_demo"], seeds=[0])["high_quantile"])
     [0.3, 0.5, 0.5, 0.3, 0.3]
     """
-    table = paper.paper_table({}, seeds, Request(data, tasks, **options).compare)
-    return _cells(table.cells, table.evaluation)
+    return _cells(*paper.paper_table({}, seeds, Request(data, tasks, **options).compare))
 
 
 def _cells(cells: Sequence[sweeping.Cell], evaluation: Evaluation) -> pd.DataFrame:
@@ -254,11 +248,9 @@ def inspect_model(
     >>> value >= 0
     True
     """
-    from pgdl.papers import figures, inspection
+    from pgdl.papers import inspection
 
-    chosen, name = inspection.choose_model(input_tasks(optional_path(data), [task] if task else []), model)
-    value, radii, sets = inspection.inspect_model(chosen, name, settings)
-    return value, figures.pair_count_fits(f"{chosen.name}, {name}: M = {value:.4f}", radii, sets)
+    return inspection.inspect_model(input_tasks(optional_path(data), [task] if task else []), model, settings)[:2]
 
 
 def stats(
@@ -337,9 +329,8 @@ def pack(
     >>> pgdl.pack("weight_norm", "mine.zip").name
     'mine.zip'
     """
-    staged, path = stage(submission), Path(output).expanduser()
-    task = input_tasks(optional_path(data), [])[0]
-    content = packing.finished_zip(packing.without_file(staged, path), select, several(include), task, Runtime())
+    path, tasks = Path(output).expanduser(), input_tasks(optional_path(data), [])
+    content = packing.zip_to_send(stage(submission), select, several(include), tasks, Runtime(), path)
     with replacing(path) as temporary:
         temporary.write_bytes(content)
     return path
@@ -352,10 +343,8 @@ def check(submission: Place = SAMPLE, data: Place | None = None, tasks: Sequence
     ----------
     submission : str or Path, default "fractal"
         A folder, a zip, or the name of a built-in measure.
-    data : str or Path, optional
-        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
-    tasks : list of str, optional
-        Only these tasks. By default, all that are not set aside.
+    data, tasks : optional
+        As for `compare`.
 
     Returns
     -------
@@ -368,8 +357,5 @@ def check(submission: Place = SAMPLE, data: Place | None = None, tasks: Sequence
     []
     """
     staged, chosen = stage(submission), input_tasks(optional_path(data), several(tasks))
-    if Path(submission).expanduser().is_file():  # a zip is checked as it is
-        content = Path(submission).expanduser().read_bytes()
-    else:
-        content = packing.finished_zip(staged, None, ["."], None if staged.variant is None else chosen[0], Runtime())
+    content = packing.zip_to_send(staged, None, ["."], chosen, Runtime(), is_checked=True)
     return check_zip(staged.name, content, chosen, Runtime(), Limits())

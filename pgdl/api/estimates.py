@@ -49,7 +49,12 @@ def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyE
     >>> round(found.train_accuracy, 2), found.low < found.test_accuracy < found.high
     (0.99, True)
     """
-    train_accuracy, (gap, uncertainty, open_end), cautions = _measured(model, train_data, settings)
+    from pgdl.studies.measuring import ModelAndData, finite_value
+
+    pair = ModelAndData(model, train_data)
+    gap, uncertainty, open_end = pair.result(ESTIMATE, measure_module(ESTIMATE).estimate, settings)
+    finite_value(ESTIMATE, gap)
+    train_accuracy, cautions = 1 - cast(float, pair.value("train_error", {})), list(pair.cautions)
     radius = RANGE_FACTOR * uncertainty
     if abs(open_end - gap) > radius:
         cautions.append(
@@ -62,13 +67,3 @@ def estimate_accuracy(model: Any, train_data: Any, **settings: Any) -> AccuracyE
     gaps = gap, max(gap + radius, open_end), min(gap - radius, open_end)
     test, low, high = (min(max(train_accuracy - own, 0.0), 1.0) for own in gaps)
     return AccuracyEstimate(train_accuracy, train_accuracy - test, test, low, high)
-
-
-def _measured(model: Any, data: Any, settings: dict[str, Any]) -> tuple[float, tuple[float, float, float], list[str]]:
-    """The training accuracy, gap_estimate's `Estimate`, and what to warn of."""
-    from pgdl.studies.measuring import ModelAndData, finite_value
-
-    pair = ModelAndData(model, data)
-    found = pair.result(ESTIMATE, measure_module(ESTIMATE).estimate, settings)
-    finite_value(ESTIMATE, found.gap)
-    return 1 - cast(float, pair.value("train_error", {})), found, list(pair.cautions)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from pgdl.api.arguments import checked_framework, contenders_of, optional_path
 from pgdl.api.request import Request
 from pgdl.studies.contenders import line_up
-from pgdl.studies.evaluating import Values
+from pgdl.studies.evaluating import Evaluation
 from pgdl.tasks.selection import ScoredTask, scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
-from pgdl_ingestion.worker.backend import Backend, load_backend
+from pgdl_ingestion.worker.backend import load_backend
 from pgdl_scoring.files import list_names, model_name
 
 if TYPE_CHECKING:
@@ -58,7 +57,7 @@ class LoadedTask:
         return self._datasets[framework]
 
 
-def _backend(framework: str) -> Backend:
+def _backend(framework: str) -> Any:
     try:
         return load_backend(checked_framework(framework))
     except ModuleNotFoundError as error:
@@ -110,12 +109,8 @@ def values(
     ----------
     measures : list or dict
         Whatever `compare` takes.
-    data : str or Path, optional
-        The folder of tasks. By default it is `public_data/`, or else the demo that came with pgdl.
-    tasks : list of str, optional
-        Only these tasks. By default, all that are not set aside.
-    framework : {"tensorflow", "torch"}, optional
-        Whose model and dataset a function gets. By default, what `FRAMEWORK` says beside it, or else TensorFlow's.
+    data, tasks, framework : optional
+        As for `compare`.
     **options
         `table` and `load`, in place of tasks, and others of `compare_table`, such as `jobs`. There is no `budget`
         unless you give one.
@@ -149,17 +144,16 @@ def values(
     if taken := {contender.name for contender in contenders} & {"task", *first}:
         raise InputError(f"{list_names(taken)} is a column of the task already. Give the measure another name.")
     with request.folder() as out:
-        found = Values(contenders, chosen, out, request.options)
+        evaluation = Evaluation(contenders, chosen, out, request.options)
         try:
-            found.compute()
-            for own, task in itertools.product(contenders, chosen):
-                if (run := found.run(own, task)) and not run.complete:
-                    raise InputError(f"{own.name} failed on {task.name}; the causes are printed above.")
+            evaluation.compute()
+            if failed := [names for names, run in evaluation.runs.items() if not run.complete]:
+                raise InputError(f"{' failed on '.join(failed[0])}; the causes are printed above.")
         except KeyboardInterrupt:
             warnings.warn("Interrupted: unfinished values are NaN. Call it again to go on.", stacklevel=2)
     parts = []
     for task, table in zip(chosen, tables, strict=True):
-        columns = {name: column for own in contenders for name, column in found.columns(own, task).items()}
+        columns = {own.name: own.values for own in evaluation.columns(task)}
         part = pd.DataFrame(columns, table.index).apply(pd.to_numeric, errors="coerce").astype(float)
         parts.append(pd.concat([table, part], axis=1).assign(**{"task": task.name} if chosen[1:] else {}))
     frame = pd.concat(parts)

@@ -12,12 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from pgdl.api.arguments import optional_path, several
+from pgdl.reports.literature import SCORE, checked_statistics
 from pgdl.reports.replacing import require_free
-from pgdl.reports.statistics import SCORE, checked_statistics
 from pgdl.reports.writing import write_comparison
 from pgdl.studies.contenders import Contender, needs_models
-from pgdl.studies.evaluating import evaluate
-from pgdl.studies.result import Evaluation
+from pgdl.studies.evaluating import Evaluation, evaluate
 from pgdl.studies.running import RunOptions
 from pgdl.submissions.catalogue import CATALOGUE
 from pgdl.tables.choices import Choices
@@ -119,9 +118,8 @@ class Request:
                 f"has no column {built_in[0]!r}. To compute that built-in measure, name it before the flags: "
                 f"pgdl compare {built_in[0]} --table FILE --load study.py:load"
             )
-        return scored_tables(
-            self.sheet, self.file.stem if self.file else self.name, self.columns, self.choices, self.load
-        )
+        name = self.file.stem if self.file else self.name
+        return scored_tables(self.sheet, name, self.columns, self.choices, self.load)
 
     def studies(self, measure: Contender) -> list[Study]:
         """For work that scores nothing, so that a task needs no gaps."""

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pgdl.api.arguments import contenders_of, measures_with_settings, optional_path
 from pgdl.api.request import Request
 from pgdl.studies.attempts import record_attempt
-from pgdl.studies.result import Evaluation
+from pgdl.studies.evaluating import Evaluation
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.worker.entry import variant_of

@@ -13,9 +13,9 @@ from pgdl.api.arguments import contenders_of, optional_path, several
 from pgdl.api.notebook import ORIGIN
 from pgdl.api.request import Request
 from pgdl.api.scores import rows_of
-from pgdl.reports.statistics import SCORE
+from pgdl.reports.literature import SCORE
 from pgdl.studies.contenders import Predictions
-from pgdl.studies.result import Evaluation
+from pgdl.studies.evaluating import Evaluation
 from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.selection import scored_tasks
 from pgdl_ingestion.runner import KIT_BUDGET

@@ -37,17 +37,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     tasks = scored_tasks(options.data, options.task, options.test_size)
-    competition = Competition(
-        options.title,
-        options.docker_image,
-        options.start,
-        options.budget,
-        options.reveal_gaps,
-        options.test_size,
-        options.terms,
-        options.max_submissions_per_day,
-        options.max_submissions,
-    )
+    limits = options.max_submissions_per_day, options.max_submissions
+    shown = options.title, options.docker_image, options.start, options.budget, options.reveal_gaps
+    competition = Competition(*shown, options.test_size, options.terms, *limits)
     require_replaceable(options.output)
     members = bundle_members(tasks, competition)
     with replacing(options.output) as temporary:

@@ -2,9 +2,8 @@ import argparse
 from pathlib import Path
 
 from pgdl.cli.arguments import add_data, add_submission, runtime_of
+from pgdl.competition import packing
 from pgdl.competition.checking import MODELS_TRIED, check_zip
-from pgdl.competition.contents import members_of, require_no_credentials
-from pgdl.competition.packing import finished_zip, without_file
 from pgdl.submissions.staging import stage
 from pgdl.tasks.selection import input_tasks
 from pgdl_ingestion import options as shared
@@ -30,21 +29,13 @@ def run(options: argparse.Namespace) -> int:
 
 
 def zip_to_send(options: argparse.Namespace, is_checked: bool, output: Path | None = None) -> tuple[str, bytes]:
-    """The submission's name and zip. Unless it goes to a new `output`, a zip is taken as it is, faults and all."""
-    submission = stage(options.submission, shared.parse_settings(options.set))
-    given = Path(options.submission).expanduser()
-    # The check would find a dict too, so only a key that is given needs a model of its own then.
-    task = (
-        None
-        if is_checked and options.select is submission.variant is None
-        else input_tasks(options.data, options.task)[0]
+    """The submission's name and zip."""
+    submission, tasks = (
+        stage(options.submission, shared.parse_settings(options.set)),
+        input_tasks(options.data, options.task),
     )
-    submission = without_file(submission, output) if output else submission
-    content = finished_zip(submission, options.select, options.include, task, runtime_of(options))
-    if given.is_file() and not (output or submission.settings) and options.select is None:
-        content = given.read_bytes()
-        require_no_credentials(submission.name, members_of(content), options.include)
-    return submission.name, content
+    given = options.select, options.include, tasks, runtime_of(options), output, is_checked
+    return submission.name, packing.zip_to_send(submission, *given)
 
 
 def passes(name: str, content: bytes, options: argparse.Namespace) -> bool:

@@ -1,9 +1,8 @@
 import argparse
 
-from pgdl.cli.arguments import add_no_baseline, add_scoring_options, request_of
+from pgdl.cli.arguments import add_no_baseline, add_scoring_options, add_study_options, names, request_of
 from pgdl.cli.console import describe_evaluation, print_notes
-from pgdl.cli.table_options import add_study_options, names
-from pgdl.reports.statistics import SCORE, STATISTICS
+from pgdl.reports.literature import SCORE, STATISTICS
 from pgdl.studies.contenders import Contender, Predictions, find_contender
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_ingestion.options import count, parse_settings

@@ -9,7 +9,7 @@ from typing import Any
 from tabulate import tabulate
 
 from pgdl.reports.names import fill_name
-from pgdl.studies.result import Evaluation
+from pgdl.studies.evaluating import Evaluation
 from pgdl.studies.sweeping import Cell
 from pgdl.submissions.catalogue import ESTIMATE
 from pgdl_scoring import verdicts

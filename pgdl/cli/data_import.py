@@ -4,9 +4,8 @@ import argparse
 import shlex
 from pathlib import Path
 
-from pgdl.cli.arguments import add_test_size, path
+from pgdl.cli.arguments import add_table_options, add_test_size, path, table_choices
 from pgdl.cli.console import describe_doubt, wrapped
-from pgdl.cli.table_options import add_table_options, table_choices
 from pgdl.in_process import start_tensorflow
 from pgdl.resources import LOCAL_DATA
 from pgdl_ingestion.worker.loader_backend import forgetting_imports

@@ -5,7 +5,7 @@ from pgdl.cli.console import table
 from pgdl.resources import state_folder
 from pgdl.studies.attempts import attempts
 from pgdl.submissions.settings import describe_settings
-from pgdl.tasks.aside import tasks_set_aside
+from pgdl.tasks.selection import tasks_set_aside
 from pgdl_ingestion.options import add_task_option
 from pgdl_ingestion.tasks import match_name
 from pgdl_scoring.files import list_names

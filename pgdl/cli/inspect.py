@@ -19,11 +19,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     tasks = input_tasks(options.data, options.task)
     start_tensorflow()
-    from pgdl.papers.inspection import choose_model, inspect_model
+    from pgdl.papers.inspection import inspect_model
 
-    task, name = choose_model(tasks, options.model)
-    value, radii, sets = inspect_model(task, name, parse_settings(options.set))
-    figures.save(figures.pair_count_fits(f"{task.name}, {name}: M = {value:.4f}", radii, sets), options.output)
+    value, figure, sets = inspect_model(tasks, options.model, parse_settings(options.set))
+    figures.save(figure, options.output)
     for title, (counts, dimension) in sets.items():
         short = (counts == 0).any(axis=1).sum()
         print(f"{title}: D2 = {dimension:.4f}; {short} of {len(counts)} batches have a count of zero")

@@ -75,7 +75,7 @@ def _print_network_bounds(options: argparse.Namespace) -> bool:
         print("  for a task's networks, give --task or --data")
         return True
     tasks = input_tasks(options.data, options.task)
-    found = network_bounds(tasks, options.confidence)
+    found = list(network_bounds(tasks, options.confidence))
     for task, examples, bounds in found:
         print(f"  the networks of {task}, on {examples:,} training examples: {min(bounds):.1f} to {max(bounds):.1f}")
     return len(found) == len(tasks)

@@ -3,9 +3,8 @@ import shlex
 from collections.abc import Sequence
 from typing import Any
 
-from pgdl.cli.arguments import add_scoring_options, add_submission, request_of, seeds
+from pgdl.cli.arguments import add_scoring_options, add_study_options, add_submission, request_of, seeds
 from pgdl.cli.console import caveats, describe_doubt, print_notes, score_with_spread, table
-from pgdl.cli.table_options import add_study_options
 from pgdl.studies.sweeping import Cell, distinct_values, plan, ranked, sweep
 from pgdl.submissions.settings import describe_settings, setting_text, variant_name
 from pgdl.submissions.staging import stage
@@ -33,20 +32,14 @@ def run(options: argparse.Namespace) -> int:
     print_notes(evaluation)
     names = [task.name for task in evaluation.tasks]
     finished, unfinished = ranked(cells, names)
-    averages = [*(points(cell.average) for cell in finished), *[""] * len(unfinished)]
-    rows = [
-        [
-            variant_name(describe_settings(cell.settings) or "defaults", cell.variant),
-            *(score_with_spread(cell, name) for name in names),
-            average,
-        ]
-        for cell, average in zip([*finished, *unfinished], averages, strict=True)
-    ]
+    rows = []
+    for cell in [*finished, *unfinished]:
+        label = variant_name(describe_settings(cell.settings) or "defaults", cell.variant)
+        average = points(cell.average if len(cell.rows) == len(names) else None)
+        rows.append([label, *(score_with_spread(cell, name) for name in names), average])
     print("\n" + table(["settings", *names, "average"], rows))
-    print(
-        f"\nScores are times 100{', as the mean +- the standard deviation across seeds' if options.seeds else ''}."
-        + caveats(evaluation)
-    )
+    spread = ", as the mean +- the standard deviation across seeds" * bool(options.seeds)
+    print(f"\nScores are times 100{spread}.{caveats(evaluation)}")
     for doubt in doubts(evaluation.comparisons):
         print(describe_doubt(doubt))
     if finished:

@@ -8,8 +8,7 @@ from pgdl.cli import check
 from pgdl.cli.console import table
 from pgdl.competition.client import DEFAULT_URL, Client
 from pgdl.competition.contents import listing
-from pgdl.competition.fact_sheet import fill_in
-from pgdl.competition.submitting import choose_phase, require_quota, submit_once
+from pgdl.competition.submitting import choose_phase, fill_in, require_quota, submit_once
 from pgdl.competition.waiting import describe_failure, wait_for_result
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.options import count, seconds

@@ -23,7 +23,7 @@ from pgdl_ingestion.results import unchosen_variants
 from pgdl_ingestion.runner import Limits
 from pgdl_ingestion.session import SubmissionError, require_supported, scratch_session
 from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
-from pgdl_ingestion.tasks import Task
+from pgdl_ingestion.tasks import Study, Task
 
 MODELS_TRIED = 3
 _PER_TASK_SECONDS = 600  # what the first model may borrow from the pooled budget
@@ -39,7 +39,7 @@ _SAME_RANK = 3e-3
 
 
 class Job(NamedTuple):
-    task: Task
+    study: Study
     model: str
     limit: float
 
@@ -104,7 +104,7 @@ def _jobs(task: Task, count: int, limits: Limits) -> list[Job]:
     models = by_size(task.study)
     picks = np.unique(np.linspace(0, len(models) - 1, count).round().astype(int))
     limit = min(limits.timeout, limits.budget * len(models), limits.budget * len(picks) + _PER_TASK_SECONDS)
-    return [Job(task, models[pick], limit) for pick in picks]
+    return [Job(task.study, models[pick], limit) for pick in picks]
 
 
 def _run(submission: Submission, jobs: Sequence[Job], runtime: Runtime) -> dict[Job, Outcome]:

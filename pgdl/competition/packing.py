@@ -6,12 +6,12 @@ import math
 import shutil
 import sys
 import zipfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from pgdl.competition.contents import require_nothing_private
+from pgdl.competition.contents import members_of, require_no_credentials, require_nothing_private
 from pgdl.submissions.catalogue import MEASURES, SAMPLE
 from pgdl.submissions.staging import built_in_name
 from pgdl.submissions.trying import by_size
@@ -54,23 +54,37 @@ complexity = _choose(complexity)
 """
 
 
-def finished_zip(
-    submission: Submission, key: str | None, include: Collection[str], task: Task | None, runtime: Runtime
+def zip_to_send(
+    submission: Submission,
+    key: str | None,
+    include: Collection[str],
+    tasks: Sequence[Task],
+    runtime: Runtime,
+    output: Path | None = None,
+    is_checked: bool = False,
 ) -> bytes:
-    """With the variant `key` baked in. One model of `task` shows whether that leaves one number."""
+    """With the variant `key` baked in. Unless it goes to a new `output`, a zip is taken as it is, faults and all."""
+    key, source = submission.variant if key is None else key, Path(submission.source or "")
+    if output:  # an earlier zip inside the submission's folder must not end up in the new one
+        require_replaceable(output, source)
+        inside = submission.folder or Path()
+        submission = replace(
+            submission, files={n: own for n, own in submission.files.items() if inside / n != output.resolve()}
+        )
     require_nothing_private(submission, include)
-    key = submission.variant if key is None else key
-    # The sample is there to be edited, so it may return anything.
-    is_one_number = built_in_name(submission) in set(MEASURES) - {SAMPLE}
-    if task is not None and not (is_one_number and key is None):
-        submission = _with_one_value(submission, key, task, runtime)
+    # One model shows whether one number is left, and so would a check. The sample is edited, and may return anything.
+    if key is not None or not (is_checked or built_in_name(submission) in set(MEASURES) - {SAMPLE}):
+        submission = _with_one_value(submission, key, tasks[0], runtime)
+    if source.is_file() and not (output or submission.settings) and key is None:
+        require_no_credentials(submission.name, members_of(content := source.read_bytes()), include)
+        return content
     return pack(submission, runtime)
 
 
 def _with_one_value(submission: Submission, key: str | None, task: Task, runtime: Runtime) -> Submission:
     try:
         with scratch_session(submission, runtime) as session:
-            outcome = session.measure(task, by_size(task.study)[0], KIT_BUDGET if key is None else math.inf)
+            outcome = session.measure(task.study, by_size(task.study)[0], KIT_BUDGET if key is None else math.inf)
     except SubmissionError as error:
         outcome = Outcome(Status.FAILED, message=str(error).removeprefix(f"{submission.name}: "))
     if outcome.value is None:
@@ -89,25 +103,16 @@ def _with_one_value(submission: Submission, key: str | None, task: Task, runtime
     return replace(submission, files={**submission.files, ENTRY_FILE: entry})
 
 
-def require_replaceable(path: Path, inputs: Collection[str | Path | None] = ()) -> None:
-    """Only a zip from `write_zip` is, which its members' date shows, and only if it is not being read."""
+def require_replaceable(path: Path, source: Path = Path()) -> None:
+    """Only a zip from `write_zip` is, which its members' date shows, and only if it is not the `source`."""
     if not path.exists() or not path.stat().st_size:
         return
-    if any(own and Path(own).exists() and path.samefile(own) for own in inputs):
+    if source.exists() and path.samefile(source):
         raise InputError(f"{path}: would be replaced while it is read. Give another name with -o.")
     with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         if all(member.date_time == zipfile.ZipInfo().date_time for member in archive.infolist()):
             return
     raise InputError(f"{path}: pgdl did not write this file. Move it away, or give another name with -o.")
-
-
-def without_file(submission: Submission, path: Path) -> Submission:
-    """An earlier zip inside the submission's folder must not end up in the new one."""
-    require_replaceable(path, [submission.source])
-    root = submission.folder or Path()
-    return replace(
-        submission, files={name: data for name, data in submission.files.items() if root / name != path.resolve()}
-    )
 
 
 def pack(submission: Submission, runtime: Runtime | None = None) -> bytes:

@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -111,3 +112,28 @@ def _earlier_submission(client: Client, phase: int, note: Path, cause: str = "")
         f"{cause}It is not known whether the platform took this zip as {record['file_name']}, so it is not sent twice. "
         "Look at your submissions there; if it is absent, run again with --again."
     )
+
+
+def fill_in(sheet: Mapping[str, Any] | None, given: Mapping[str, str]) -> dict[str, Any]:
+    """An answer for every question of a fact sheet. The platform checks them only if some are sent."""
+    sheet = sheet or {}
+    if unknown := sorted(set(given) - set(sheet)):
+        raise InputError(
+            f"The competition does not ask for {unknown[0]!r}. It asks for: {', '.join(sheet) or 'nothing'}."
+        )
+    answers, faults = {}, []
+    for key, question in sheet.items():
+        choices = {str(choice).lower(): choice for choice in question.get("selection") or []}
+        is_required, text = str(question.get("is_required")).lower() == "true", given.get(key, "").strip()
+        if question.get("type") == "checkbox":
+            choices = {"true": True, "false": False}
+            text = text or ("" if is_required else "false")
+        answers[key] = choices.get(text.lower()) if choices else text
+        if answers[key] is None or (is_required and not text):
+            offered = f", one of {', '.join(str(choice) for choice in choices.values() if choice != '')}" * bool(
+                choices
+            )
+            faults.append(f"{key} ({question.get('title', key)}{offered})")
+    if faults:
+        raise InputError(f"The competition's fact sheet needs {'; '.join(faults)}. Give each as --fact KEY=ANSWER.")
+    return answers

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from pgdl.resources import DEMO_DATA, DEMO_TASK
-from pgdl.studies.measuring import ModelAndData
 from pgdl.submissions.catalogue import measure_module
 from pgdl_ingestion.frameworks import TORCH
 from pgdl_ingestion.tasks import find_shards
@@ -29,12 +28,8 @@ def examine(framework: str, names: Sequence[str]) -> dict[str, Any]:
     if names:
         dataset = backend.load_dataset(list(find_shards(task, "train")))
         models = [backend.load_model(task / name)[0] for name in MODELS]
-        pairs = [ModelAndData(model, dataset) for model in models]
         for name in names:
-            if framework == TORCH:
-                results[name] = _result([partial(pair.value, name, {}) for pair in pairs])
-            else:
-                results[name] = _result([partial(measure_module(name).complexity, model, dataset) for model in models])
+            results[name] = _result([partial(measure_module(name).complexity, model, dataset) for model in models])
     return {"gpus": _gpus(framework), "results": results}
 
 

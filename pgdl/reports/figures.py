@@ -209,12 +209,7 @@ def _matrix(values: np.ndarray, rows: Sequence[str], columns: Sequence[str], tit
     axes.pcolormesh(
         np.arange(len(columns) + 1) - 0.5, edges, np.abs(np.nan_to_num(values)), cmap="Greys", vmin=0, vmax=2
     )
-    style: Any = {
-        "ha": "center",
-        "va": "center",
-        "size": 6 if len(columns) <= 12 else 5,
-        "in_layout": False,
-    }
+    style: Any = {"ha": "center", "va": "center", "size": 6 if len(columns) <= 12 else 5, "in_layout": False}
     for (row, column), value in np.ndenumerate(values):
         axes.text(column, middles[row], "" if np.isnan(value) else str(round(100 * value)), **style)
     axes.set_xticks(range(len(columns)), labels, rotation=90 * (longest > 2), size=7 if len(columns) <= 12 else 6)

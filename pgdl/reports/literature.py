@@ -1,4 +1,10 @@
-"""Where the built-in measures were published, and what they scored there."""
+"""Where the measures and the statistics were published, what the measures scored there, and references.bib."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from pgdl_ingestion.files import InputError
 
 # These are keys of references.bib.
 COMPETITION = "jiang2020pgdl"
@@ -29,3 +35,39 @@ PUBLISHED_SCORES: dict[str, tuple[str, tuple[float | None, ...]]] = {
     "kv_margin": ("chingyaoc/kV-Margin", (41.09, 46.28, 6.71, 15.99, 1.11, 5.93, 0.66, 8.14)),
     "kv_margin, first layer": ("chingyaoc/kV-Margin", (18.17, 45.24, 30.78, 15.66, 4.48, 3.91, 0.58, 21.85)),
 }
+
+
+_PGDL = """@misc{pgdl,
+  key = {pgdl},
+  title = {{pgdl: a harness for predicting generalization}},
+  note = {Version %s},
+}
+"""
+
+
+def entries() -> dict[str, str]:
+    text = Path(__file__).with_name("references.bib").read_text(encoding="utf-8")
+    return {found[1]: found[0] for found in re.finditer(r"(?ms)^@\w+\{(\w+),.*?^\}\n", text)}
+
+
+def bibliography(keys: Iterable[str], version: str) -> str:
+    return "\n".join([_PGDL % version, *map(entries().__getitem__, dict.fromkeys(keys))])
+
+
+SCORE, TAU, GRANULATED, SIGN_ERROR = "score", "tau", "granulated", "sign-error"
+# With the key of the paper that defines each.
+STATISTICS = {
+    SCORE: COMPETITION,
+    TAU: "kendall1938new",
+    GRANULATED: "jiang2019fantastic",
+    SIGN_ERROR: "dziugaite2020search",
+}
+
+
+def checked_statistics(names: Iterable[str]) -> list[str]:
+    chosen = list(dict.fromkeys(name.lower().replace("_", "-") for name in names))
+    if unknown := [name for name in chosen if name not in (*STATISTICS, "all")]:
+        raise InputError(
+            f"The LaTeX table has no statistic {unknown[0]!r}. Choose from: {', '.join(STATISTICS)}, or all."
+        )
+    return list(STATISTICS) if "all" in chosen else chosen or [SCORE]

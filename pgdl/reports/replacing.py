@@ -10,13 +10,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pgdl.reports.bibliography import entries
+from pgdl.reports.literature import entries
 from pgdl_ingestion.files import InputError, read_json, write_json
 from pgdl_ingestion.submission import OUTPUT_MARKER, mark_output
 
 FORMAT_VERSION = 1
 
-_FIGURES = ("scores", "gap", "hyperparameters", "environments", "correlations")
+FIGURES = ("scores", "gap", "hyperparameters", "environments", "correlations")
 # A comparison's files. Releases up to 0.3 kept no list of theirs, which are known by how they start.
 _STARTS = {
     "comparison.csv": rb"submission,task,score,",
@@ -28,7 +28,7 @@ _STARTS = {
     "comparison.tex": rb"% Needs \\usepackage\{booktabs\}",
     "statement.txt": rb"Computed on \S+ with pgdl ",
     "references.bib": rb"@misc\{pgdl,(?!.*\n\s*@\w+\{(?!(%s),))" % "|".join(entries()).encode(),
-    **{f"figures/{kind}-*.pdf": rb"%PDF(?!.*/CreationDate).*Matplotlib" for kind in _FIGURES},
+    **{f"figures/{kind}-*.pdf": rb"%PDF(?!.*/CreationDate).*Matplotlib" for kind in FIGURES},
 }
 
 

@@ -5,7 +5,7 @@ from datetime import date
 
 from pgdl.resources import cache_folder
 from pgdl.studies.contenders import Contender, Function
-from pgdl.studies.result import Evaluation
+from pgdl.studies.evaluating import Evaluation
 from pgdl.submissions.settings import describe_settings
 from pgdl.submissions.staging import built_in_name
 from pgdl_ingestion import __version__
@@ -24,10 +24,10 @@ def statement(evaluation: Evaluation) -> str:
         "Measures",
     ]
     for contender in evaluation.contenders:
-        devices = "; ".join(sorted(evaluation.devices.get(contender.name, ())))
+        runs = (run for (name, _), run in evaluation.runs.items() if name == contender.name)
+        devices = "; ".join(sorted({own.device for run in runs for own in run.outcomes.values()} - {""}))
         lines.append(f"  {contender.name}: {_describe(contender)}" + (f", on {devices}." if devices else "."))
-    computed = tuple(f"{contender.name}[" for contender in evaluation.contenders)
-    lines += [f"  {name}: a column of a table." for name in evaluation.names if not f"{name}[".startswith(computed)]
+    lines += [f"  {name}: a column of a table." for name in evaluation.table_columns]
     lines += ["", "Tasks"]
     inputs, cache = {task.name: getattr(task, "inputs", None) for task in evaluation.tasks}, Cache(cache_folder())
     for comparison in evaluation.comparisons:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
-from pgdl.reports.statistics import GRANULATED, SCORE, SIGN_ERROR, STATISTICS, TAU
+from pgdl.reports.literature import GRANULATED, SCORE, SIGN_ERROR, STATISTICS, TAU
 from pgdl.reports.tex_layout import PACKAGES, Cell, Column, Row, Table, typeset
 from pgdl.reports.tex_text import breakable
 from pgdl_scoring import verdicts

@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pgdl.reports.bibliography import bibliography
-from pgdl.reports.literature import CITED_FOR, COMPETITION, PUBLISHED_SCORES
+from pgdl.reports.literature import CITED_FOR, COMPETITION, PUBLISHED_SCORES, SCORE, STATISTICS, bibliography
 from pgdl.reports.replacing import replacing_comparison
 from pgdl.reports.statement import statement
-from pgdl.reports.statistics import SCORE, STATISTICS
-from pgdl.studies.result import Evaluation
+from pgdl.studies.evaluating import Evaluation
 from pgdl.submissions.staging import built_in_name
 from pgdl.tasks.official import OFFICIAL_TASKS
 from pgdl_ingestion import __version__

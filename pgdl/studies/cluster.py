@@ -25,11 +25,6 @@ _IDLE_SECONDS = 600  # a client that was killed cannot say goodbye, and its proc
 Outcomes = dict[str, Outcome]
 
 
-def _thread_limits_set_by_dask() -> list[str]:
-    """`dask worker` holds the numerical libraries to one thread. Any other number is the user's choice, and stays."""
-    return [name for name in _THREAD_LIMITS if os.environ.get(name) == "1"]
-
-
 class _SubmissionHost(distributed.WorkerPlugin):
     """Ships the submission to each Dask worker, late ones too, and keeps its process there between models."""
 
@@ -38,20 +33,19 @@ class _SubmissionHost(distributed.WorkerPlugin):
 
     def setup(self, worker: distributed.Worker) -> None:
         self._log = Path(tempfile.mkdtemp(dir=worker.local_directory)) / "ingestion.log"
-        self._session = Session(self._submission, self._runtime, self._log, unset=_thread_limits_set_by_dask())
+        # `dask worker` holds the numerical libraries to one thread. Any other number is the user's choice, and stays.
+        unset = {name: None for name in _THREAD_LIMITS if os.environ.get(name) == "1"}
+        self.session = Session(self._submission, self._runtime, self._log, **unset)
         self._turn = threading.Lock()  # one model at a time, however many threads the Dask worker has
         self._idle: threading.Timer | None = None
 
     def teardown(self, worker: distributed.Worker) -> None:
-        self._session.cancel()
+        self.session.cancel()
         self._close_between_models()
 
     def _close_between_models(self) -> None:
         with self._turn:
-            self._session.close()
-
-    def where(self, model: str, seconds: float) -> str | None:
-        return self._session.where(model, seconds)
+            self.session.close()
 
     def run(self, job: Job) -> tuple[Outcomes, bytes]:
         """The outcome, and what was printed on the way."""
@@ -60,7 +54,7 @@ class _SubmissionHost(distributed.WorkerPlugin):
         with self._turn:
             if self._idle:
                 self._idle.cancel()
-            outcome = self._session.run(job)
+            outcome = self.session.run(job)
             printed = self._log.read_bytes()
             self._log.write_bytes(b"")
             self._idle = threading.Timer(_IDLE_SECONDS, self._close_between_models)
@@ -70,13 +64,12 @@ class _SubmissionHost(distributed.WorkerPlugin):
 
 
 def _run_on_worker(host: str, job: Job) -> tuple[Outcomes, bytes]:
-    plugin = distributed.get_worker().plugins[host]
-    assert isinstance(plugin, _SubmissionHost)
+    plugin: Any = distributed.get_worker().plugins[host]
     return plugin.run(job)
 
 
 def _where_on_worker(host: str, model: str, seconds: float, dask_worker: Any = None) -> str | None:
-    return dask_worker.plugins[host].where(model, seconds) if host in dask_worker.plugins else None
+    return dask_worker.plugins[host].session.where(model, seconds) if host in dask_worker.plugins else None
 
 
 class ClusterPool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -42,6 +43,9 @@ class Function:
 
 Measure = Submission | Function
 Contender = Measure | Predictions
+
+# What calls that were cut short had finished: a `Run`, by function and by the state of a task's files.
+unfinished: "weakref.WeakKeyDictionary[Any, dict[Any, Any]]" = weakref.WeakKeyDictionary()
 
 
 def needs_models(contenders: Sequence[Contender]) -> bool:

@@ -3,15 +3,14 @@
 import hashlib
 import sys
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pgdl.studies.attempts import attempts, count_looks, describe_attempt, is_new_look, store_attempt
 from pgdl.studies.contenders import Contender, Predictions, line_up
 from pgdl.studies.folders import ResultFolders
-from pgdl.studies.result import Evaluation
 from pgdl.studies.running import Computation, RunOptions
 from pgdl.studies.simulating import simulate_once
 from pgdl.submissions.catalogue import BASELINE
@@ -19,74 +18,91 @@ from pgdl.submissions.settings import variant_name
 from pgdl.tables.names import plain
 from pgdl.tasks.selection import ScoredTask
 from pgdl_ingestion.files import InputError
-from pgdl_ingestion.outcome import Status
+from pgdl_ingestion.outcome import Outcome, Status
 from pgdl_ingestion.results import Run
 from pgdl_ingestion.submission import Submission
-from pgdl_scoring.assessment import Entry, assess
+from pgdl_scoring.assessment import TaskComparison, assess
 from pgdl_scoring.files import list_names
-from pgdl_scoring.reference import Reference
 
 _WARNINGS_ON_THE_REPORT = 3
 
 
-class Values:
-    """Every contender's values on every task, which is a `ScoredTask` or a `ScoredTable`."""
+class Column(NamedTuple):
+    """The values on one task of a contender, or of one variant of it."""
+
+    name: str
+    values: dict[str, Any]  # by model, so far
+    contender: Any
+    variant: str | None = None
+    run: Run | None = None  # None for stored predictions
+
+
+class Evaluation:
+    """Contenders, under distinct names, on tasks. A task is a `ScoredTask` or a `ScoredTable`."""
 
     def __init__(self, contenders: Sequence[Contender], tasks: Sequence[Any], out: Path, options: RunOptions) -> None:
-        self._contenders, self._tasks, self._out = contenders, tasks, out
+        self.contenders, self.tasks, self._out = contenders, tasks, out
+        self.comparisons: list[TaskComparison] = []
         stored = [own for own in contenders if isinstance(own, Predictions)]
         if stored and not isinstance(tasks[0], ScoredTask):
             raise InputError(f"{stored[0].name} holds predictions for a task. With a table, put them in a column.")
+        self.table_columns = list(dict.fromkeys(entry.submission for task in tasks for entry in task.entries))
+        if twice := [own.name for own in contenders if own.name in self.table_columns]:
+            raise InputError(f"{twice[0]} is both a column among --measures and a measure to compute. Leave one out.")
         # Files first, since a fault in them should not wait for the runs.
         self._folders = ResultFolders(out, tasks, [own.source for own in stored if isinstance(own.source, Path)])
         self._stored = {(own.name, task.name): own.on(task.reference) for own in stored for task in tasks}
         measures = [own for own in contenders if not isinstance(own, Predictions)]
         self._computation = Computation(measures, [task.study for task in tasks if task.study], options)
+        self.runs = {(name, run.study.name): run for name, runs in self._computation.runs.items() for run in runs}
 
     def compute(self) -> None:
-        on_tasks = isinstance(self._tasks[0], ScoredTask)
-        submissions = [own for own in self._contenders if on_tasks and isinstance(own, Submission)]
+        on_tasks = isinstance(self.tasks[0], ScoredTask)
+        submissions = [own for own in self.contenders if on_tasks and isinstance(own, Submission)]
         folders = {own.name: self._folders.claim(own) for own in submissions}
         self._computation.compute(self._out, folders)
-        for task in () if on_tasks else self._tasks:
-            self._tell_of_runs_left_out(task)
         for own in submissions:
             self._folders.finish(own, folders[own.name], self._computation.runs[own.name])
+        for task in (task for task in self.tasks if task.study and not on_tasks):
+            outcomes = [own for run in self.runs.values() if run.study is task.study for own in run.outcomes.values()]
+            warnings = dict.fromkeys(own.message for own in outcomes if own.status is Status.DONE and own.message)
+            task.notes += [*_tell_of(task.study.left_out), *list(warnings)[:_WARNINGS_ON_THE_REPORT]]
 
-    def _tell_of_runs_left_out(self, task: Any) -> None:
-        by_cause: dict[str, list[str]] = {}
-        for model, outcome in task.study.left_out.items() if task.study else ():
-            by_cause.setdefault(outcome.cause, []).append(model)
-        for models in by_cause.values():
-            outcome = task.study.left_out[models[0]]
-            task.notes.append(
-                f"Left out {list_names(models)}, which could not be measured ({outcome.message.rstrip('.')})."
-            )
-            print(f"error: {task.notes[-1]}\n{textwrap.indent(outcome.traceback, '    ')}".rstrip(), file=sys.stderr)
-        outcomes = (
-            own
-            for runs in self._computation.runs.values()
-            for run in runs
-            if run.study is task.study
-            for own in run.outcomes.values()
-        )
-        warnings = dict.fromkeys(own.message for own in outcomes if own.status is Status.DONE and own.message)
-        task.notes += list(warnings)[:_WARNINGS_ON_THE_REPORT]
+    def columns(self, task: Any) -> Iterator[Column]:
+        for own in self.contenders:
+            if isinstance(own, Predictions):
+                yield Column(own.name, self._stored[own.name, task.name], own)
+            elif (run := self.runs[own.name, task.name]).variants and own.variant is None:
+                for key in run.variants:
+                    yield Column(variant_name(own.name, key), run.predictions(key), own, key, run)
+            else:
+                yield Column(own.name, run.predictions(own.variant), own, own.variant, run)
 
-    def run(self, contender: Contender, task: Any) -> Run | None:
-        return next((own for own in self._computation.runs.get(contender.name, ()) if own.study is task.study), None)
+    @property
+    def unscored(self) -> list[tuple[str, str]]:
+        """The measures that failed, each with the task."""
+        return [names for names, run in self.runs.items() if not (run.is_scorable or run.skipped)]
 
-    def variants(self, contender: Contender, task: Any) -> list[str]:
-        """Those that each have a row of their own."""
-        run = self.run(contender, task)
-        return run.variants if run and getattr(contender, "variant", None) is None else []
+    @property
+    def skipped(self) -> dict[tuple[str, str], str]:
+        return {names: run.skipped for names, run in self.runs.items() if run.skipped}
 
-    def columns(self, contender: Contender, task: Any) -> dict[str, dict[str, Any]]:
-        """By the name of each row that it has in a comparison: the values so far, by model."""
-        if (run := self.run(contender, task)) is None:
-            return {contender.name: self._stored[contender.name, task.name]}
-        own = {variant_name(contender.name, key): run.predictions(key) for key in self.variants(contender, task)}
-        return own or {contender.name: run.predictions(getattr(contender, "variant", None))}
+    @property
+    def reasons(self) -> list[str]:
+        return [
+            f"Skipped {name} on {task}: {why.removeprefix(f'{name}: ').rstrip('.')}."
+            for (name, task), why in self.skipped.items()
+        ]
+
+    @property
+    def notes(self) -> list[str]:
+        """On how a table was read."""
+        return [note for comparison in self.comparisons for note in comparison.reference.notes]
+
+    @property
+    def clean(self) -> bool:
+        is_whole = all(run.skipped or (run.complete and not run.study.left_out) for run in self.runs.values())
+        return is_whole and bool(self.comparisons) and not any(row.exceeded for c in self.comparisons for row in c.rows)
 
 
 def evaluate(
@@ -100,33 +116,30 @@ def evaluate(
 ) -> Evaluation:
     """`baseline` names a contender or a column. On tasks whose models are here, None adds the Jacobian for it."""
     with_jacobian = baseline is None and all(getattr(task, "inputs", None) for task in tasks)
-    labelled = line_up(contenders, with_jacobian)
-    columns = list(dict.fromkeys(entry.submission for task in tasks for entry in task.entries))
-    evaluation = Evaluation([*(own.name for own in labelled), *columns], contenders=labelled, tasks=list(tasks))
-    if twice := [own.name for own in labelled if own.name in columns]:
-        raise InputError(f"{twice[0]} is both a column among --measures and a measure to compute. Leave one out.")
-    chosen = BASELINE if with_jacobian else _spelled(baseline, evaluation.names) if isinstance(baseline, str) else None
-    values = Values(labelled, tasks, out, options)
-    values.compute()
+    evaluation = Evaluation(line_up(contenders, with_jacobian), tasks, out, options)
+    names = [*(own.name for own in evaluation.contenders), *evaluation.table_columns]
+    chosen = BASELINE if with_jacobian else _spelled(baseline, names) if isinstance(baseline, str) else None
+    given = dict(zip(names, (own.name for own in contenders), strict=False))  # an added baseline is no try
+    evaluation.compute()
     for task in tasks:
-        runs = {own.name: run for own in labelled if (run := values.run(own, task))}
-        computed: dict[str, Any] = {}
-        owners: dict[str, tuple[Any, Any]] = {}
-        for contender in labelled:
-            run, own, keys = runs.get(contender.name), values.columns(contender, task), values.variants(contender, task)
-            if keys and chosen not in own and f"{chosen}[".startswith(f"{contender.name}["):
-                raise InputError(f"The baseline {chosen!r} is not one row. Choose from: {', '.join(own)}.")
-            evaluation.note(contender.name, task.name, run, keys)
-            if run is None or run.is_scorable:
-                computed |= own
-                owners |= {name: (contender, key) for name, key in zip(own, [*keys, None], strict=False)}
-        evaluation.runs_left_out += len(task.study.left_out) if task.study else 0
-        reference, entries = task.scored(computed)
-        seconds = {name: runs[own.name].seconds for name, (own, _) in owners.items() if own.name in runs}
-        if entries := [replace(entry, seconds=seconds.get(entry.submission)) for entry in entries]:
-            added = labelled[len(contenders) :]  # such a baseline is no try
-            tries = [entry for entry in entries if owners.get(entry.submission, [None])[0] not in added]
-            looks = _look(reference, tries, owners, record) or None
+        columns = {own.name: own for own in evaluation.columns(task) if own.run is None or own.run.is_scorable}
+        rows = [name for name, own in columns.items() if f"{chosen}[".startswith(f"{own.contender.name}[")]
+        if rows and chosen not in columns and chosen not in evaluation.table_columns:
+            raise InputError(f"The baseline {chosen!r} is not one row. Choose from: {', '.join(rows)}.")
+        reference, entries = task.scored({name: own.values for name, own in columns.items()})
+        known = attempts(reference)
+        for place, entry in enumerate(entries):
+            own = columns.get(entry.submission) or Column(entry.submission, {}, None)
+            entries[place] = replace(entry, seconds=own.run and own.run.seconds)
+            if entry.values is not None and (own.contender is None or own.contender.name in given):
+                name = own.name.replace(own.contender.name, given[own.contender.name], 1) if own.contender else own.name
+                attempt = describe_attempt(reference, name, *_code_of(own), entry.values)
+                if is_new_look(attempt, known):
+                    known.append(attempt)
+                    if record:
+                        store_attempt(attempt)
+        if entries:
+            looks = count_looks(known) or None
             evaluation.comparisons.append(assess(reference, entries, chosen, looks, shuffles, simulate_once))
     return evaluation
 
@@ -139,19 +152,20 @@ def _spelled(baseline: str, names: Sequence[str]) -> str:
     return alike[0]
 
 
-def _look(reference: Reference, tries: Sequence[Entry], owners: Mapping[str, tuple[Any, Any]], record: bool) -> int:
-    """The number of looks at the task, these included. `owners` has the contender and variant behind an entry."""
-    known = attempts(reference)
-    for entry in tries:
-        contender, key = owners.get(entry.submission, (None, None))
-        digest, settings, key = None, {}, getattr(contender, "variant", None) or key
-        if isinstance(contender, Submission):
-            digest, settings = contender.digest, dict(contender.settings)
-            digest = digest if key is None else hashlib.sha256(f"{digest}{key!a}".encode()).hexdigest()
-        if entry.values is not None:
-            attempt = describe_attempt(reference, entry.submission, digest, settings, entry.values)
-            if is_new_look(attempt, known):
-                known.append(attempt)
-                if record:
-                    store_attempt(attempt)
-    return count_looks(known)
+def _code_of(column: Column) -> tuple[str | None, Mapping[str, Any]]:
+    """The digest and the settings behind its values, if they are known."""
+    if not isinstance(own := column.contender, Submission):
+        return None, {}
+    of_variant = hashlib.sha256(f"{own.digest}{column.variant!a}".encode()).hexdigest()
+    return own.digest if column.variant is None else of_variant, own.settings
+
+
+def _tell_of(left_out: Mapping[str, Outcome]) -> Iterator[str]:
+    """Prints each cause once, and yields it for the report."""
+    by_cause: dict[str, list[str]] = {}
+    for model, outcome in left_out.items():
+        by_cause.setdefault(outcome.cause, []).append(model)
+    for models, outcome in ((own, left_out[own[0]]) for own in by_cause.values()):
+        note = f"Left out {list_names(models)}, which could not be measured ({outcome.message.rstrip('.')})."
+        print(f"error: {note}\n{textwrap.indent(outcome.traceback, '    ')}".rstrip(), file=sys.stderr)
+        yield note

@@ -53,10 +53,8 @@ class ResultFolders:
             if len(values := run.predictions(submission.variant)) == len(reference.models):
                 scores[reference.task] = reference.score(align(values, reference, submission.name))
         if len(scores) == len(runs):
-            unofficial, averaged = (own.task for own in references if own.caveat), in_the_mean(references)
-            write_scores(
-                folder, scores, sum(run.seconds for run in runs), set(unofficial), [own.task for own in averaged]
-            )
+            unofficial, seconds = [own.task for own in references if own.caveat], sum(run.seconds for run in runs)
+            write_scores(folder, scores, seconds, unofficial, [own.task for own in in_the_mean(references)])
 
 
 def own_folder(out: Path, submission: Submission, tasks: Sequence[ScoredTask], taken: Collection[Path]) -> Path:

@@ -13,7 +13,7 @@ import numpy as np
 
 from pgdl.studies.fractal import fractal
 from pgdl.submissions.catalogue import CATALOGUE, FAMILIES, SAMPLE, measure_module
-from pgdl.submissions.importing import complexity_in
+from pgdl.submissions.in_process import complexity_in
 from pgdl.submissions.staging import without_library
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import Submission

@@ -2,34 +2,29 @@
 
 import hashlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pgdl.resources import TEMPLATES, cache_folder
-from pgdl.studies.contenders import Function, Measure
+from pgdl.studies.contenders import Function, Measure, unfinished
 from pgdl.submissions.staging import for_worker, is_hosted
 from pgdl.submissions.trying import NEEDS_A_FILE
 from pgdl_ingestion.cache import Cache
 from pgdl_ingestion.environment import Runtime
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.pool import LocalPool, Pool
-from pgdl_ingestion.results import Run
+from pgdl_ingestion.results import Run, describe_run
 from pgdl_ingestion.runner import Limits, Runner
 from pgdl_ingestion.session import SubmissionError, framework_for, require_supported
 from pgdl_ingestion.submission import Submission
-from pgdl_ingestion.summary import describe_run
 from pgdl_ingestion.tasks import Study
 from pgdl_ingestion.worker.entry import variant_of
 
 # What a hosted measure's value depends on besides the library.
-_HOST = (
-    TEMPLATES / "built_in_host.py",
-    Path(__file__).with_name("measuring.py"),
-    Path(__file__).with_name("fractal.py"),
-)
+_HOST = TEMPLATES / "built_in_host.py", *map(Path(__file__).with_name, ("measuring.py", "fractal.py"))
 
 
 @dataclass(frozen=True)
@@ -82,8 +77,9 @@ class Computation:
                 if not self._options.past_broken:
                     raise
                 print(f"error: {error}", file=sys.stderr)
-        if here := sys.modules.get("pgdl.studies.this_process"):  # a function is never cached
-            here.unfinished.clear()
+        for function in (own.function for own in self._measures if isinstance(own, Function)):
+            if isinstance(function, Hashable):  # it is never cached, since what it reads cannot be known
+                unfinished.pop(function, None)
 
     def _describe_runs(self, group: list[Any], log: Path) -> Submission | None:
         """Returns what the group's workers run, unless it runs in this process."""

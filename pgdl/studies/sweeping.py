@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pgdl.studies.result import Evaluation
+from pgdl.studies.evaluating import Evaluation
 from pgdl.submissions.settings import variant_name
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import Submission
@@ -34,10 +34,6 @@ class Cell:
         return statistics.fmean(self.mean(row.task) for row in in_the_mean([own[0] for own in self.rows.values()]))
 
 
-def combinations(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
-    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-
-
 def plan(
     axes: Sequence[tuple[str, Sequence[Any]]], fixed: Mapping[str, Any], seeds: Sequence[int]
 ) -> list[dict[str, Any]]:
@@ -47,7 +43,8 @@ def plan(
     keys = [*(key for key, _ in axes), *fixed, *(["seed"] if seeds else [])]
     if twice := [key for key in keys if keys.count(key) > 1]:
         raise InputError(f"{twice[0]} is given twice among --grid, --set and --seeds. Keep one.")
-    return combinations({key: [v for i, v in enumerate(values) if v not in values[:i]] for key, values in axes})
+    grid = {key: [v for i, v in enumerate(values) if v not in values[:i]] for key, values in axes}
+    return [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
 
 
 def ranked(cells: Sequence[Cell], tasks: Sequence[str]) -> tuple[list[Cell], list[Cell]]:
@@ -77,8 +74,9 @@ def sweep(
     rows = {(row.submission, row.task): row for task in evaluation.comparisons for row in task.rows if not row.exceeded}
     cells = []
     for index, cell in enumerate(settings):
-        seeded = evaluation.names[index * len(seedings) : (index + 1) * len(seedings)]
-        for key in evaluation.variants.get(seeded[0]) or [None]:  # type: ignore[list-item]
+        seeded = [own.name for own in evaluation.contenders[index * len(seedings) : (index + 1) * len(seedings)]]
+        keys = [key for task in evaluation.tasks for key in evaluation.runs[seeded[0], task.name].variants]
+        for key in dict.fromkeys(keys if keys and submission.variant is None else [None]):
             names = [variant_name(name, key) for name in seeded]
             finished = [task.name for task in evaluation.tasks if all((name, task.name) in rows for name in names)]
             cells.append(Cell(cell, {task: [rows[name, task] for name in names] for task in finished}, key))

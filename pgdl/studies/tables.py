@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pgdl.tables.choices import Choices
-from pgdl.tables.rows import rows_as_dicts
+from pgdl.tables.numbers import rows_as_dicts
 from pgdl.tables.sheet import Sheet
 from pgdl.tables.study import read_study, split_by_task
 from pgdl_ingestion.files import InputError
@@ -39,7 +39,7 @@ class ScoredTable:
         for name, values in computed.items():
             columns[name][[self._places[model] for model in values]] = list(values.values())
         reference, entries = read_study(*self._reading, columns) if computed else (self.reference, self.entries)
-        return replace(reference, notes=(*reference.notes, *self.notes)), entries
+        return replace(reference, notes=(*reference.notes, *self.notes)), list(entries)
 
 
 def scored_tables(sheet: Sheet, name: str, columns: Sequence[str], choices: Choices, load: Any) -> list[Any]:

@@ -4,13 +4,12 @@ import contextlib
 import gc
 import sys
 import time
-import weakref
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from typing import Any
 
 from pgdl.resources import MEASURES_PACKAGE
-from pgdl.studies.contenders import Function, Measure
+from pgdl.studies.contenders import Function, Measure, unfinished
 from pgdl.studies.measuring import ModelAndData
 from pgdl.submissions.staging import built_in_name, reads_examples
 from pgdl_ingestion.frameworks import framework_named
@@ -19,14 +18,11 @@ from pgdl_ingestion.reads import state_of
 from pgdl_ingestion.results import Run
 from pgdl_ingestion.tasks import Loader
 from pgdl_ingestion.worker.backend import load_backend
+from pgdl_ingestion.worker.failures import own_warnings
 from pgdl_ingestion.worker.loader_backend import forgetting_imports, open_loader
-from pgdl_ingestion.worker.server import own_warnings
 from pgdl_measures.data.readers.checks import Diverged
 from pgdl_measures.networks.base import Unsupported
 from pgdl_measures.runs.checks import check_run
-
-# What calls that were cut short had finished, by function and by the state of a task's files.
-unfinished: "weakref.WeakKeyDictionary[Any, dict[Any, Run]]" = weakref.WeakKeyDictionary()
 
 
 class ThisProcess:
@@ -39,9 +35,6 @@ class ThisProcess:
 
     def slots(self) -> int:
         return 1
-
-    def fingerprint(self, framework: str) -> None:
-        return None
 
     def where(self, model: str, seconds: float) -> None:
         return None
@@ -57,7 +50,7 @@ class ThisProcess:
             status = Status.FAILED if job.loader.is_task else Status.DIVERGED
             future.set_result(dict.fromkeys(job.calls, Outcome(status, message=str(error))))
         except Exception as error:
-            error.add_note(f"In {', '.join(job.calls)}, on {job.model}.")
+            error.add_note(f"In {', '.join(job.calls)}, on {job.study}/{job.model}.")
             raise
         gc.collect(1)
         return future
@@ -71,7 +64,7 @@ class ThisProcess:
         kept = unfinished.setdefault(function, {})
         if finished := {name: own for name, own in kept.get(files, run).outcomes.items() if own.value is not None}:
             last = next(reversed(finished))
-            again = self.submit(Job(study.loader, last, study.rows[last], {run.name: Call(0)}, 0)).result()
+            again = self.submit(Job(study.name, study.loader, last, study.rows[last], {run.name: Call(0)}, 0)).result()
             if again[run.name].value == finished[last].value:
                 run.outcomes.update(finished)
                 print(f"{run.name}: going on after the {len(finished)} models that were finished.", file=sys.stderr)
@@ -88,7 +81,7 @@ class ThisProcess:
         if not loader.is_task:
             are_built_in = bool(built_in_name(first))
             reads_all = are_built_in and reads_examples(list(self._measures.values()))
-            *_, opened, warning = check_run(model, data, job.train_accuracy, are_built_in, reads_all)
+            *_, opened, warning = check_run(model, data, job.train_accuracy, are_built_in, reads_all, self)
             pair = ModelAndData(model, data, opened=opened)
         for label in job.calls:
             started, pair.cautions = time.monotonic(), {}

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from pgdl.resources import MEASURES_PACKAGE, SAMPLE_SUBMISSION
-from pgdl.submissions.importing import imported
+from pgdl.submissions.in_process import imported
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.submission import ENTRY_FILE
 

@@ -110,9 +110,7 @@ def start_submission(folder: Path, framework: str = TENSORFLOW) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder}: already exists. Choose another name.")
     source = (TEMPLATES / "new_submission.py").read_text()
-    if framework == TORCH:
-        source = source.replace(
-            "\n\ndef ", '\nFRAMEWORK = "torch"  # so a task gives PyTorch\'s model and dataset\n\n\ndef ', 1
-        )
+    declaration = '\nFRAMEWORK = "torch"  # a task then gives its model and dataset in PyTorch\n' * (framework == TORCH)
+    source = source.replace("\n\ndef ", f"{declaration}\n\ndef ", 1)
     files = {ENTRY_FILE: source.encode(), "metadata": b"description: A generalization measure\n"}
     Submission(folder.name, files).write_to(folder)

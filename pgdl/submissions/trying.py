@@ -1,22 +1,22 @@
 """Runs a submission on a few models, in a process that shares this terminal, so that prints and debuggers work."""
 
-import json
+import contextlib
+import math
 import os
+import re
 import signal
 import statistics
-import subprocess
-import tempfile
+import threading
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from pgdl.submissions.staging import for_worker
 from pgdl_ingestion.environment import Runtime
-from pgdl_ingestion.files import InputError, read_json
-from pgdl_ingestion.process import WORKER_SCRIPT, describe_exit
-from pgdl_ingestion.session import framework_for, require_supported, worker_variables
+from pgdl_ingestion.files import InputError
+from pgdl_ingestion.session import Session, require_supported
 from pgdl_ingestion.submission import Submission
 from pgdl_ingestion.tasks import Study
+from pgdl_ingestion.worker.entry import variant_of
 from pgdl_scoring.files import list_names, model_name
 
 NEEDS_A_FILE = 'Workers need the loader from a file. Give load="study.py:load".'
@@ -46,41 +46,28 @@ def choose_models(study: Study, named: Sequence[str]) -> list[str]:
 def try_models(
     measure: Submission, study: Study, models: Sequence[str], runtime: Runtime, debug: bool = False
 ) -> list[Trial]:
-    """Those that finished. The process itself prints each value, and the error that ends it."""
+    """Prints each value as it comes."""
     require_supported(measure, study)
     if callable(study.loader.function):
         raise InputError(NEEDS_A_FILE)
     submission, (arguments,) = for_worker([measure], study.loader.is_task)
-    with tempfile.TemporaryDirectory(prefix="pgdl-try-") as scratch:
-        staged, results = Path(scratch, "staged"), Path(scratch, "results.json")
-        submission.write_to(staged)
-        plan = {
-            "submission": submission.folder or staged,  # in place, so that tracebacks name the files that are edited
-            "staged": staged,
-            "framework": framework_for(submission, study.loader),
-            "keras": runtime.keras,
-            "settings": dict(submission.settings),
-            "loader": study.loader._asdict(),
-            "models": [(model, study.rows[model], study.train_accuracy.get(model)) for model in models],
-            "checks": submission.checks,
-        }
-        plan |= {"arguments": arguments, "variant": measure.variant, "debug": debug, "results": results}
-        variables = {"TF_CPP_MIN_LOG_LEVEL": "2", **os.environ, **worker_variables(runtime, study.loader)}
-        command = [runtime.executable, "-uB", str(WORKER_SCRIPT), "--try", json.dumps(plan, default=str)]
-        status = _wait(subprocess.Popen(command, env=variables | {"PGDL_SCRATCH": scratch}))
-        if status == 130:
-            raise KeyboardInterrupt
-        if status < 0:
-            raise InputError(f"{measure.name}: {describe_exit(status)}.")
-        return [Trial(*row) for row in read_json(results)] if results.exists() else []
-
-
-def _wait(process: subprocess.Popen[bytes]) -> int:
-    while True:
-        try:
-            return 130 if process.wait() == -signal.SIGINT else process.returncode
-        except KeyboardInterrupt:  # it got the same Ctrl-C, which in a debugger is no reason to end
-            continue
+    variables = {"TF_CPP_MIN_LOG_LEVEL": os.environ.get("TF_CPP_MIN_LOG_LEVEL", "2"), "PGDL_PDB": "1" * debug}
+    session, trials = Session(submission, runtime, None, **variables), []
+    with contextlib.ExitStack() as stack:
+        stack.callback(session.close)
+        if threading.current_thread() is threading.main_thread():  # in a debugger, Ctrl-C is no reason to end
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, lambda *_: None))
+        for model in models:
+            outcome = session.measure(study, model, math.inf, arguments)
+            if re.search("KeyboardInterrupt|BdbQuit", outcome.message):
+                raise KeyboardInterrupt
+            if outcome.value is None:
+                raise InputError(f"{measure.name} failed on {model}: {outcome.message}\n{outcome.traceback}".strip())
+            trials.append(Trial(model, value := variant_of(outcome.value, measure.variant), outcome.seconds))
+            text = ", ".join(f"{k} = {v:.6g}" for k, v in value.items()) if isinstance(value, dict) else f"{value:.6g}"
+            lines = f"{model}: {text} in {outcome.seconds:.2f} s", session.device and f" on {session.device}"
+            print(*lines, outcome.message and f"\n  warning: {outcome.message}", sep="", flush=True)
+    return trials
 
 
 def projected_seconds(trials: Sequence[Trial], model_count: int) -> float:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 
@@ -90,8 +91,7 @@ class Numbers:
         for run, number in bare.items() if in_percent else ():
             if least == 0 and number <= 1:
                 raise self._sheet.fault(
-                    f"{name} is {cells[run]}, among values in percent. Write {100 * number:.4g} or {cells[run]}%",
-                    run,
+                    f"{name} is {cells[run]}, among values in percent. Write {100 * number:.4g} or {cells[run]}%", run
                 )
             numbers[run] = number / 100
         for run, share in enumerate(numbers):
@@ -130,3 +130,32 @@ def _parse(cell: str, mark: str) -> Decimal:
 def _floats(numbers: Sequence[Decimal | str | None]) -> np.ndarray:
     values = np.array([np.nan if number is None else float(number) for number in numbers])
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def rows_as_dicts(sheet: Sheet) -> list[dict[str, Any]]:
+    """For a user's function. A column is numbers only if all of it is."""
+    numbers = Numbers(sheet)
+    columns = {name: _typed(cells, numbers.read(name, strict=False)) for name, cells in sheet.columns.items()}
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def _typed(cells: list[str], numbers: list[Any]) -> list[Any]:
+    """A mark such as `none` or `inf` does not turn a column into text."""
+    filled, absent = [cell for cell in cells if not is_empty(cell)], blanks(cells)
+    marks = {
+        cell: float(cell) if "inf" in cell.lower() else None if cell in absent else cell
+        for cell in set(cells) - set(filled)
+    }
+    if filled and {cell.lower() for cell in filled} <= {"true", "false"}:
+        return [marks.get(cell, cell.lower() == "true") for cell in cells]
+    is_an_id = any(re.match(r"0\d", cell) for cell in filled)  # as 007 is
+    if not filled or is_an_id or sum(number is not None for number in numbers) < len(filled):
+        return [cell or None for cell in cells]
+    # pandas writes whole numbers as 64.0 once one cell of their column is empty.
+    are_whole = all(number is None or number == number.to_integral() for number in numbers)
+    kind = (
+        int
+        if are_whole and (len(filled) < len(cells) or not any(re.search(r"[.,]0$|[eE]", c) for c in filled))
+        else float
+    )
+    return [marks[cell] if number is None else kind(number) for cell, number in zip(cells, numbers, strict=True)]

@@ -130,7 +130,8 @@ def _measures(runs: Runs, given: Sequence[str]) -> dict[str, np.ndarray]:
 
 def _accuracies(runs: Runs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Training and test accuracies, and gaps. A column of gaps counts if it is named, or an accuracy is absent."""
-    train, test = runs.shares("train_acc"), runs.shares("test_acc")
+    both = runs.shares("train_acc"), runs.shares("test_acc")
+    train, test = (None if own is None or np.isnan(own).all() else own for own in both)  # values.csv may have none
     if train is not None and test is not None and not runs.choices.columns.get("gap"):
         return train, test, train - test
     if (gaps := runs.shares("gap")) is None:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pgdl.tasks.aside import set_aside, tasks_set_aside
 from pgdl.tasks.official import ARCHIVE_GIGABYTES, OFFICIAL_TASKS
 from pgdl.tasks.publishing import staging_path
-from pgdl.tasks.selection import reference_path, tasks_in
+from pgdl.tasks.selection import reference_path, set_aside, tasks_in, tasks_set_aside
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.tasks import match_name
 

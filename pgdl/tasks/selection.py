@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
-from pgdl.resources import DEMO_DATA, DEMO_TASK, default_data
-from pgdl.tasks.aside import tasks_set_aside
-from pgdl_ingestion.files import InputError
+from pgdl.resources import DEMO_DATA, DEMO_TASK, default_data, state_folder
+from pgdl_ingestion.files import InputError, write_json
 from pgdl_ingestion.tasks import Study, Task, find_tasks, match_name
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.files import list_names
@@ -104,3 +104,18 @@ def reference_for(task: Task, test_size: int | None = None) -> Reference:
     if unlisted := set(task.models) - set(reference.models):
         raise InputError(f"{path}: does not list {list_names(unlisted)}. Add the entries, or remove the models.")
     return reference
+
+
+FORMAT_VERSION = 1
+
+
+def tasks_set_aside() -> set[str]:
+    return {unquote(path.stem) for path in (state_folder() / "aside").glob("[!.]*.json")}
+
+
+def set_aside(task: str, aside: bool = True) -> None:
+    path = state_folder() / "aside" / f"{quote(task, safe='')}.json"
+    if aside:
+        write_json(path, {"format_version": FORMAT_VERSION, "task": task})
+    else:
+        path.unlink(missing_ok=True)

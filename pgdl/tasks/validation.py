@@ -29,7 +29,7 @@ def validate_task(task: Task, runtime: Runtime) -> tuple[list[str], list[str]]:
     checker = with_library(Submission("data check", {ENTRY_FILE: (TEMPLATES / "data_check.py").read_bytes()}))
     with scratch_session(checker, runtime) as session:
         for model in task.models if task.shards else ():
-            outcome = session.measure(task, model, math.inf)
+            outcome = session.measure(task.study, model, math.inf)
             if outcome.message:
                 named = str(task.folder) in outcome.message
                 line = outcome.message if named else f"{task.folder / model}: {outcome.message}"

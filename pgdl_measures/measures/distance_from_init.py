@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from pgdl_measures import opened
-from pgdl_measures.sampling import (
-    require,
-)
+from pgdl_measures.sampling import require
 
 
 def complexity(model: Any, dataset: Any, seed: int = 0, trainable_only: bool = False) -> float:

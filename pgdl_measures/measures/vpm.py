@@ -14,12 +14,7 @@ from pgdl_measures.sampling import per_task, require, stored
 
 
 def complexity(
-    model: Any,
-    dataset: Any,
-    examples: int = 500,
-    graphs: int = 1,
-    mixup_alpha: float = 2.0,
-    seed: int = 0,
+    model: Any, dataset: Any, examples: int = 500, graphs: int = 1, mixup_alpha: float = 2.0, seed: int = 0
 ) -> float:
     network, training = opened(model, dataset, for_mixing=True)
     last_inputs = network.layers[-1].sources

@@ -15,12 +15,14 @@ def opened(model: Any, dataset: Any, for_mixing: bool = False) -> tuple[Network,
 
     A measure that mixes or moves inputs gives `for_mixing`. Tokens then come as their embeddings.
     """
-    pair = (model, dataset) if isinstance(model, Network) else _open(model, dataset)
+    pair = _open(model, dataset)
     return as_embeddings(*pair) if for_mixing else pair
 
 
 def _open(model: Any, dataset: Any) -> tuple[Network, Any]:
-    if hasattr(model, "trainable_weights") and is_of_a_task(dataset):
+    if isinstance(model, Network):
+        return model, None if dataset is None else as_examples(dataset)
+    if hasattr(type(model), "trainable_weights") and is_of_a_task(dataset):
         from pgdl_measures.networks.keras.network import KerasNetwork  # only now, since it starts TensorFlow
 
         examples = as_examples(dataset)

@@ -40,14 +40,18 @@ class Checked(NamedTuple):
         return f"{state} {reading} {behaviour[0]:.5e} {behaviour[1]:.5e}"
 
 
-def check_run(model: Any, data: Any, accuracy: float | None, is_for_built_in: bool, reads_all: bool) -> Checked:
+def check_run(
+    model: Any, data: Any, accuracy: float | None, is_for_built_in: bool, reads_all: bool, holder: Any = Checked
+) -> Checked:
     """`accuracy` is the table's, on the training set. Without `reads_all`, only a sample of the examples is opened."""
     _require_finite_weights(model)
-    is_stream = isinstance(Declared.of(data).data, Iterator)
+    bare = Declared.of(data).data
+    held = getattr(getattr(bare, "dataset", bare), "__dict__", {}).values()
+    is_stream = any(isinstance(own, Iterator) for own in (bare, *held))
     try:
         if is_stream and not is_for_built_in:
             raise InputError("its examples can be read only once")
-        opened = open_both(model, data, holder=check_run, some=None if reads_all else _FIRST_LOOK)
+        opened = open_both(model, data, holder=holder, some=None if reads_all else _FIRST_LOOK)
     except Exception as error:  # the user's own code may raise any kind
         if isinstance(error, Diverged) or (is_stream and is_for_built_in):
             raise
@@ -76,7 +80,7 @@ def _require_accuracy(opened: Opened, expected: float) -> None:
     found = np.mean(predicted == examples.labels[chosen])
     if found < least - _STANDARD_ERRORS * np.sqrt(least * (1 - least) / len(chosen)):
         raise WrongRun(
-            f"its accuracy on {len(chosen):,} of the loaded examples is {found:.1%}, and the table's training accuracy "
-            f"is {expected:.1%}. Check that the loader takes this run's checkpoint, and gives its training set with "
-            "the same preprocessing and class numbers, and without augmentation."
+            f"the loaded model's accuracy on {len(chosen):,} training examples is {found:.1%}, and the table's is "
+            f"{expected:.1%}. Check that the loader takes this run's checkpoint, and gives its training set with the "
+            "same preprocessing and class numbers, and without augmentation."
         )

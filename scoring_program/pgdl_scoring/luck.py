@@ -61,27 +61,19 @@ class Luck:
         self.grid_draws = max((shuffles or SHUFFLES) * GRID_DRAWS // SHUFFLES // len(KINDS), SHUFFLES_PER_LOOK * looks)
         self._by_ties: dict[bytes, Simulation] = {}
 
-    def shuffled_scores(self, values: np.ndarray) -> np.ndarray:
-        """The scores of `values` dealt to the models at random. Only their ties matter, not their size."""
-        return self._shuffling(values).whole()
-
-    @cached_property
-    def grid_scores(self) -> np.ndarray:
-        """The scores of measures that move with the hyperparameters at random and know nothing of the gaps."""
-        return self._blind.whole()
-
     def nulls_for(self, measures: Sequence[tuple[np.ndarray, float]]) -> list[tuple[np.ndarray, np.ndarray]]:
         """For each pair of values and their score: as many shuffled and grid scores as settle all the verdicts."""
-        shuffling = [self._shuffling(values) for values, _ in measures]
+        shuffling = [self.shuffling(values) for values, _ in measures]
         thresholds = SIGNIFICANCE, _per_look(self._looks)
         scores: dict[Simulation, list[float]] = defaultdict(list)
         for simulation, (_, score) in zip(shuffling, measures, strict=True):
             scores[simulation].append(score)
-            scores[self._blind].append(score)
+            scores[self.blind].append(score)
         nulls = {simulation: simulation.enough_for(own, thresholds) for simulation, own in scores.items()}
-        return [(nulls[simulation], nulls[self._blind]) for simulation in shuffling]
+        return [(nulls[simulation], nulls[self.blind]) for simulation in shuffling]
 
-    def _shuffling(self, values: np.ndarray) -> Simulation:
+    def shuffling(self, values: np.ndarray) -> Simulation:
+        """Of `values` dealt to the models at random. Only their ties matter, not their size."""
         ties = np.unique(values, return_counts=True)[1]
         is_nearly_untied = self._is_large and np.sum(ties * (ties - 1)) < _FEW_TIES * len(values) ** 2
         ranks = np.arange(len(values)) if is_nearly_untied else np.repeat(np.arange(len(ties)), ties)
@@ -93,7 +85,9 @@ class Luck:
         return self._by_ties.setdefault(ranks.tobytes(), self._in_stages(self._least, self.shuffles, draw))
 
     @cached_property
-    def _blind(self) -> Simulation:
+    def blind(self) -> Simulation:
+        """Of measures that move with the hyperparameters at random, and know nothing of the gaps."""
+
         def draw(stage: int, count: int) -> np.ndarray:
             return self._blind_scores(count, _STREAMS * stage + 1)
 

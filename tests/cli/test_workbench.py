@@ -4,6 +4,7 @@ import inspect
 import re
 import runpy
 import shlex
+import shutil
 import sys
 import zipfile
 
@@ -13,7 +14,7 @@ import pytest
 import pgdl as api
 from pgdl.submissions.settings import split_settings
 from pgdl.submissions.trying import Trial, projected_seconds
-from pgdl_ingestion import progress
+from tests.networks.checks import needs_torch
 from tests.support import ROOT, TINY_VALUES, ingest, read, run, with_numpy_workers, with_warm_workers, write_submission
 
 VARIANTS = "result = {'up': number, 'down': -number, 0.5: number % 3}"
@@ -56,7 +57,6 @@ def test_try_opens_the_debugger_in_the_submissions_own_frame(data, tmp_path):
 def test_projections_count_the_work_for_a_task_once():
     assert projected_seconds([Trial("a", 0, 11), Trial("b", 0, 1)], 10) == 20
     assert projected_seconds([Trial("a", 0, 1), Trial("b", 0, 3)], 10) == 20
-    assert progress.projected_seconds(13, [11, 1, 1], 7) == 20 and progress.projected_seconds(12, [11, 1], 8) == 0
 
 
 @with_numpy_workers
@@ -143,13 +143,17 @@ def test_settings_after_a_colon(argument, expected):
 @with_warm_workers
 @pytest.mark.tutorial
 def test_the_tutorial(pgdl, tmp_path):
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL)
-    for kind, block in blocks:
+    needs_torch()
+    shutil.copytree(ROOT / "examples/text_study", tmp_path, dirs_exist_ok=True)
+    for kind, block in re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL):
         if kind == "python":
             with (tmp_path / "my_measure/complexity.py").open("a") as source:
                 source.write(block)
-        for command in block.splitlines() if kind == "sh" else ():
-            result = pgdl(*shlex.split(command)[1:])
-            assert result.status == 0, result.text
-    assert r"my\_measure{[}lowest tenth{]} &" in (tmp_path / "results/comparison.tex").read_text()
-    assert len(api.attempts()) == 5 and (tmp_path / "submission.zip").exists()
+        for program, *arguments in map(shlex.split, block.splitlines() if kind == "sh" else ()):
+            result = pgdl(*arguments) if program == "pgdl" else run(sys.executable, *arguments)
+            assert result.status == 0 and "kipped" not in result.text, result.text
+    assert "passed the check" in result.text
+    assert r"my\_measure{[}distance{]} &" in (tmp_path / "paper/comparison.tex").read_text()
+    assert api.attempts().groupby("task").size().to_dict() == {"fashion_demo": 4, "runs": 5}
+    on_the_demo = read("results/my_measure_distance/fashion_demo.predict")["model_0"]
+    assert api.try_submission("submission.zip", models=["model_0"]).value[0] == pytest.approx(on_the_demo)

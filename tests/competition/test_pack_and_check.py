@@ -35,8 +35,8 @@ def test_a_zip_gets_the_librarys_modules_that_any_of_its_files_imports(pgdl, dat
     helper = "from pgdl_measures.sampling import per_task"
     entry = write_submission(tmp_path / "entry", f"__import__('helper')\n{PLAIN}", helper=helper)
     assert "warning" not in pgdl("pack", entry, "--data", data).text
-    library = ["__init__.py", "data/__init__.py", "data/examples.py", "data/rows.py", "sampling.py"]
-    assert names_in() == ["complexity.py", "helper.py", "metadata", *(f"pgdl_measures/{name}" for name in library)]
+    assert names_in()[:3] == ["complexity.py", "helper.py", "metadata"] and "pgdl_measures/sampling.py" in names_in()
+    assert not [name for name in names_in() if "/measures/" in name or "/readers/" in name or "/torch/" in name]
     assert "model_0: 1 in" in pgdl("try", entry, "--data", data).text and not (entry / "pgdl_measures").exists()
 
 

@@ -11,7 +11,7 @@ from pgdl_ingestion.files import InputError
 from pgdl_ingestion.tasks import find_shards, match_name
 from pgdl_ingestion.worker.config import read_config
 from pgdl_ingestion.worker.dataset import load_dataset
-from pgdl_ingestion.worker.old_entries import advice
+from pgdl_ingestion.worker.failures import advice
 from pgdl_scoring.sample_size import count_records
 from tests.support import ingest, with_numpy_workers, write, write_submission
 

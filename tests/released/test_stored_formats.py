@@ -2,8 +2,7 @@
 
 from pgdl.competition.submitting import _earlier_submission
 from pgdl.studies.attempts import attempts
-from pgdl.tasks.aside import tasks_set_aside
-from pgdl.tasks.selection import scored_tasks
+from pgdl.tasks.selection import scored_tasks, tasks_set_aside
 from pgdl_ingestion.cache import Cache
 from tests.support import write
 

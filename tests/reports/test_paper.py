@@ -14,11 +14,10 @@ import pytest
 
 import pgdl as api
 from benchmarks.large_studies import simulated_study
-from pgdl.reports.bibliography import bibliography, entries
-from pgdl.reports.figures import KINDS, draw_figures
+from pgdl.reports.figures import draw_figures
 from pgdl.reports.fonts import families_for
-from pgdl.reports.literature import CITED_FOR
-from pgdl.reports.statistics import STATISTICS
+from pgdl.reports.literature import CITED_FOR, STATISTICS, bibliography, entries
+from pgdl.reports.replacing import FIGURES
 from pgdl.reports.tex import comparison_table
 from pgdl.reports.tex_text import escape
 from pgdl.submissions.catalogue import CATALOGUE
@@ -147,7 +146,7 @@ def test_no_name_or_legend_is_cut_short_in_a_figure_and_dropped_measures_are_cou
             assert np.all(np.array(box[:2]) > -0.01) and np.all(
                 np.add(box[:2], box[2:]) < figure.get_size_inches() + 0.01
             ), kind
-    assert set(figures) == set(KINDS) and "the best 3 of 5 measures" in " ".join(
+    assert set(figures) == set(FIGURES) and "the best 3 of 5 measures" in " ".join(
         figures["correlations"].get_suptitle().split()
     )
     shown = {"".join(label.get_text().split()) for label in figures["scores"].axes[0].get_yticklabels()}

@@ -86,7 +86,7 @@ def test_in_a_random_search_a_good_measure_clears_and_noise_does_not():
     assert "bins that hold equally many runs (lr into 3, weight_decay into 3, dropout into 3)" in reference.caveat
     assert np.bincount(reference.codes[:, 0]).tolist() == [40, 40, 40]
     luck, rng = Luck(reference), np.random.default_rng(1)
-    nulls = luck.shuffled_scores(values), luck.grid_scores
+    nulls = luck.shuffling(values).whole(), luck.blind.whole()
 
     def clears(measures):
         scores = reference.scorer.scores(reference.gaps, measures)

@@ -61,23 +61,23 @@ def reference(tmp_path):
 
 
 def test_the_level_and_small_p_values_are_those_of_all_the_draws(reference, monkeypatch):
-    quick = Luck(reference, 3000).shuffled_scores(reference.gaps)
+    quick = Luck(reference, 3000).shuffling(reference.gaps).whole()
     monkeypatch.setattr(luck, "LARGE_TASK", 10**6)
-    exact = Luck(reference, 3000).shuffled_scores(reference.gaps)
+    exact = Luck(reference, 3000).shuffling(reference.gaps).whole()
     assert level(quick) == level(exact) and np.sort(quick)[-150:].tolist() == np.sort(exact)[-150:].tolist()
     assert p_value(np.median(exact), quick) == pytest.approx(0.5, abs=0.07)
 
 
 def test_a_simulation_is_cached_by_all_that_it_depends_on(reference, tmp_path, pgdl):
-    first = Luck(reference, 200, simulator=simulate_once).grid_scores
+    first = Luck(reference, 200, simulator=simulate_once).blind.whole()
     path, further = sorted(tmp_path.glob("cache/luck/*/*"), key=lambda path: path.stat().st_size)
     for part in (path, further):
         np.save(part, np.load(part) + 1)
-    assert len(first) == 200 and (Luck(reference, 200, simulator=simulate_once).grid_scores == first + 1).all()
-    assert Luck(reference, 200, seed=1, simulator=simulate_once).grid_scores.max() < 1
+    assert len(first) == 200 and (Luck(reference, 200, simulator=simulate_once).blind.whole() == first + 1).all()
+    assert Luck(reference, 200, seed=1, simulator=simulate_once).blind.whole().max() < 1
     path.write_bytes(b"damaged")
     further.write_bytes(b"")
-    assert (Luck(reference, 200, simulator=simulate_once).grid_scores == first).all()
+    assert (Luck(reference, 200, simulator=simulate_once).blind.whole() == first).all()
     assert pgdl("cache", "--clear").status == 0 and not list(tmp_path.glob("cache/luck/*/*"))
 
 
@@ -93,7 +93,7 @@ def test_draws_stop_early_only_where_every_verdict_is_plain(reference):
     simulation, values = Luck(reference), reference.gaps
     few = simulation.nulls_for([(values, 0.0), (values, 0.99)])[0]
     assert list(map(len, few)) == [1000, 1000]
-    close = [(values, level(own)) for own in (simulation.shuffled_scores(values), simulation.grid_scores)]
+    close = [(values, level(own)) for own in (simulation.shuffling(values).whole(), simulation.blind.whole())]
     assert list(map(len, simulation.nulls_for(close)[0])) == [5000, 4000]
     assert len(Luck(reference, 1500).nulls_for([(values, 0.99)])[0][0]) == 1500  # --shuffles is the least number
 
@@ -105,7 +105,7 @@ def test_further_grid_draws_add_to_the_first_and_repeat_none(reference):
         runs.append(np.concatenate(list(scores)))
         return runs[-1]
 
-    more = Luck(reference, 1000, simulator=counting).grid_scores
+    more = Luck(reference, 1000, simulator=counting).blind.whole()
     assert list(map(len, runs)) == [1000, 1000, 2000] and len({own[:500].tobytes() for own in runs}) == 3
     assert np.array_equal(more, luckiest(np.concatenate(runs)))
 

@@ -33,14 +33,14 @@ def reference(tmp_path):
 def test_levels_on_the_real_gaps(shared, task, mean, chance, additive, grid, ceiling):
     real = read_reference(find_references(shared / "golden/real_gaps")[task])
     luck = Luck(real)
-    shuffled = 100 * luck.shuffled_scores(real.gaps)
+    shuffled = 100 * luck.shuffling(real.gaps).whole()
     assert shuffled.mean() == pytest.approx(mean, rel=0.06)
     assert level(shuffled) == pytest.approx(chance, rel=0.08)
     sums = BlindMeasures(np.random.default_rng(0), real.codes, real.codes).draw(20_000)[
         KINDS.index("additive") :: len(KINDS)
     ]
     assert 100 * level(real.grid.scores(real.gaps, sums)) == pytest.approx(additive, rel=0.1)
-    assert 100 * level(luck.grid_scores) == pytest.approx(grid, rel=0.1)
+    assert 100 * level(luck.blind.whole()) == pytest.approx(grid, rel=0.1)
     assert 100 * luck.noise_ceiling == pytest.approx(ceiling, abs=2)
 
 

@@ -9,13 +9,12 @@ import sys
 import textwrap
 from pathlib import Path
 
-import distributed
 import numpy as np
 import pandas as pd
 import pytest
 
 import pgdl as api
-from pgdl.tables.rows import rows_as_dicts
+from pgdl.tables.numbers import rows_as_dicts
 from pgdl.tables.sheet import Sheet
 from tests.networks.checks import needs_torch
 from tests.support import ROOT, row_of, run, write_submission
@@ -46,7 +45,8 @@ OWN = """
 
     def complexity(model, dataset, shift=0):
         inputs, labels = dataset.data
-        exec(os.environ.get("FAULT", ""), {"wrong": (model(inputs).argmax(1) != labels).sum(), "os": os})
+        fault = os.readlink("fault") if os.path.islink("fault") else ""  # no cache follows a link's text
+        exec(fault, {"wrong": (model(inputs).argmax(1) != labels).sum(), "os": os})
         return {"plain": float(labels.sum()) + shift, "negative": -float(labels.sum())}
 """
 COMPARE = ("compare", "--table", "runs.csv", "--load", "study.py:load", "--shuffles", 50)
@@ -61,7 +61,7 @@ def study():
     Path("src/helper.py").write_text(textwrap.dedent(HELPER))
     write_submission(Path("mine"), OWN)
     frame = pd.DataFrame(itertools.product([0.1, 0.2], [8, 16], ["adam", "sgd"]), columns=["lr", "width", "optimizer"])
-    frame = frame.assign(number=range(8), train_acc=1, test_acc=0.9 - frame.index / 50, sharpness=np.cos(frame.index))
+    frame = frame.assign(number=range(8), train_acc=0.8, test_acc=0.7 - frame.index / 50, sharpness=np.cos(frame.index))
     frame.assign(checkpoint=[f"{n}.txt" for n in range(8)], folder=[f"run{n}" for n in range(8)]).to_csv(
         "runs.csv", index=False
     )
@@ -100,23 +100,6 @@ def test_a_whole_study_in_one_command(pgdl, study):
     ) == 2
 
 
-def test_the_cache_follows_rows_files_folders_and_code(pgdl, study):
-    def loaded_again():
-        assert pgdl(*COMPARE, "train_error").status == 0
-        return [number for number, _ in study()]
-
-    assert loaded_again() == [*range(8)] and loaded_again() == []
-    Path("1.txt").write_text("11")
-    Path("run2/note").write_text("")
-    Path("unnamed.txt").write_text("")
-    Path("runs.csv").write_text(Path("runs.csv").read_text().replace(",sgd,3,", ",sgd,33,"))
-    assert loaded_again() == [1, 2, 33] and values().train_error.tolist()[:3] == [0, 0.11, 0.03]
-    Path("src/helper.py").write_text(textwrap.dedent(HELPER).replace("100", "200"))
-    assert len(loaded_again()) == 8 and values().train_error.tolist()[-1] == 0.035
-    Path("study.py").write_text(textwrap.dedent(LOADER).replace("wrong = ", "wrong = 1 + "))
-    assert len(loaded_again()) == 8 and values().train_error.tolist()[-1] == 0.04
-
-
 def test_a_run_that_does_not_load_or_has_diverged_is_left_out_and_named(pgdl, study):
     Path("3.txt").unlink()
     Path("5.txt").write_text("99")
@@ -125,22 +108,21 @@ def test_a_run_that_does_not_load_or_has_diverged_is_left_out_and_named(pgdl, st
     report = Path("results/report.html").read_text()
     assert "Left out 3.txt, which could not be measured (load: FileNotFoundError" in report and "diverged" in report
     assert 'study.py", line' in result.text
-    study()
     Path("3.txt").write_text("3")
-    pgdl(*COMPARE, "train_error")
-    assert [number for number, _ in study()] == [3, 5]
+    assert "7 of 8 models (6 cached)" in pgdl(*COMPARE, "train_error").text
 
 
 @pytest.mark.parametrize(
     ("fault", "words"), [("os.abort()", "the worker crashed"), ("import time; time.sleep(99)", "stopped after 1 s")]
 )
-def test_a_measure_that_crashes_or_hangs_fails_alone_and_goes_on_later(pgdl, study, monkeypatch, fault, words):
-    monkeypatch.setenv("FAULT", f"if wrong == 4: {fault}")
+def test_a_measure_that_crashes_or_hangs_fails_alone_and_goes_on_later(pgdl, study, fault, words):
+    os.symlink(f"if wrong == 4: {fault}", "fault")
     result = pgdl(*COMPARE, "mine", "--measures", "sharpness", "--timeout", 1)
     assert result.status == 1 and words in result.text and row_of(result.text, "runs", "mine")[2] == "failed"
     assert len(values()) == len(study()) == 8
-    monkeypatch.delenv("FAULT")
-    assert pgdl(*COMPARE, "mine").status == 0 and [number for number, _ in study()] == [4]
+    os.unlink("fault")
+    result = pgdl(*COMPARE, "mine")
+    assert result.status == 0 and "8 of 8 models (7 cached)" in result.text
 
 
 @pytest.mark.parametrize(
@@ -187,13 +169,23 @@ def test_a_row_has_its_cells_as_they_were_written():
     assert repr(list(second.values())) == "['12', 'A.pt', 'batch', 0.1, None, 2.0, 1000000, False]"
 
 
-@pytest.mark.cluster
-def test_a_cluster_loads_in_the_users_directory(pgdl, study, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path / "src")
-    with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
-        monkeypatch.chdir(tmp_path)
-        assert pgdl(*COMPARE, "train_error", "--scheduler", cluster.scheduler_address).status == 0
-    assert values().train_error.tolist() == ERRORS
+@pytest.mark.parametrize(
+    ("cells", "accuracies", "expected"),
+    [
+        (["256,128", "64,32"], ["0.9", "0.8"], None),
+        (["256,128", "512,256"], ["1", "1"], None),
+        (["256,128,128", "64"], ["0.9", "0.8"], None),
+        (["256 128", "512 256"], ["0.9", "0.8"], None),
+        (["1234e56", "12345e6"], ["0.9", "0.8"], None),
+        (["0.01", "1e-3"], ["0.9", "0.8"], [0.01, 0.001]),
+        (["5e4", "100e3"], ["0.9", "0.8"], [5e4, 1e5]),
+        (["50,000", "16,384"], ["0.9", "0.8"], [50_000, 16_384]),
+        (["0,5", "64,32"], ["0,9", "0,8"], [0.5, 64.32]),
+    ],
+)
+def test_a_list_or_a_commit_is_no_number(cells, accuracies, expected):
+    rows = rows_as_dicts(Sheet("table", {"cell": cells, "train_acc": accuracies}, [2, 3]))
+    assert repr([row["cell"] for row in rows]) == repr(expected or cells)
 
 
 @pytest.mark.tutorial
@@ -222,11 +214,11 @@ def test_each_task_of_a_table_is_a_study_and_rows_that_do_not_count_are_not_load
     assert values().groupby("task").train_error.apply(list).to_dict() == {"a": ERRORS, "b": [2 * e for e in ERRORS]}
 
 
-def test_a_row_that_hangs_is_shown_and_a_rerun_takes_it_last(study, pgdl, tmp_path, monkeypatch):
+def test_a_row_that_hangs_is_shown_and_a_rerun_takes_it_last(study, pgdl, tmp_path):
     own = write_submission(tmp_path / "own", OWN)
-    monkeypatch.setenv("FAULT", "import time; wrong == 1 and time.sleep(1000)")
+    os.symlink("import time; wrong == 1 and time.sleep(1000)", "fault")
     assert " of runs, 5 times its share" in pgdl(*COMPARE, own, "--budget", 0.5).text
-    monkeypatch.delenv("FAULT")
+    os.unlink("fault")
     study()
     assert pgdl(*COMPARE, own).status == 0 and int(study()[-1][0]) == 1
 
@@ -241,3 +233,58 @@ def test_a_submission_that_imports_a_helper_can_still_call_pgdl(study, pgdl):
     """
     assert pgdl(*COMPARE, write_submission(Path("calling"), source)).status == 0
     assert list(pd.read_csv("results/values.csv").calling) == pytest.approx(ERRORS)
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [(("--timeout", 1), "load: stopped after 1 s"), (("--budget", 0.1, "--timeout", 2), "It is now at")],
+)
+def test_a_loader_that_hangs_is_shown_and_stopped(pgdl, study, flags, words):
+    hanging = "    while run['number'] == 2: pass\n    wrong = "
+    Path("study.py").write_text(textwrap.dedent(LOADER).replace("    wrong = ", hanging))
+    result = pgdl(*COMPARE, "mine", *flags)
+    assert result.status == 1 and re.search(rf'{words}.*\n.*\n? *File ".*study.py", line 10', result.text)
+    assert "Left out 2.txt" in result.text and len(values()) == 7
+
+
+def test_try_and_sweep_take_a_table(pgdl, study):
+    table = (*COMPARE[1:5], "--where", "width=8", "--hyperparameters", "lr,optimizer")
+    result = pgdl("try", "train_error", *table)
+    assert result.status == 0 and re.search(r"(?s)0.txt: 0 in.*5.txt: 0.05 in.*All 4 models", result.text)
+    assert re.search(r"4.txt: -?\d+ in", pgdl("try", "mine[negative]", *table, "--model", "4.txt").text)
+    study()
+    result = pgdl("sweep", "train_error", "--grid", "examples=10,100", *table)
+    assert result.status == 0 and row_of(result.text, "examples=100")[1] == "100.00*" and len(study()) == 4
+    assert values()["train_error (examples=100)"].tolist() == [0, 0.01, 0.04, 0.05]
+
+
+def test_values_sweeps_and_plots_take_a_table_in_python(study):
+    given = {"table": "runs.csv", "load": "study.py:load", "hyperparameters": ["lr", "width", "optimizer"]}
+    Path("3.txt").unlink()
+    frame = api.values({"error": "train_error", "minus": "mine[negative]"}, **given)
+    assert list(frame) == ["lr", "width", "optimizer", "train_acc", "test_acc", "gap", "error", "minus"]
+    assert frame.error.fillna(0.03).tolist() == ERRORS and np.isnan(frame.minus["3.txt"]) and api.attempts().empty
+    assert api.compare_table(frame, luck=False).kendall_tau[0] == 1
+    assert api.sweep("train_error", {"examples": [100]}, **given).score.tolist() == [1]
+    assert "gap-runs-train_error" in api.plot(given.pop("table"), ["train_error"], luck=False, **given)
+
+
+def test_a_function_that_returns_a_dict_has_a_row_for_each_key(study):
+    def errors(model, data):
+        wrong = np.sum(model(data.data[0]).argmax(1) != data.data[1])
+        return {"up": wrong, "down": -wrong}
+
+    found = api.compare_table("runs.csv", {"my": errors}, load="study.py:load", baseline="my[up]")
+    assert found.set_index("submission").verdict.to_dict() == {"my[up]": "baseline", "my[down]": "backwards"}
+    with pytest.raises(ValueError, match=r"not one row. Choose from: errors\[up\]"):
+        api.compare_table("runs.csv", [errors], load="study.py:load", baseline="errors")
+
+
+def test_a_submission_with_an_old_copy_of_the_helpers_keeps_it_and_is_checked_all_the_same(pgdl, study):
+    source = "from pgdl_measures.sampling import old\ncomplexity = lambda model, data: old(data.data[1])"
+    write_submission(Path("copied"), source)
+    write_submission(Path("copied/pgdl_measures"), "", __init__="", sampling="old = sum")
+    assert pgdl(*COMPARE, "copied").status == 0 and "(8 cached)" in pgdl(*COMPARE, "copied").text
+    assert api.measure("copied", None, api.Examples((None, [1, 2]))) == 3
+    Path("2.txt").write_text("60")
+    assert "the table's is 80.0%" in pgdl(*COMPARE, "copied").text

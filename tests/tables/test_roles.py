@@ -13,7 +13,7 @@ import pytest
 
 import pgdl as api
 from pgdl.tables.choices import Choices
-from pgdl.tables.rows import rows_as_dicts
+from pgdl.tables.numbers import rows_as_dicts
 from pgdl.tables.runs import open_table
 from pgdl.tables.study import read_study, split_by_task
 from pgdl.tables.summaries import summary_rows

@@ -13,7 +13,7 @@ _CONTEXT.set_forkserver_preload(["numpy", "h5py", "tensorflow", "tf_keras", "sci
 
 def popen(command, *, env, pass_fds, stdout, cwd, **options):
     """For `WorkerProcess`. What a fork could not imitate gets a new interpreter."""
-    if command[0] != sys.executable or env["TF_USE_LEGACY_KERAS"] != "1":
+    if command[0] != sys.executable or env["TF_USE_LEGACY_KERAS"] != "1" or stdout is None:
         return subprocess.Popen(command, env=env, pass_fds=pass_fds, stdout=stdout, cwd=cwd, **options)
     return _Fork(command[2:4], env, cwd or os.getcwd(), [stdout.fileno(), *pass_fds])
 

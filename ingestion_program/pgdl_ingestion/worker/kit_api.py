@@ -8,10 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from ..files import InputError
-from .activations import MORE_ACTIVATIONS
 from .config import checked_layers, is_stack
 from .keras3 import translate
-from .more_layers import MORE_LAYERS
+from .more_layers import MORE_ACTIVATIONS, MORE_LAYERS
 
 
 class Sequential(tf.keras.Sequential):

@@ -1,10 +1,9 @@
-"""The worker's entry script: FOLDER REQUEST_FD REPLY_FD LIFELINE_FD, or --try PLAN."""
+"""The worker's entry script: FOLDER REQUEST_FD REPLY_FD LIFELINE_FD."""
 
 import atexit
 import contextlib
 import faulthandler
 import importlib.util
-import json
 import os
 import shutil
 import signal
@@ -14,7 +13,7 @@ from pathlib import Path
 
 def fork_guardian(folder: Path, lifeline: int, others: "list[int]") -> None:
     """A second process ends the whole group when the parent goes, even if the submission hangs inside C code."""
-    if os.fork() == 0:
+    if os.getpgrp() == os.getpid() and os.fork() == 0:  # at a terminal, the group is the user's
         for end in others:
             os.close(end)
         os.read(lifeline, 1)  # returns when the parent's end closes, however the parent died
@@ -33,13 +32,6 @@ def import_own_package() -> None:
 
 def main() -> None:
     sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != Path(__file__).resolve().parent]
-    if sys.argv[1] == "--try":
-        import_own_package()
-        from pgdl_ingestion.worker.trial import run_trial
-
-        plan = json.loads(sys.argv.pop())
-        del sys.argv[1:]
-        sys.exit(run_trial(plan))
     folder = Path(sys.argv[1])
     requests, replies, lifeline = map(int, sys.argv[2:])
     del sys.argv[1:]
@@ -53,8 +45,7 @@ def main() -> None:
     faulthandler.register(signal.SIGUSR1, stack, all_threads=False)
 
     import_own_package()
-    from pgdl_ingestion.worker.fast_exit import exit_fast
-    from pgdl_ingestion.worker.server import Server
+    from pgdl_ingestion.worker.server import Server, exit_fast
 
     with open(requests) as reader, open(replies, "w") as writer:
         server = Server(folder / "submission")

@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 from ..files import InputError
 from ..reads import is_installed
-from .host_memory import release_host_memory
+from .backend import release_host_memory
 
 _OURS = ("pgdl", "pgdl_ingestion", "pgdl_measures", "pgdl_scoring", "complexity", "__main__", "__mp_main__")
 _STARTED = time.time()

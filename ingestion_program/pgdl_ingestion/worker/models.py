@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tensorflow as tf
 
 from ..files import InputError
-from .config import checked_layers, is_stack
-from .graphs import build_graph
-from .kit_api import Sequential, model_def_to_keras_sequential
+from .config import checked_layers, inputs_of, is_stack
+from .kit_api import Sequential, make_layer, model_def_to_keras_sequential
 from .model_files import ModelFiles, require_fit
 from .settings import standard_settings
 
@@ -59,6 +59,29 @@ def build_model(layers: list[dict[str, Any]], input_shape: list[int]) -> Sequent
             return build_graph(checked_layers(layers), input_shape)
         model = model_def_to_keras_sequential(layers)
         model.build((None, *input_shape))
+    return model
+
+
+class GraphModel(tf.keras.Model):
+    """As with the kit's Sequential, a call can put its input on a gradient tape."""
+
+    def __call__(self, x: Any, tape: Any = None, *args: Any, **kwargs: Any) -> Any:
+        if tape:
+            tape.watch(x)
+        return super().__call__(x, *args, **kwargs)
+
+
+def build_graph(definitions: list[dict[str, Any]], input_shape: list[int]) -> GraphModel:
+    layers: list[Any] = []
+    outputs = {-1: tf.keras.Input(tuple(input_shape))}
+    for index, definition in enumerate(definitions):
+        layers.append(layers[definition["same_as"]] if "same_as" in definition else make_layer(definition))
+        inputs = [outputs[source] for source in inputs_of(definitions, index)]
+        outputs[index] = layers[-1](inputs if len(inputs) > 1 else inputs[0])
+    model = GraphModel(inputs=outputs[-1], outputs=outputs[len(definitions) - 1])
+    # Keras sorts `layers` in a way of its own, and a weights file goes by the config.
+    own = [layer for layer, definition in zip(layers, definitions) if "same_as" not in definition]
+    object.__setattr__(model, "layers_in_config_order", own)
     return model
 
 

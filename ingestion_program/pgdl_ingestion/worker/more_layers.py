@@ -72,3 +72,19 @@ def _along(x: tf.Tensor, axis: int, start: int, end: int) -> tf.Tensor:
 
 
 MORE_LAYERS = {kind.__name__: kind for kind in (Padding, Slice, AdaptivePooling, Elementwise)}
+
+
+def hard_sigmoid_6(x: tf.Tensor) -> tf.Tensor:
+    """Of slope 1/6, where Keras 2's has 1/5."""
+    return tf.nn.relu6(x + 3) / 6
+
+
+def hard_swish(x: tf.Tensor) -> tf.Tensor:
+    return x * hard_sigmoid_6(x)
+
+
+def gelu_tanh(x: tf.Tensor) -> tf.Tensor:
+    return x * (1 + tf.tanh(0.7978845608028654 * (x + 0.044715 * x**3))) / 2
+
+
+MORE_ACTIVATIONS = {function.__name__: function for function in (hard_sigmoid_6, hard_swish, gelu_tanh)}

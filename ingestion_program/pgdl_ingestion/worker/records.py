@@ -9,17 +9,8 @@ import numpy as np
 
 from ..files import InputError
 
-_DTYPES = {
-    1: "float32",
-    2: "float64",
-    3: "int32",
-    4: "uint8",
-    5: "int16",
-    6: "int8",
-    9: "int64",
-    10: "bool",
-    19: "float16",
-}
+_DTYPES = {1: "float32", 2: "float64", 19: "float16", 10: "bool"}
+_DTYPES.update({3: "int32", 4: "uint8", 5: "int16", 6: "int8", 9: "int64"})
 _LISTS = {2: "float_list", 3: "int64_list"}
 
 

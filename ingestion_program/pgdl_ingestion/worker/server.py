@@ -2,35 +2,34 @@
 
 from __future__ import annotations
 
+import bdb
 import contextlib
 import gc
 import importlib
+import io
 import json
 import os
+import pdb
 import sys
-import traceback
-import warnings
 from pathlib import Path
-from typing import IO, Any, Callable, Iterator
+from typing import IO, Any, Callable
 
 from ..files import InputError
-from ..frameworks import TENSORFLOW, TORCH, TORCH_IS_MISSING
+from ..frameworks import TORCH, TORCH_IS_MISSING
 from ..reads import IGNORE, WATCH, Reads
-from .backend import load_backend
+from .backend import load_backend, without_stderr
 from .entry import as_value, load_complexity
+from .failures import describe_failure, first_line, own_warnings, up_to_own_code
 from .loader_backend import open_loader
-from .old_entries import advice
 
-_MAX_CAUSE = 300
-_MAX_TRACEBACK = 8000
-_MAX_WARNINGS = 3
+_QUITTING = (KeyboardInterrupt, bdb.BdbQuit)
 
 
 class Server:
     """The framework is imported inside the requests, so that its absence is an answer and not a crash."""
 
-    def __init__(self, submission: Path, staged: Path | None = None) -> None:
-        self._submission, self._staged = submission, staged or submission
+    def __init__(self, staged: Path) -> None:
+        self._submission = self._staged = staged
         self._complexity: Callable[..., Any]
         self._reads = Reads(self._staged.parent)
         self._loaded: Any = None
@@ -43,33 +42,35 @@ class Server:
             request = json.loads(line)
             name = request.pop("do")
             try:
-                reply = self.answer(name, **request)
+                reply = getattr(self, f"_{name}")(**request)
             except BaseException as error:  # sys.exit() in a submission costs one model too
                 is_an_import = name == "import" or bool(request.get("function"))
                 reply = describe_failure(error, "cannot be imported: " * is_an_import)
+                if os.environ.get("PGDL_PDB") and reply["traceback"] and not isinstance(error, _QUITTING):
+                    print(reply["traceback"], file=sys.stderr)
+                    pdb.post_mortem(up_to_own_code(error.__traceback__, str(self._submission)))
             if os.getpid() != own_process:  # a child that the submission forked must not answer
                 os._exit(0)
             print(json.dumps(reply), file=replies, flush=True)
         self.has_finished = True
 
-    def answer(self, name: str, **request: Any) -> dict[str, Any]:
-        return getattr(self, f"_{name}")(**request)
-
-    def _start(self, keras: int, framework: str = TENSORFLOW) -> dict[str, Any]:
+    def _start(self, keras: int, framework: str, is_quiet: bool) -> dict[str, Any]:
         gc.disable()  # collections would take a fifth of the framework's import, and find next to nothing
         try:
-            self._framework, self._backend = framework, load_backend(framework)
-            return {"device": self._backend.start(keras)}
+            with without_stderr() if is_quiet else contextlib.nullcontext():
+                self._framework, self._backend = framework, load_backend(framework)
+                return {"device": self._backend.start(keras)}
         except ImportError as error:
             if framework == TORCH:
-                raise InputError(f"the submission needs PyTorch ({_first_line(error)}). {TORCH_IS_MISSING}") from None
+                raise InputError(f"the submission needs PyTorch ({first_line(error)}). {TORCH_IS_MISSING}") from None
             needed = "tensorflow and tf-keras" if keras == 2 else "tensorflow"
-            raise InputError(f"cannot load TensorFlow ({_first_line(error)}). Install {needed} there.") from None
+            raise InputError(f"cannot load TensorFlow ({first_line(error)}). Install {needed} there.") from None
         finally:
             gc.freeze()  # later collections then skip its millions of objects
             gc.enable()
 
-    def _import(self, settings: dict[str, Any]) -> dict[str, Any]:
+    def _import(self, folder: str | None, settings: dict[str, Any]) -> dict[str, Any]:
+        self._submission = Path(folder or self._staged)
         self._reads.spelled.update(own for own in settings.values() if isinstance(own, str))
         with self._reads.during(WATCH):
             self._complexity = load_complexity(self._submission, self._staged, settings, self._framework)
@@ -120,44 +121,16 @@ class Server:
         return {"memory": memory}
 
 
-@contextlib.contextmanager
-def own_warnings(submission: Path) -> Iterator[list[str]]:
-    """The first few that the submission's own code gives, for the console. All go to the log, as ever."""
-    own: list[str] = []
-    with warnings.catch_warnings():
-        show = warnings.showwarning
-
-        def note(message: Any, category: type[Warning], filename: str, *rest: Any) -> None:
-            is_own = category is UserWarning and filename.startswith(str(submission))
-            if is_own and len(own) < _MAX_WARNINGS and _first_line(message) not in own:
-                own.append(_first_line(message))
-            show(message, category, filename, *rest)
-
-        warnings.showwarning = note  # type: ignore[assignment]
-        yield own
-
-
-def describe_failure(error: BaseException, prefix: str) -> dict[str, Any]:
-    # By name, since the measures' classes are the submission's own.
-    if isinstance(error, InputError) or type(error).__name__ == "Unsupported":
-        return {"error": str(error), "traceback": "", "kind": type(error).__name__}
-    frames = error.__traceback__
-    while frames is not None and frames.tb_frame.f_code.co_filename.startswith((str(Path(__file__).parent), "<frozen")):
-        frames = frames.tb_next
-    trace = "".join(traceback.format_exception(type(error), error, frames))
-    if len(trace) > _MAX_TRACEBACK:
-        trace = trace[: _MAX_TRACEBACK // 2] + "\n[...]\n" + trace[-_MAX_TRACEBACK // 2 :]
-    kind = type(error).__name__
-    # After these the process may be short of memory or half shut down.
-    spent = kind in (
-        "MemoryError",
-        "ResourceExhaustedError",
-        "InternalError",
-        "OutOfMemoryError",
-        "AcceleratorError",
-    ) or not isinstance(error, Exception)
-    return {"error": f"{prefix}{kind}: {_first_line(error)}{advice(error)}", "traceback": trace, "spent": spent}
-
-
-def _first_line(error: BaseException) -> str:
-    return str(error).strip().partition("\n")[0][:_MAX_CAUSE]
+def exit_fast(submission: Path) -> None:
+    """Spares the second that taking TensorFlow apart costs. It runs after the submission's own exit handlers."""
+    for module in list(sys.modules.values()):
+        names = getattr(module, "__dict__", {})
+        if str(names.get("__file__")).startswith(str(submission)):
+            names.clear()  # whatever only the module held is closed by its destructor
+    gc.collect()
+    gc.unfreeze()
+    for file in gc.get_objects():
+        if type(file) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
+            with contextlib.suppress(OSError, ValueError):
+                file.flush()
+    os._exit(0)

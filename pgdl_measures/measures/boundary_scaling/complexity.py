@@ -13,15 +13,9 @@ from scipy.special import ndtr
 
 from pgdl_measures import opened
 from pgdl_measures.measures.boundary_scaling.probes import BATCH_SIZE, task_probes
-from pgdl_measures.networks.base import (
-    MOMENTS,
-    Gradients,
-    margins,
-)
+from pgdl_measures.networks.base import MOMENTS, Gradients, margins
 from pgdl_measures.networks.layers import noisy_positions
-from pgdl_measures.sampling import (
-    require,
-)
+from pgdl_measures.sampling import require
 
 
 def complexity(

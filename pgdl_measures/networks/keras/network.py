@@ -11,15 +11,7 @@ import tensorflow as tf
 
 from pgdl_measures.data.layouts import FIRST, LAST, Tokens
 from pgdl_measures.network import BATCH_SIZE, batched, examples_per_call, logits_of
-from pgdl_measures.networks.base import (
-    MOMENTS,
-    Affine,
-    Gradients,
-    Network,
-    Reading,
-    Unsupported,
-    require_smooth,
-)
+from pgdl_measures.networks.base import MOMENTS, Affine, Gradients, Network, Reading, Unsupported, require_smooth
 from pgdl_measures.networks.keras import passes
 from pgdl_measures.networks.keras import weights as keras_weights
 from pgdl_measures.networks.keras.device import alone_in_float32
@@ -87,12 +79,7 @@ class KerasNetwork(Network):
     def layers(self) -> Sequence[Layer]:
         own = self._own_kernels()
         return [
-            Layer(
-                step.sources,
-                is_linear(step.layer, own),
-                hasattr(step.layer, "strides"),
-            )
-            for step in self._steps()
+            Layer(step.sources, is_linear(step.layer, own), hasattr(step.layer, "strides")) for step in self._steps()
         ]
 
     @property
@@ -119,22 +106,12 @@ class KerasNetwork(Network):
         inputs, options = self.layout.rows_for_model(inputs), (self._sites(positions), keep)
         inside = tuple(positions) != (0,)
         examine = self._batched(
-            passes.gradients,
-            options,
-            inputs,
-            labels,
-            size=batch_size,
-            looks_inside=inside,
-            fold=keep in ("", MOMENTS),
+            passes.gradients, options, inputs, labels, size=batch_size, looks_inside=inside, fold=keep in ("", MOMENTS)
         )
         for start in range(0, len(labels), batch_size):
             rows = slice(start, start + batch_size)
             logits, energies, *kept = (part.numpy() for part in examine(inputs[rows], labels[rows]))
-            yield (
-                Gradients(logits, energies, *kept)
-                if keep == MOMENTS
-                else Gradients(logits, energies, None, None, *kept)
-            )
+            yield Gradients(logits, energies, *([] if keep == MOMENTS else [None, None]), *kept)
 
     def jacobian_squares(self, inputs: Any, batch_size: int) -> float:
         require_smooth(self)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from pgdl_ingestion.worker.host_memory import release_host_memory
+from pgdl_ingestion.worker.backend import release_host_memory
 from pgdl_ingestion.worker.model_files import ModelFiles
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..host_memory import release_host_memory
+from ..backend import release_host_memory
 from .models import load_model
 from .precision import Precision
 from .shards import ShardDataset
