@@ -15,8 +15,8 @@ from pgdl.studies.fractal import settings_of
 from pgdl.submissions.catalogue import measure_module, sample_modules
 from pgdl_ingestion.tasks import Task
 from pgdl_ingestion.worker.dataset import load_dataset
-from pgdl_ingestion.worker.memory import release_memory
 from pgdl_ingestion.worker.models import load_model
+from pgdl_ingestion.worker.tensorflow_backend import release_memory
 from pgdl_measures import network
 from pgdl_measures.measures import jacobian
 from pgdl_measures.networks.keras import plain

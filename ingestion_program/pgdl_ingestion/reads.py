@@ -27,6 +27,7 @@ WATCH, IGNORE = "watch", "ignore"
 _STANDARD = tuple(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "platstdlib"))
 _LIBRARIES = (*_STANDARD, *site.getsitepackages(), site.getusersitepackages(), str(Path(__file__).parent), "<frozen")
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[a-z]\w{0,11}")
+_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
 _OF_THE_SYSTEM = ("/dev/", "/proc/", "/sys/")
 
 
@@ -56,24 +57,30 @@ class Reads:
         self._ignored: set[str] = set()  # what it wrote itself, and the examples, which are in the key already
         self._sources: dict[str, Any] = {}  # its own modules, by their files
         self._packages: set[str] = set()  # all that those may import
-        self._mode = ""
+        self._mode, self._modules_seen = "", 0
         read_variable, open_file = type(os.environ).__getitem__, io.open
 
         def noting_variable(variables: Any, name: Any) -> Any:
             frame: Any = sys._getframe(1)
-            while frame.f_back and frame.f_code.co_filename.endswith(("os.py", " os>", "_abc.py", "_abc>")):
+            while (
+                self._mode and frame.f_back and frame.f_code.co_filename.endswith(("os.py", " os>", "_abc.py", "_abc>"))
+            ):
                 frame = frame.f_back
             if self._mode == WATCH and isinstance(name, str) and not is_installed(frame.f_code.co_filename):
                 self._found.setdefault(f"${name}", state_of(f"${name}", self._variables))
             return read_variable(variables, name)
 
         def noting_open(file: Any, mode: str = "r", *rest: Any, **keywords: Any) -> Any:
-            self._audit("open", (file, mode, os.O_RDONLY if "r" in mode else os.O_WRONLY))
+            noting_event("open", (file, mode, os.O_RDONLY if "r" in mode else os.O_WRONLY))
             return open_file(file, mode, *rest, **keywords)
+
+        def noting_event(event: str, arguments: tuple[Any, ...]) -> None:  # a method would be far slower to call
+            if event in _EVENTS and self._mode:
+                self._note_event(event, arguments)
 
         type(os.environ).__getitem__ = noting_variable  # type: ignore[method-assign]
         if hasattr(sys, "addaudithook"):
-            sys.addaudithook(self._audit)
+            sys.addaudithook(noting_event)
         else:  # Python 3.7
             builtins.open = io.open = noting_open
 
@@ -85,7 +92,8 @@ class Reads:
             yield
         finally:
             self._mode = ""
-            if mode == WATCH:
+            if mode == WATCH and self._modules_seen != len(sys.modules):
+                self._modules_seen = len(sys.modules)
                 self._note_modules(before)
 
     def ignore(self, paths: Iterable[Any]) -> None:
@@ -102,17 +110,16 @@ class Reads:
             self._note(str(text))
         return self._found if len(self._found) <= MAX_READS else None
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._mode and event in ("open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"):
-            path, mode = arguments[0] or ".", self._mode
-            if isinstance(path, (str, bytes, os.PathLike)) and "importlib" not in sys._getframe(1).f_code.co_filename:
-                writes = event == "os.mkdir" and not os.path.exists(path)
-                if mode == IGNORE or writes or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT)):
-                    self.ignore([path])
-                elif event != "os.mkdir":
-                    self._mode = ""  # since a folder's state is a listing too
-                    self._note(os.fsdecode(path))
-                    self._mode = mode
+    def _note_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        path, mode = arguments[0] or ".", self._mode
+        if isinstance(path, (str, bytes, os.PathLike)) and "importlib" not in sys._getframe(2).f_code.co_filename:
+            writes = event == "os.mkdir" and not os.path.exists(path)
+            if mode == IGNORE or writes or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT)):
+                self.ignore([path])
+            elif event != "os.mkdir":
+                self._mode = ""  # since a folder's state is a listing too
+                self._note(os.fsdecode(path))
+                self._mode = mode
 
     def _note(self, path: str, even_if_installed: bool = False) -> None:
         """A relative path stays so, since from another working directory it names another file."""

@@ -50,7 +50,7 @@ class Numbers:
         be a list or a commit.
         """
         cells, numbers = self._sheet.columns[name], dict[str, Decimal | None]()
-        own_marks = cache(lambda: _decimal_marks(cells))
+        own_marks = cache(lambda: _decimal_marks(cells) or self._marks(strict))
         may_be_lists = cache(lambda: not strict and self._may_hold_lists(name))
         for cell in dict.fromkeys(cells):
             bare = _bare(cell)
@@ -59,7 +59,7 @@ class Numbers:
                 continue
             readings = {mark: _parse(bare, mark) for mark in ".," if _WITH[mark].fullmatch(bare)}
             if len(set(readings.values())) > 1:  # as 1,234 is
-                marks = own_marks() or self._marks
+                marks = own_marks()
                 is_unclear = len(marks) != 1 and "," in bare
                 if is_unclear and strict:
                     cause = f"{name} is {bare}, whose comma may mark decimals or thousands. Use points"
@@ -108,9 +108,12 @@ class Numbers:
     def _marks_by_column(self) -> dict[str, set[str]]:
         return {name: _decimal_marks(cells) for name, cells in self._sheet.columns.items()}
 
-    @cached_property
-    def _marks(self) -> set[str]:
-        return set().union(*self._marks_by_column.values())
+    def _marks(self, strict: bool) -> set[str]:
+        """Those of the whole table. For a setting, the comma of a list is none."""
+        columns = self._marks_by_column.items()
+        return {
+            mark for name, marks in columns for mark in marks if strict or mark == "." or not self._may_hold_lists(name)
+        }
 
 
 def _bare(cell: str) -> str:

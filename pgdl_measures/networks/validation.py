@@ -219,6 +219,6 @@ def _try(network: Network, examples: TrainingSet, found: Scan) -> tuple[np.ndarr
             "with the examples on the first axis"
         )
     is_smooth = network.has_gradients and examples.kind != TOKENS and not network.takes_whole_numbers
-    if is_smooth and (inputs % 1 == 0).all() and np.ptp(alone, axis=0).any():
+    if is_smooth and not ((few % 1).any() or (inputs % 1).any()) and np.ptp(alone, axis=0).any():
         network.takes_whole_numbers = np.array_equal(network.logits(few + np.float32(0.25)), alone)
     return logits, labels

@@ -8,6 +8,7 @@ import numpy as np
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.readers.checks import Diverged
 from pgdl_measures.data.readers.kinds import Declared
+from pgdl_measures.data.readers.sources import is_a
 from pgdl_measures.networks.validation import Opened, open_both, open_weights
 from pgdl_measures.runs.digest import digest_of
 
@@ -48,6 +49,8 @@ def check_run(
     bare = Declared.of(data).data
     held = getattr(getattr(bare, "dataset", bare), "__dict__", {}).values()
     is_stream = any(isinstance(own, Iterator) for own in (bare, *held))
+    if not is_for_built_in and isinstance(bare, tuple):  # the digest reads arrays whole in any case
+        reads_all &= not all(isinstance(own, np.ndarray) or is_a(own, "torch", "Tensor") for own in bare)
     try:
         if is_stream and not is_for_built_in:
             raise InputError("its examples can be read only once")

@@ -288,3 +288,8 @@ def test_a_submission_with_an_old_copy_of_the_helpers_keeps_it_and_is_checked_al
     assert api.measure("copied", None, api.Examples((None, [1, 2]))) == 3
     Path("2.txt").write_text("60")
     assert "the table's is 80.0%" in pgdl(*COMPARE, "copied").text
+
+
+def test_a_column_of_lists_does_not_unsettle_the_tables_numbers():
+    sheet = Sheet("table", {"widths": ["64,32"], "size": ["1,000"], "train_acc": ["0.9"]}, [2])
+    assert rows_as_dicts(sheet) == [{"widths": "64,32", "size": 1000, "train_acc": 0.9}]

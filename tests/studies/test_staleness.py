@@ -156,8 +156,8 @@ def test_what_a_submission_reads_outside_its_folder(data, tmp_path, monkeypatch)
     source = """
         import functools, glob, os, pathlib, sys
         import h5py, numpy as np
-        sys.path.append("lib")
-        import outside
+        sys.path += ["lib", "site-packages"]
+        import outside, installed
 
         AT_IMPORT = float(pathlib.Path("at_" + "import").read_text())
         once = functools.cache(lambda: np.load("onc" + "e.n" + "py".lower()))
@@ -166,10 +166,11 @@ def test_what_a_submission_reads_outside_its_folder(data, tmp_path, monkeypatch)
             print("a log of its own", file=open("log.txt", "a"))
             with h5py.File("in_c.h5") as file:
                 parts = [file["x"][()], AT_IMPORT, once(), outside.value(), len(glob.glob("folder/*"))]
-            return sum(parts) + os.path.exists("later.json") + ("SECRET" in os.environ)
+            return sum(parts) + installed.VALUE + os.path.exists("later.json") + ("SECRET" in os.environ)
     """
     entry = write_submission(tmp_path / "entry", source)
     write_submission(Path("lib"), "", outside="from further import value", further="value = lambda: 0")
+    write_submission(Path("site-packages"), "", installed="VALUE = 0")
     Path("folder").mkdir()
 
     def write_h5(value):
@@ -187,6 +188,7 @@ def test_what_a_submission_reads_outside_its_folder(data, tmp_path, monkeypatch)
         lambda: np.save("once", 1),
         lambda: write_h5(1),
         lambda: Path("lib/further.py").write_text("value = lambda: 1.0"),
+        lambda: Path("site-packages/installed.py").write_text("VALUE = 1.0"),
         lambda: Path("folder/new").touch(),
         lambda: Path("later.json").touch(),
         lambda: monkeypatch.setenv("SECRET", "a.token"),
