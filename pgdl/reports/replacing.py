@@ -55,9 +55,8 @@ def replacing_comparison(out: Path) -> Iterator[Path]:
         with FileLock(out / ".lock"):
             earlier = require_free(out, names=[name for name, _ in written])
             _write_list(out, earlier | written)  # so that after a kill both are known
-            moves = [(out / name, old / name) for name, _ in earlier] + [
-                (new / name, out / name) for name, _ in written
-            ]
+            moves = [(out / name, old / name) for name, _ in earlier]
+            moves += [(new / name, out / name) for name, _ in written]
             with contextlib.ExitStack() as undoing:
                 for source, target in moves:
                     target.parent.mkdir(parents=True, exist_ok=True)

@@ -124,7 +124,7 @@ def evaluate(
     for task in tasks:
         columns = {own.name: own for own in evaluation.columns(task) if own.run is None or own.run.is_scorable}
         rows = [name for name, own in columns.items() if f"{chosen}[".startswith(f"{own.contender.name}[")]
-        if rows and chosen not in columns and chosen not in evaluation.table_columns:
+        if rows and chosen and chosen not in columns and chosen not in evaluation.table_columns:
             raise InputError(f"The baseline {chosen!r} is not one row. Choose from: {', '.join(rows)}.")
         reference, entries = task.scored({name: own.values for name, own in columns.items()})
         known = attempts(reference)

@@ -4,7 +4,6 @@ import copyreg
 import hashlib
 import pickle
 import sys
-from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -64,7 +63,8 @@ class _Digester(pickle.Pickler):
             self.is_whole = False
             return [type(thing)]
         reduce = copyreg.dispatch_table.get(type(thing), lambda own: own.__reduce_ex__(5))
-        return [list(part) if isinstance(part, Iterator) else part for part in reduce(thing)]
+        parts = reduce(thing)  # whose fourth and fifth iterate over a list's or a dict's items
+        return [parts[:3], *(list(items or ()) for items in parts[3:5])]
 
 
 def _parts_of_code(thing: Any) -> list[Any]:
