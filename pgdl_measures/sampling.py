@@ -28,10 +28,11 @@ def stored(dataset: Any, indices: np.ndarray) -> tuple[rows.Rows, np.ndarray]:
     if rows.has_room(len(distinct) * rows.row_bytes(examples.shape), 0.5):  # half, beside what is made of them
         held: Any = rows.counted(examples.inputs(distinct))
     else:
-        held = rows.Spool(len(distinct), examples.shape)
+        held = rows.Spool(len(distinct), examples.shape, examples.dtype)
         for chunk in examples.chunks(distinct):
             held.append(chunk)
-    return rows.Rows(len(indices), examples.shape, lambda which: held[places[which]]), examples.labels[indices]
+    inputs = rows.Rows(len(indices), examples.shape, lambda which: held[places[which]], examples.dtype)
+    return inputs, examples.labels[indices]
 
 
 def draw_batches(rng: np.random.RandomState, examples: int, batches: int, batch_size: int) -> np.ndarray:

@@ -18,8 +18,8 @@ class Examples:
         What the examples are. By default it is read from the model and the shape.
     channels : {"first", "last", "none"}, optional
         Where an example has its channel axis.
-    label : str, optional
-        The labels' column or key, if it is neither `label` nor `labels`.
+    label : str or int, optional
+        The labels' column or key, if it is neither `label` nor `labels`. In a tuple of three or more, their place.
 
     Examples
     --------
@@ -32,7 +32,7 @@ class Examples:
     data: Any
     kind: str | None = None
     channels: str | None = None
-    label: str | None = None
+    label: str | int | None = None
 
     def __post_init__(self) -> None:
         # Not imported from pgdl_measures: beside a user's submission, that is the submission's own copy.

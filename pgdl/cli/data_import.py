@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="FILE.py:FUNCTION", help="for PyTorch state dicts: builds a row's module")
     text = "of pixels from 0 to 255 (default: raw for an .npz, else unit)"
     parser.add_argument("--scale", choices=("unit", "standardised", "raw"), help=text)
-    text = "of class folders: natural has A2 before A10 (the default); text is torchvision's and Keras's"
+    text = "of class folders: natural has A2 before A10, text after it (default: as the checkpoints show)"
     parser.add_argument("--class-order", choices=("natural", "text"), help=text)
     add_table_options(parser, ("checkpoint", "initial_checkpoint", "train_acc", "test_acc"))
     add_test_size(parser)
@@ -31,17 +31,13 @@ def run(options: argparse.Namespace) -> int:
     from pgdl.tasks.importing.ground_truth import doubts_about_examples
     from pgdl.tasks.importing.own_examples import is_npz, read_examples
     from pgdl.tasks.importing.plan import read_plan, require_task_name
-    from pgdl.tasks.sources import ClassOrder
 
     name = options.name or options.table.stem
     data: Path = options.data.parent if options.data.name == "input_data" else options.data
     require_task_name(name)
     plan = read_plan(options.table, table_choices(options), has_test_set=options.test is not None)
-    train, test, scale = read_examples(
-        options.train, options.test, options.scale, order := ClassOrder(options.class_order)
-    )
-    doubts = [*plan.doubts, *([Doubt(order.doubt, "--class-order text")] if order.doubt else [])]
-    doubts += map(Doubt, doubts_about_examples(train, test) if test else [])
+    train, test, scale = read_examples(options.train, options.test, options.scale, options.class_order)
+    doubts = [*plan.doubts, *map(Doubt, doubts_about_examples(train, test) if test else [])]
     scaled = f"Inputs run from {train.inputs.min():.3g} to {train.inputs.max():.3g} (--scale {scale})."
     print("\n".join([*map(wrapped, [*plan.notes, scaled]), *map(describe_doubt, doubts)]), flush=True)
 

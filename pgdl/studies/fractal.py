@@ -54,4 +54,4 @@ class _TrainingData:
         return self._examples.points(np.asarray(samples))
 
     def keep(self, samples_at: Callable[[np.ndarray], Any], count: int) -> Any:
-        return self._examples.kept(Rows(count, self._examples.shape, samples_at))[0]
+        return self._examples.kept(Rows(count, self._examples.shape, samples_at, self._examples.dtype))[0]

@@ -25,7 +25,6 @@ from pgdl_measures.networks.base import Network, Unsupported
 
 # The measures that read only the first examples, and the settings whose product says how many.
 _FIRST_EXAMPLES = {"jacobian": ("batches", "batch_size"), "augmentation": ("examples",)}
-_DEPEND_ON_THE_KIND = ("gap_estimate", "boundary_scaling", "augmentation", "augment_margin")
 
 _turn = threading.RLock()  # calls from several threads would share the work per dataset, and the model's mode
 
@@ -54,7 +53,7 @@ class ModelAndData:
         try:
             with _turn, undisturbed():
                 needs_data = CATALOGUE[name].reads_examples or (name in FAMILIES and self._data is not None)
-                network, examples = self._checked_for(name) if needs_data else (self._weights, None)
+                network, examples = self._checked() if needs_data else (self._weights, None)
                 with network.in_use():
                     return function(network, examples and examples.with_work_of(label or name), **settings)
         except (InputError, Unsupported) as error:
@@ -87,13 +86,8 @@ class ModelAndData:
             return self.opened.network
         return validation.open_weights(self._model, self._data)
 
-    def _checked_for(self, name: str) -> tuple[Network, Any]:
-        network, examples, doubt, logits, labels = self.opened
-        if doubt and name in _DEPEND_ON_THE_KIND:
-            if not network.has_gradients:  # no release took such models, so none has a way of going on
-                raise InputError(doubt[0].lower() + doubt[1:])
-            taken = f"They were taken as {examples.kind}, with channels {network.layout.channels}"
-            self.cautions[f"{doubt}. {taken}."] = None
+    def _checked(self) -> tuple[Network, Any]:
+        network, examples, logits, labels = self.opened
         if is_near_chance(logits.argmax(axis=1), labels):
             accuracy = f"The model's accuracy on this training data is {np.mean(logits.argmax(axis=1) == labels):.0%}"
             self.cautions[f"{accuracy}, which is near chance. Is the preprocessing missing?"] = None

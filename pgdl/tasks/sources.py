@@ -28,16 +28,13 @@ class ClassOrder:
     """Numbers class folders: `natural` has A2 before A10, and `text` after it, as torchvision and Keras do."""
 
     def __init__(self, chosen: str | None = None) -> None:
-        self._chosen, self.doubt = chosen, ""
+        self._chosen = chosen
+        self.as_text: np.ndarray | None = None  # each class's number in that order, if none was chosen and it differs
 
-    def of(self, names: Collection[str], path: Path) -> list[str]:
+    def of(self, names: Collection[str]) -> list[str]:
         natural, text = sorted(names, key=natural_key), sorted(names)
         if self._chosen is None and natural != text:
-            ours, theirs = next(pair for pair in zip(natural, text, strict=True) if pair[0] != pair[1])
-            self.doubt = (
-                f"{path}: its classes are numbered in natural order, with {ours} before {theirs}. torchvision and "
-                "Keras sort them as text, the other way round. Choose natural or text, as in:"
-            )
+            self.as_text = np.array([text.index(name) for name in natural])
         return text if self._chosen == "text" else natural
 
 
@@ -184,7 +181,7 @@ def _image_folders(path: Path, order: ClassOrder) -> tuple[Split, Split]:
         return pictures
 
     train, test = decode("train"), decode("test")
-    classes = order.of({PurePosixPath(name).parent.name for name in train}, path)
+    classes = order.of({PurePosixPath(name).parent.name for name in train})
     size = next(iter(train.values())).size
     mode = "L" if all(picture.mode in ("1", "L", "LA") for picture in [*train.values(), *test.values()]) else "RGB"
 

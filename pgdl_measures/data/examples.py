@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import functools
 import weakref
-from typing import Any, Callable, Iterator, TypeVar
+from typing import Any, Callable, Iterator, Sequence, TypeVar
 
 import numpy as np
 
@@ -25,12 +25,16 @@ def require(condition: Any, message: str) -> None:
 
 
 class TrainingSet:
-    """A training set in a fixed order. Its inputs are float32, with their channels last."""
+    """A training set in a fixed order. Its inputs have their channels last."""
 
     work: dict[Any, Any]  # what `per_task` keeps
     kind: str
     shape: tuple[int, ...]  # of one input
     labels: np.ndarray
+    dtype: Any = np.float32  # or float64, if that would round what the model gets
+    is_of_a_task = False
+    categorical: Sequence[int] = ()  # a table's columns whose numbers only stand for names
+    has_missing_cells = False  # which are NaN
 
     def chunks(self, indices: np.ndarray) -> Iterator[np.ndarray]:
         """The inputs at these indices, which are sorted and distinct, a few at a time."""
@@ -40,7 +44,7 @@ class TrainingSet:
         """At `indices`, which may have any shape. One pass, holding only what is asked for."""
         indices, start = np.asarray(indices), 0
         distinct, places = np.unique(indices.ravel(), return_inverse=True)
-        inputs = np.empty((len(places), *self.shape), np.float32)
+        inputs = np.empty((len(places), *self.shape), self.dtype)
         for chunk in self.chunks(distinct):
             here = np.flatnonzero((places >= start) & (places < start + len(chunk)))
             inputs[here] = chunk[places[here] - start]
@@ -65,6 +69,13 @@ class TrainingSet:
     def first(self, count: int) -> TrainingSet:
         """A set that starts with the same `count` examples, and whose labels may cost less to read."""
         return self
+
+    def first_or_drawn(self, count: int, seed: int) -> tuple[TrainingSet, np.ndarray]:
+        """A set, and up to `count` of its indices. The entries of 2020 take the first, as their tasks are shuffled."""
+        first = self.first(count)
+        if self.is_of_a_task and not is_sorted_by_class(first.labels[:count]):
+            return first, np.arange(min(count, len(first.labels)))
+        return self, self.sample_indices(count, seed)
 
     def on_device(self, inputs: np.ndarray) -> Any:
         """Where no model needs them copied again."""
@@ -110,6 +121,12 @@ def _sample(examples: TrainingSet, count: int, seed: int) -> tuple[np.ndarray, n
     return examples.inputs(indices), examples.labels[indices]
 
 
+def is_sorted_by_class(labels: np.ndarray) -> bool:
+    """Whether each class comes in one run, and the runs are too long for chance."""
+    runs = 1 + np.count_nonzero(np.diff(labels))
+    return bool(runs == len(np.unique(labels)) and len(labels) >= 8 * runs)
+
+
 def as_examples(dataset: Any) -> TrainingSet:
     return dataset if isinstance(dataset, TrainingSet) else _TaskTrainingSet(dataset)
 
@@ -136,6 +153,8 @@ def as_tensor(inputs: np.ndarray) -> Any:
 
 class _TaskTrainingSet(TrainingSet):
     """The tf.data.Dataset of single examples that a submission gets. It is read only when it is needed."""
+
+    is_of_a_task = True
 
     def __init__(self, dataset: Any) -> None:
         kind = type(dataset).__name__

@@ -17,35 +17,27 @@ ADDED_PADDING = -1  # in place of an id, where a short example had none
 
 class Layout:
     def __init__(self, channels: str = LAST) -> None:
-        self.channels = channels  # where the model has them
+        self.channels, self._axis = channels, 1 if channels == FIRST else -1  # where the model has them
 
     @property
     def changes_nothing(self) -> bool:
         return type(self) is Layout and self.channels == LAST
 
     def from_data(self, batch: np.ndarray) -> np.ndarray:
-        return (
-            np.moveaxis(batch, 1, -1)
-            if self.channels == FIRST
-            else batch[..., None]
-            if self.channels == NONE
-            else batch
-        )
+        return batch[..., None] if self.channels == NONE else np.moveaxis(batch, self._axis, -1)
 
     def for_model(self, batch: np.ndarray) -> np.ndarray:
-        return (
-            np.moveaxis(batch, -1, 1) if self.channels == FIRST else batch[..., 0] if self.channels == NONE else batch
-        )
+        return batch[..., 0] if self.channels == NONE else np.moveaxis(batch, -1, self._axis)
 
-    def rows_for_model(self, inputs: Any) -> Any:
+    def rows_for_model(self, inputs: Any, dtype: Any) -> Any:
         """The same for many, made as they are asked for."""
         if self.changes_nothing:
-            return np.asarray(inputs, np.float32) if isinstance(inputs, np.ndarray) else inputs
+            return np.asarray(inputs, dtype) if isinstance(inputs, np.ndarray) else inputs
 
         def make(rows: np.ndarray) -> np.ndarray:
             return self.for_model(np.asarray(inputs[rows[0] : rows[-1] + 1])[rows - rows[0]])
 
-        return Rows(len(inputs), make(np.arange(1)).shape[1:], make)
+        return Rows(len(inputs), make(np.arange(1)).shape[1:], make, dtype)
 
 
 class Tokens(Layout):

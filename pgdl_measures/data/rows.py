@@ -17,12 +17,10 @@ _kept: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 class Rows:
-    """Stands for a float32 array. `make(positions)` gives those rows, and the same ones every time."""
+    """Stands for an array of floats. `make(positions)` gives those rows, and the same ones every time."""
 
-    dtype = np.dtype(np.float32)
-
-    def __init__(self, count: int, row_shape: Sequence[int], make: Callable[[np.ndarray], Any]) -> None:
-        self.shape, self._make = (count, *row_shape), make
+    def __init__(self, count: int, row_shape: Sequence[int], make: Callable[..., Any], dtype: Any = np.float32) -> None:
+        self.shape, self._make, self.dtype = (count, *row_shape), make, np.dtype(dtype)
         self.nbytes = count * row_bytes(row_shape)
 
     def __len__(self) -> int:
@@ -61,7 +59,7 @@ def rows_per_chunk(row_shape: Sequence[int]) -> int:
 def rows_of(array: Any, positions: np.ndarray) -> Any:
     """Those rows of a tensor, or a stand-in for those of anything else."""
     if isinstance(array, (np.ndarray, Rows)):
-        return Rows(len(positions), array.shape[1:], lambda rows: array[positions[rows]])
+        return Rows(len(positions), array.shape[1:], lambda rows: array[positions[rows]], array.dtype)
     import tensorflow as tf
 
     return tf.gather(array, positions)
@@ -70,24 +68,24 @@ def rows_of(array: Any, positions: np.ndarray) -> Any:
 class Spool(Rows):
     """Rows in a temporary file, since a dataset can only be read from its start."""
 
-    def __init__(self, count: int, row_shape: Sequence[int]) -> None:
-        file, lock, size = tempfile.TemporaryFile(), threading.Lock(), row_bytes(row_shape)  # noqa: SIM115
+    def __init__(self, count: int, row_shape: Sequence[int], dtype: Any = np.float32) -> None:
+        file, lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
 
         def read(positions: np.ndarray) -> np.ndarray:
-            rows = np.empty((len(positions), size // 4), np.float32)
+            rows = np.empty((len(positions), row_bytes(row_shape) // 4), dtype)
             with lock:
                 for row, position in zip(rows, positions):
-                    file.seek(int(position) * size)
+                    file.seek(int(position) * row.nbytes)
                     file.readinto(row.data)
             return rows.reshape(len(positions), *row_shape)
 
-        super().__init__(count, row_shape, read)
+        super().__init__(count, row_shape, read, dtype)
         self._file = file
         weakref.finalize(self, file.close)
 
     def append(self, rows: np.ndarray) -> None:
         try:
-            self._file.write(np.ascontiguousarray(rows, np.float32).data)
+            self._file.write(np.ascontiguousarray(rows, self.dtype).data)
             self._file.flush()
         except OSError as error:
             raise OSError(

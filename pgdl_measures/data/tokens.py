@@ -22,6 +22,8 @@ _EMBEDDED_AT_ONCE = 64
 def as_embeddings(network: Network, examples: TrainingSet) -> tuple[Network, TrainingSet]:
     """Inputs that are no tokens stay as they are."""
     require_smooth(network)
+    if examples and (examples.categorical or examples.has_missing_cells):
+        raise Unsupported("this measure mixes examples, and the table has categories, text or missing cells")
     if not isinstance(network.layout, Tokens):
         return network, examples
     tried = np.unique(np.linspace(0, len(examples.labels) - 1, _TRIED).astype(int))
@@ -44,6 +46,7 @@ class _Embedded(TrainingSet):
 
     def __init__(self, network: Network, tokens: TrainingSet) -> None:
         self._network, self._tokens, self.labels = network, tokens, tokens.labels
+        self.is_of_a_task = tokens.is_of_a_task
         self.work = {}  # nothing is shared, since each model has its own embeddings
         self.shape = next(self.chunks(np.arange(1))).shape[1:]
 
@@ -64,20 +67,19 @@ class _Embedded(TrainingSet):
 
 
 class _Blends(Tokens):
-    """The model still gets ids, from which it may tell padding. One real id stands for every token."""
+    """The model still gets ids, from which it may tell padding, and a text's start and end. Those of one text serve."""
 
     def __init__(self, network: Network, layout: Tokens, some_examples: np.ndarray) -> None:
         super().__init__(layout.fields, layout.padding)
-        ids, _, mask = layout.for_model(some_examples).reshape(-1, 3).T
-        self._ids = np.array([np.append(ids[mask == 0], layout.padding or 0)[0], ids[mask.argmax()]], np.int64)
+        ids, _, mask = np.moveaxis(layout.for_model(some_examples).reshape(len(some_examples), -1, 3), -1, 0)
+        text = max((own[is_real > 0] for own, is_real in zip(ids, mask)), key=len)
+        padding = np.append(ids[mask == 0], layout.padding or 0)[0]
+        self._ids = np.array([padding, np.resize(text, 2)[1], text[0], text[-1]], np.int64)
         self._padding = network.embed(self._ids[None, :1])[0, 0]
 
     def for_model(self, batch: np.ndarray) -> np.ndarray:
         whole, mask = _unweighted(batch), batch[..., -1:] > 0
-        parts = (
-            self._ids[mask.astype(int)],
-            whole[..., -2:-1].round(),
-            mask,
-            np.where(mask, whole[..., :-2], self._padding),
-        )
+        counts = mask.reshape(len(mask), -1).cumsum(axis=1)
+        roles = np.select([counts == counts[:, -1:], counts == 1], [3, 2], 1).reshape(mask.shape) * mask
+        parts = self._ids[roles], whole[..., -2:-1].round(), mask, np.where(mask, whole[..., :-2], self._padding)
         return np.concatenate(parts, -1).astype(np.float32)

@@ -52,7 +52,8 @@ def _views(training: TrainingSet, examples: int, seed: int) -> list[Any]:
     """The images and their seven views: tensors, or stand-ins that make them anew if they are too large to keep."""
     require(examples >= 1, "the number of examples must be 1 or more")
     require(training.kind == IMAGES, f"augmentation needs images, and the inputs are {training.kind}")
-    shape, images = training.shape, stored(training, np.arange(min(examples, len(training.labels))))[0]
+    source, indices = training.first_or_drawn(examples, seed)
+    shape, images = training.shape, stored(source, np.sort(indices))[0]
     rng = np.random.RandomState(seed)
     # Grey has no saturation to scale, by way of RGB or not.
     first, second = (rng.uniform(0.6, 1.6, -(-len(images) // _SATURATION_BATCH) * (shape[2] >= 3)) for _ in range(2))

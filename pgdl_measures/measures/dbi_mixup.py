@@ -14,6 +14,8 @@ from pgdl_measures.data.rows import Rows, rows_of
 from pgdl_measures.networks.base import first_layer_output
 from pgdl_measures.sampling import draw_batches, per_task, require, stored
 
+_AT_ONCE = 8192  # midpoints, since all their logits for 1,000 classes would take gigabytes
+
 
 def complexity(
     model: Any,
@@ -29,8 +31,10 @@ def complexity(
     position, drawn = first_layer_output(network), zip(*_draws(examples, draws, draw_size, seed))
     overlaps = [davies_bouldin(network.activations(inputs, [position], pool), labels) for inputs, labels in drawn]
 
-    midpoints, pair_labels, weights = _same_class_midpoints(examples, mixup_batches, per_class)
-    wrong = network.logits(midpoints).argmax(axis=1) != pair_labels
+    midpoints, pair_labels, weights = _same_class_midpoints(examples, mixup_batches, per_class, seed)
+    starts = range(0, len(midpoints), _AT_ONCE)
+    parts = (rows_of(midpoints, np.arange(start, min(start + _AT_ONCE, len(midpoints)))) for start in starts)
+    wrong = np.concatenate([network.logits(part).argmax(axis=1) for part in parts]) != pair_labels
     return float(np.mean(overlaps) * np.average(wrong, weights=weights))
 
 
@@ -48,17 +52,16 @@ def davies_bouldin(features: np.ndarray, labels: np.ndarray) -> float:
 def _draws(examples: TrainingSet, draws: int, size: int, seed: int) -> tuple[list[Any], list[np.ndarray]]:
     indices = draw_batches(np.random.RandomState(seed), len(examples.labels), draws, size)
     inputs, labels = stored(examples, indices.ravel())
-    return examples.kept(*(rows_of(inputs, draw) for draw in np.split(np.arange(indices.size), draws))), np.split(
-        labels, draws
-    )
+    by_draw = (rows_of(inputs, draw) for draw in np.split(np.arange(indices.size), draws))
+    return examples.kept(*by_draw), np.split(labels, draws)
 
 
 @per_task
-def _same_class_midpoints(examples: TrainingSet, batches: int, per_class: int) -> tuple[Any, ...]:
-    """Of the same-class pairs within each batch of the first records. They are weighted by batch, then by class."""
-    all_labels = examples.labels
-    size = per_class * (all_labels.max() + 1)
-    records, labels = stored(examples, np.arange(batches * size) % len(all_labels))  # a short dataset repeats
+def _same_class_midpoints(examples: TrainingSet, batches: int, per_class: int, seed: int) -> tuple[Any, ...]:
+    """Of the same-class pairs within each batch. They are weighted by batch, then by class."""
+    size = per_class * (examples.labels.max() + 1)
+    source, indices = examples.first_or_drawn(batches * size, seed)
+    records, labels = stored(source, np.resize(indices, batches * size))  # a short dataset repeats
     pairs, weights = [], []
     for label in np.unique(labels):
         members = np.flatnonzero(labels == label)
@@ -69,5 +72,5 @@ def _same_class_midpoints(examples: TrainingSet, batches: int, per_class: int) -
             weights += [1 / (len(found) * len(by_batch))] * len(found)
     require(pairs, "dbi_mixup needs two examples of one class in a batch. Raise per_class")
     first, second = np.array(pairs).T
-    midpoints = Rows(len(pairs), records.shape[1:], lambda rows: (records[first[rows]] + records[second[rows]]) / 2)
+    midpoints = Rows(len(pairs), source.shape, lambda at: (records[first[at]] + records[second[at]]) / 2, source.dtype)
     return (*examples.kept(midpoints), labels[first], np.array(weights))

@@ -10,13 +10,15 @@ import numpy as np
 from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.rows import rows_of
+from pgdl_measures.networks.base import require_unshifted
 from pgdl_measures.sampling import per_task, require
 
 
 def complexity(model: Any, dataset: Any, batches: int = 33, batch_size: int = 16, seed: int = 0) -> float:
     require(batches >= 1 and batch_size >= 1, "batches and batch_size must be 1 or more")
     network, examples = opened(model, dataset)
-    inputs = _first_inputs(examples, batches * batch_size)
+    require_unshifted(network)
+    inputs = _inputs(examples, batches * batch_size, seed)
     # Whole batches weigh alike, so they can share calls. As in the kit, a short last one weighs as much as they do.
     parts = [part for part in np.split(np.arange(len(inputs)), [len(inputs) - len(inputs) % batch_size]) if len(part)]
     sums = [network.jacobian_squares(rows_of(inputs, part), batch_size) / min(len(part), batch_size) for part in parts]
@@ -24,6 +26,6 @@ def complexity(model: Any, dataset: Any, batches: int = 33, batch_size: int = 16
 
 
 @per_task
-def _first_inputs(examples: TrainingSet, count: int) -> Any:
-    first = examples.first(count)
-    return examples.kept(first.inputs(np.arange(min(count, len(first.labels)))))[0]
+def _inputs(examples: TrainingSet, count: int, seed: int) -> Any:
+    source, indices = examples.first_or_drawn(count, seed)
+    return examples.kept(source.inputs(indices))[0]

@@ -27,6 +27,6 @@ def _midpoints(examples: TrainingSet, count: int, seed: int) -> tuple[Any, np.nd
     chosen = rng.permutation(paired)[:count]
     ends, labels = stored(examples, np.concatenate([chosen, partners[chosen]]))
     (midpoints,) = examples.kept(
-        Rows(len(chosen), ends.shape[1:], lambda rows: (ends[rows] + ends[len(chosen) + rows]) / 2)
+        Rows(len(chosen), ends.shape[1:], lambda rows: (ends[rows] + ends[len(chosen) + rows]) / 2, ends.dtype)
     )
     return midpoints, labels[: len(chosen)]

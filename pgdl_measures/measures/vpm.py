@@ -55,7 +55,7 @@ def _mixtures(training: TrainingSet, count: int, graphs: int, alpha: float, seed
             share = shares[rows].reshape([-1] + [1] * (len(array.shape) - 1))
             return share * array[start + rows] + (1 - share) * array[start + partners[rows]]
 
-        inputs = Rows(size, examples.shape[1:], lambda rows: mix(examples, rows, graph * size))
+        inputs = Rows(size, examples.shape[1:], lambda rows: mix(examples, rows, graph * size), examples.dtype)
         return inputs, mix(np.eye(len(members))[classes[chosen[graph]]], np.arange(size))
 
     inputs, labels = zip(*map(mixture, range(graphs)))

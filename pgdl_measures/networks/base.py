@@ -35,11 +35,11 @@ class Gradients(NamedTuple):
 
 
 class Affine(NamedTuple):
-    """A linear layer, a batch norm, or the first with the second folded into it. Only the network reads those two."""
+    """A linear layer, scalings such as a batch norm, or the first with the second folded into it."""
 
-    layer: Any
+    layer: Any  # only the network reads these two
     norm: Any
-    kernels: list[np.ndarray]  # each [inputs, outputs], in Keras's order of entries. For a batch norm alone, its scale
+    kernels: list[np.ndarray]  # each [inputs, outputs], in Keras's order of entries. For scalings alone, their scale
     biases: list[np.ndarray]
     groups: int = 1  # the first kernel's columns form so many blocks, which read different channels
     window: tuple[int, ...] = ()  # of a convolution: the first kernel's rows run over its places, then the channels
@@ -61,6 +61,9 @@ class Network:
     layout = Layout()
     has_gradients = True
     takes_whole_numbers = False  # and not as tokens, so that nothing lies between two inputs
+    dtype: Any = np.float32  # the widest in which it takes inputs
+    predicts_by_its_logits = False  # as its own `predict` has shown
+    is_shifted = False  # it gives log-probabilities, and nothing beneath them shows
 
     def in_use(self) -> ContextManager[Any]:
         """Inference mode, which any call enters by itself. Around many calls, it spares them that."""
@@ -103,6 +106,10 @@ class Network:
         """All, with batch norm's running statistics. With `initial`, the same before training."""
         raise self.lacking("weights")
 
+    def checksum(self) -> int:
+        """Of the weights, as they are stored."""
+        raise self.lacking("weights")
+
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
         """In the order of `layers`, and once for a shared layer. Without `fold`, every batch norm stands alone."""
         raise self.lacking("weights")
@@ -110,8 +117,11 @@ class Network:
     def kernel_sizes(self) -> list[int]:
         return [kernel.size for affine in self.affine_maps() if affine.layer is not None for kernel in affine.kernels]
 
-    def other_weights(self) -> ContextManager[Callable[[Sequence[Affine], Any], np.ndarray]]:
-        """Gives `logits_with(maps, inputs)`, for altered copies of `affine_maps`, each time the same ones."""
+    def other_weights(self, from_ones: bool = False) -> ContextManager[Callable[[Sequence[Affine], Any], np.ndarray]]:
+        """Gives `logits_with(maps, inputs)`, for altered copies of `affine_maps`, each time the same ones.
+
+        With `from_ones`, inputs of ones are still ones after any preprocessing inside the model.
+        """
         raise self.lacking("weights")
 
     def embed(self, ids: np.ndarray) -> np.ndarray:
@@ -129,6 +139,11 @@ def require_smooth(network: Network) -> None:
             "this measure varies the inputs smoothly, and the model takes whole numbers that are not one embedding's "
             'tokens. If they are quantities, give the model a float input, or say pgdl.Examples(data, kind="vectors")'
         )
+
+
+def require_unshifted(network: Network) -> None:
+    if network.is_shifted:
+        raise Unsupported("this measure needs logits, and the model makes log-probabilities out of no logits that show")
 
 
 def require_images(network: Network, examples: TrainingSet, measure: str) -> None:

@@ -8,9 +8,12 @@ import numpy as np
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.layouts import TOKEN_FIELDS, Tokens
 from pgdl_measures.data.readers.checks import finite
+from pgdl_measures.data.readers.fields import Fields
 from pgdl_measures.data.readers.records import Batch, to_array
 from pgdl_measures.data.rows import row_bytes
+from pgdl_measures.networks import outputs
 from pgdl_measures.networks.base import Network
+from pgdl_measures.networks.calling import way_that_works
 
 _BATCH_SIZE = 256
 _BATCH_BYTES = 2**25
@@ -33,94 +36,127 @@ def class_names_of(model: Any) -> np.ndarray | None:
 
 
 class FunctionNetwork(Network):
-    has_gradients = False
+    has_gradients, dtype = False, np.float64
 
-    def __init__(self, model: Any, first: Batch | None, kind: str | None, columns: list[Any] | None) -> None:
-        estimator = getattr(model, "__self__", model)
-        self.description = "a scikit-learn classifier" if is_estimator(estimator) else "a function"
-        self._function: Callable[[Any], Any] = model
-        self._names = getattr(estimator, "feature_names_in_", None) if is_estimator(estimator) else None
-        self._columns, self._keyword = columns, first.keyword if first else ""
-        self._gives_probabilities: bool | None = None
-        self._estimator: Any = None
-        if first is None:
+    def __init__(
+        self,
+        model: Any,
+        sample: Batch | None,
+        classes: int = 0,
+        kind: str | None = None,
+        table: Any = None,
+        fields: Fields | None = None,
+    ) -> None:
+        """`table` is the source's. With `fields`, an input is the vector that they make."""
+        owner = getattr(model, "__self__", model)
+        self.description = "a scikit-learn classifier" if is_estimator(owner) else "a function"
+        if sample is None:
             return
-        if first.fields or kind == "tokens":
-            self.layout = Tokens(first.fields, None)
-        elif first.has_integer_dtype and len(first.shape) == 1 and not (kind or is_estimator(estimator)):
-            self.takes_whole_numbers = True
+        self._names = getattr(owner, "feature_names_in_", None) if is_estimator(owner) else None
+        self._function: Callable[[Any], Any] = _scoring_method(model) if is_estimator(model) else model
+        self._table, self._fields, self._keyword = table, fields, sample.keyword
+        if fields:
+            self.takes_whole_numbers = any(dtype.kind != "f" for dtype in fields.dtypes.values())
+        elif sample.fields or kind == "tokens":
+            self.layout = Tokens(sample.fields, None)
+        else:
+            self.takes_whole_numbers = sample.may_be_ids and not (kind or is_estimator(owner))
+        inputs = fields.joined(sample) if fields else sample.inputs
+        self._settle_the_call(inputs, sample.dtype, is_estimator(owner))
+        members = self._members(inputs)
+        self._member = outputs.member_with_logits(members, sample.labels, classes)
+        scores = self._scores(members, len(inputs))
         if is_estimator(model):
-            # The first, if it has both: an SVM's probabilities can name another class than its `predict`.
-            methods = [name for name in ("decision_function", "predict_proba") if hasattr(model, name)]
-            if not methods:
-                raise InputError(
-                    f"this {type(model).__name__} has neither decision_function nor predict_proba. "
-                    "Give a function that returns a score for each class"
-                )
-            self._function, self._estimator = getattr(model, methods[0]), model
+            self._gives_probabilities = not hasattr(model, "decision_function")
+            self._require_own_predictions(model, inputs)
+            self.predicts_by_its_logits = True
+        elif scores.shape[1] == 1 and (scores % 1 == 0).all():
+            raise InputError("the function returns classes. Return logits or probabilities")
+        else:
+            is_a_share = scores.min() >= 0 and scores.max() <= 1 + outputs.PRECISION
+            sums_to_1 = scores.shape[1] == 1 or np.allclose(scores.sum(axis=1), 1, atol=0.02)
+            is_squashed = outputs.are_probabilities(scores) or outputs.are_saturated(scores)
+            self._gives_probabilities = (is_a_share and sums_to_1) or (is_squashed and scores.shape[1] > 1)
+
+    def _settle_the_call(self, inputs: np.ndarray, own: np.dtype, is_of_an_estimator: bool) -> None:
+        """A way is the inputs' type, or None for the table. A function gets an array if that serves it."""
+
+        def run(dtype: Any) -> np.ndarray:
+            self._given_type = dtype
+            return np.hstack([0, *(own.ravel() for own in self._members(inputs) if own.dtype.kind in "biuf")])
+
+        is_whole = own.kind != "f" and not self.takes_whole_numbers
+        ways: list[Any] = [inputs.dtype] if is_whole else [own, np.dtype(np.int64 if self.takes_whole_numbers else "f")]
+        if self._table is not None:
+            needs_table = is_of_an_estimator or bool(getattr(self._table, "categorical", None))
+            ways = [None] if needs_table else [*ways, None]
+        self._given_type = way_that_works(ways, [own] * (is_whole and None not in ways), run)
 
     def logits(self, inputs: Any) -> np.ndarray:
         size = min(max(_BATCH_BYTES // row_bytes(inputs.shape[1:]), 1), _BATCH_SIZE)
-        outputs = np.concatenate([self._outputs(inputs[start : start + size]) for start in range(0, len(inputs), size)])
-        are_probabilities = _are_probabilities(outputs)
-        if self._gives_probabilities is None:  # the first call is the validation, on examples of all classes
-            self._gives_probabilities = self._settle(outputs, are_probabilities)
-            self._require_own_predictions(inputs)
-        elif self._gives_probabilities and not are_probabilities:
-            raise InputError(
-                "the function returns probabilities for some examples, and not for others. Return logits for all"
-            )
+        batches = (np.asarray(inputs[start : start + size]) for start in range(0, len(inputs), size))
+        scores = np.concatenate([self._scores(self._members(batch), len(batch)) for batch in batches])
         if not self._gives_probabilities:
-            return outputs if outputs.shape[1] > 1 else np.hstack([0 * outputs, outputs])
-        both = outputs if outputs.shape[1] > 1 else np.hstack([1 - outputs, outputs])
+            return outputs.with_two_classes(scores)
+        both = scores if scores.shape[1] > 1 else np.hstack([1 - scores, scores])
+        if both.min() < -outputs.PRECISION:
+            raise InputError("the function returns probabilities for some examples, and not for others. Return logits")
         return np.log(np.maximum(both, _LEAST_PROBABILITY))
 
-    def _settle(self, outputs: np.ndarray, are_probabilities: bool) -> bool:
-        if self._estimator is not None:
-            return not hasattr(self._estimator, "decision_function")
-        if outputs.shape[1] == 1 and (outputs % 1 == 0).all():
-            raise InputError("the function returns classes. Return logits or probabilities")
-        return are_probabilities
-
-    def _require_own_predictions(self, inputs: np.ndarray) -> None:
-        if self._estimator is not None:
-            highest = np.asarray(self._estimator.classes_)[self.logits(inputs).argmax(axis=1)]
-            if (
-                np.mean(highest != np.ravel(self._estimator.predict(self._as_given(self.layout.for_model(inputs)))))
-                > _TIES
-            ):
-                raise InputError(
-                    "the classifier does not predict the class with its highest score, as with a tuned threshold or "
-                    'decision_function_shape="ovo". Give a function that returns scores by which it does'
-                )
-
-    def _outputs(self, inputs: np.ndarray) -> np.ndarray:
-        outputs = self._function(self._as_given(self.layout.for_model(np.asarray(inputs))))
-        if isinstance(outputs, Mapping) or hasattr(outputs, "logits"):
-            outputs = outputs.get("logits") if isinstance(outputs, Mapping) else outputs.logits
-        elif isinstance(outputs, tuple | list) and getattr(outputs[0], "ndim", 0) > 1:  # as from ONNX Runtime
-            outputs = outputs[0]
-        array = to_array(outputs)
-        is_flat = array.shape[:1] == (len(inputs),) and sum(size != 1 for size in array.shape[1:]) <= 1
-        if not is_flat or array.dtype.kind in "OUS":
+    def _require_own_predictions(self, estimator: Any, inputs: np.ndarray) -> None:
+        highest = np.asarray(estimator.classes_)[self.logits(inputs).argmax(axis=1)]
+        if np.mean(highest != np.ravel(estimator.predict(self._as_given(self.layout.for_model(inputs))))) > _TIES:
             raise InputError(
-                f"for {len(inputs)} examples the model returns the shape {array.shape}, and not one number per class. "
+                "the classifier does not predict the class with its highest score, as with a tuned threshold or "
+                'decision_function_shape="ovo". Give a function that returns scores by which it does'
+            )
+
+    def _members(self, inputs: np.ndarray) -> list[np.ndarray]:
+        found = self._function(self._as_given(self.layout.for_model(inputs)))
+        if isinstance(found, Mapping) or hasattr(found, "logits"):
+            found = found.get("logits") if isinstance(found, Mapping) else found.logits
+        if isinstance(found, tuple | list) and any(getattr(own, "ndim", 0) > 1 for own in found):  # as from ONNX
+            return [to_array(own) for own in found if hasattr(own, "shape")]
+        return [to_array(found)]
+
+    def _scores(self, members: list[np.ndarray], count: int) -> np.ndarray:
+        array = members[self._member]
+        if not outputs.is_by_class(array.shape, count) or array.dtype.kind in "OUS":
+            raise InputError(
+                f"for {count} examples the model returns the shape {array.shape}, and not one number per class. "
                 "Return an array of [examples, classes]"
             )
-        return finite(array.reshape(len(inputs), -1).astype(np.float64))
+        return finite(np.where(array == -np.inf, np.log(_LEAST_PROBABILITY), array).reshape(count, -1).astype(float))
 
     def _as_given(self, batch: np.ndarray) -> Any:
+        if fields := self._fields:
+            own = {key: batch[:, at].reshape(shape).astype(fields.dtypes[key]) for key, at, shape in fields.places()}
+            return own if fields.are_named else tuple(own.values())
         if isinstance(self.layout, Tokens):
             parts = {name: batch[..., index].astype(np.int64) for index, name in enumerate(TOKEN_FIELDS)}
             return {name: parts[name] for name in self.layout.fields} or parts[TOKEN_FIELDS[0]]
+        if self._given_type is None and hasattr(self._table, "tocsr"):  # to XGBoost, a cell that is left out is missing
+            return type(self._table.tocsr())(batch.astype(np.result_type(self._table.dtype, np.float32)))
+        if self._given_type is None:
+            table = self._table.as_given(batch)
+            has_names = self._names is not None and set(self._names) <= set(getattr(table, "columns", ()))
+            return table[list(self._names)] if has_names and self._names is not None else table
+        if self._given_type.kind in "iu":  # as pixels are, after a measure has varied them
+            batch = np.clip(batch.round(), np.iinfo(self._given_type).min, np.iinfo(self._given_type).max)
+        array = np.array(batch, self._given_type, order="C")
         if self._names is not None:
             import pandas as pd
 
-            return pd.DataFrame(batch, columns=self._columns or self._names, dtype=float)[list(self._names)]
-        array = np.array(batch, np.int64 if self.takes_whole_numbers else np.float32, order="C")
+            return pd.DataFrame(array, columns=self._names)
         return {self._keyword: array} if self._keyword else array
 
 
-def _are_probabilities(outputs: np.ndarray) -> bool:
-    is_in_range = outputs.min() >= 0 and outputs.max() <= 1 + 1e-6
-    return bool(is_in_range and (outputs.shape[1] == 1 or np.allclose(outputs.sum(axis=1), 1, atol=0.02)))
+def _scoring_method(estimator: Any) -> Callable[[Any], Any]:
+    """The first, if it has both: an SVM's probabilities can name another class than its `predict`."""
+    for name in ("decision_function", "predict_proba"):
+        if hasattr(estimator, name):
+            return getattr(estimator, name)
+    raise InputError(
+        f"this {type(estimator).__name__} has neither decision_function nor predict_proba. "
+        "Give a function that returns a score for each class"
+    )

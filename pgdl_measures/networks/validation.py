@@ -1,36 +1,38 @@
 """Opens a user's model and data as a `Network` and a `TrainingSet`, and checks them against each other, once."""
 
+import contextlib
+import copy
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pgdl_ingestion.files import InputError
-from pgdl_measures.data.examples import TOKENS, TrainingSet
+from pgdl_measures.data.examples import TOKENS, VECTORS, is_of_a_task
 from pgdl_measures.data.layouts import ADDED_PADDING, FIRST, LAST, NONE, Layout, Tokens
-from pgdl_measures.data.readers.checks import Shape, fitted_shape, is_near_chance, require_logits
-from pgdl_measures.data.readers.kinds import Declared, settle
-from pgdl_measures.data.readers.records import Batch
-from pgdl_measures.data.readers.scanning import Scan, UserTrainingSet, first_batch, scan
+from pgdl_measures.data.readers.checks import NOT_FINITE, Shape, fitted_shape, read_labels
+from pgdl_measures.data.readers.fields import Fields
+from pgdl_measures.data.readers.kinds import Declared, Settled, settle
+from pgdl_measures.data.readers.records import MAX_TOKEN_ID, Batch
+from pgdl_measures.data.readers.scanning import Scan, UserTrainingSet, scan, some_examples
 from pgdl_measures.data.readers.sources import Source, Subsample, is_a, open_source, undisturbed
-from pgdl_measures.data.rows import row_bytes
-from pgdl_measures.networks.base import Network
+from pgdl_measures.networks import trials
+from pgdl_measures.networks.base import Network, Unsupported
+from pgdl_measures.networks.calling import are_close, blaming_the_shape
 from pgdl_measures.networks.function import FunctionNetwork, class_names_of, is_estimator
-from pgdl_measures.sampling import per_task
 
 KERAS, TORCH, FUNCTION = "Keras", "PyTorch", "function"
 
-_SAMPLE = 256
-_LEAST_SAMPLE = 32
-_SAMPLE_BYTES = 2**25
+_AUGMENTS = (
+    "two reads of one example differ, so the training set still augments. Give it with the test set's transforms, and "
+    "with no dropped batch"
+)
 
 
 class Opened(NamedTuple):
     network: Network
     examples: UserTrainingSet
-    doubt: str  # of the examples' kind or channels
     logits: np.ndarray  # of a sample of the examples
     labels: np.ndarray
 
@@ -53,24 +55,36 @@ def input_shape(model: Any) -> Shape | None:
     inputs = getattr(model, "inputs", None) or []
     if len(inputs) > 1:
         raise InputError(
-            f"the model has {len(inputs)} inputs, and a measure can give it only one. Wrap it in a model with one input"
+            f"the model has {len(inputs)} inputs, and the examples have one. Give each example a field for each"
         )
     return tuple(inputs[0].shape[1:]) if inputs else None
 
 
 def open_weights(model: Any, data: Any) -> Network:
     """For a measure that reads no examples. A few may still show which weights the model uses, and how."""
-    declared = Declared.of(data)
-    if framework_of(model) != KERAS:
-        has_data = declared.data is not None and framework_of(model) == TORCH
-        return _network(model, first_batch(_source(model, declared, _SAMPLE)) if has_data else None, declared)
+    declared, framework = Declared.of(data), framework_of(model)
+    if framework == FUNCTION:
+        return FunctionNetwork(model, None)
+    if framework == TORCH:
+        from pgdl_measures.networks.torch.network import TorchNetwork
+
+        if declared.data is None:
+            return TorchNetwork(model, None)
+        sample = some_examples(_source(model, declared, trials.SAMPLE))
+        labels = np.zeros(len(sample.labels), int)
+        with contextlib.suppress(InputError):  # they only help to tell the logits from other outputs
+            labels = read_labels(sample.labels).classes
+        sample = sample._replace(labels=labels)
+        network: Any = _with_its_fields(model, sample, max(sample.shape, default=0), _opener(model, declared, 0))[0]
+        network.used_on_all_data = lambda _: open_both(model, data).network.used  # type: ignore[attr-defined]
+        return network
     if not model.weights:
         raise InputError("the model has no weights. Build it, and load them")
     from pgdl_measures.networks.keras.network import KerasNetwork
 
     def shape() -> tuple[int, ...]:
-        first = first_batch(_source(model, declared, _SAMPLE))
-        return first.shape if first.fields else fitted_shape(first.shape, input_shape(model))
+        sample = some_examples(_source(model, declared, trials.SAMPLE))
+        return sample.shape if sample.fields else fitted_shape(sample.shape, input_shape(model))
 
     return KerasNetwork(model, shape, weights_only=True)
 
@@ -82,32 +96,42 @@ def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None
     The work on the data lasts as long as `holder`, or the data.
     """
     declared, framework = Declared.of(data), framework_of(model)
-    source = _source(model, declared, most)
-    if is_a(data, "pgdl_ingestion", "ShardDataset"):
-        found = _scan_of_task(data)
-    else:
-        source = Subsample(source, some) if some and some < (source.count or 0) else source
-        found = scan(source, class_names_of(model) if framework == FUNCTION else None)
-    shape, has_axis_added = found.first.shape, False
-    if framework == KERAS and not found.first.fields:
-        shape = fitted_shape(shape, input_shape(model))
-        has_axis_added = shape != found.first.shape
+    source, has_shards = _source(model, declared, most), is_a(data, "pgdl_ingestion", "ShardDataset")
+    if is_part := bool(some and some < (source.count or 0) and not has_shards):
+        source = Subsample(source, some or 0)
+    found = (
+        _scan_of_task(data) if has_shards else scan(source, class_names_of(model) if framework == FUNCTION else None)
+    )
+    if not (found.is_finite or framework == FUNCTION):  # to which NaN may be a missing cell
+        raise InputError(NOT_FINITE)
     width = [found.widest]
-    network = _network(model, found.first, declared, lambda: (width[0], 3) if found.first.fields else shape, source)
+    opener = _opener(model, declared, found.labels.classes.max() + 1, source.table, lambda: width[0])
+    network, fields = _with_its_fields(model, found.sample, found.widest, opener)
     with network.in_use():
-        own = Declared(None, declared.kind) if has_axis_added else declared
-        settled = settle(network, shape, own, FIRST if framework == TORCH else LAST)
-        if settled.kind != TOKENS:
-            network.layout = Layout(settled.channels)
-        elif not isinstance(network.layout, Tokens):
-            network.takes_whole_numbers = True
-        width[0] = _width(network, found) if found.first.fields else 0
-        layout = Layout(NONE if has_axis_added else settled.channels)
-        examples = UserTrainingSet(
-            found, settled.kind, layout, width[0], framework == KERAS and network.layout.changes_nothing
+        is_task = has_shards or is_of_a_task(declared.data)
+        settled, layout = (
+            _settled(network, model, found, declared, is_task) if not fields else (Settled(VECTORS), fields)
         )
+        width[0] = trials.width(network, found) if found.sample.fields and not fields else 0
+        on_tensors = framework == KERAS and network.layout.changes_nothing
+        examples = UserTrainingSet(found, settled.kind, layout, width[0], network.dtype, on_tensors)
+        examples.is_of_a_task = is_task
+        examples.doubt = _doubt(network, examples, found, settled, fields)
+        examples.fault = InputError(_AUGMENTS) if found.augments else None
         examples.share_work(declared.data if holder is None else holder)
-        return Opened(network, examples, settled.doubt, *_try(network, examples, found))
+        readable = copy.copy(examples)
+        readable.fault, readable.work = None, examples.work.setdefault("checks", {})
+        answers = trials.check(network, readable, found.labels)
+    if framework == TORCH:
+        network.used_on_all_data = functools.partial(_used, *((model, data) if is_part else (None, readable)))  # type: ignore[attr-defined]
+    return Opened(network, examples, *answers)
+
+
+def _used(model: Any, data: Any, network: Any) -> set[str]:
+    """`data` is all that the user gave if there is a `model`, and else the whole set that `network` was opened with."""
+    if model is not None:
+        return open_both(model, data).network.used  # type: ignore[attr-defined]
+    return trials.remembered(network, data, "used", lambda: network.used_on(data))
 
 
 @functools.lru_cache(maxsize=1)
@@ -118,107 +142,116 @@ def _scan_of_task(shards: Any) -> Scan:
 
 def _source(model: Any, declared: Declared, most: int | None) -> Source:
     inputs = getattr(model, "inputs", None) if framework_of(model) == KERAS else None
-    return open_source(declared.data, declared.label, len(inputs[0].shape) - 1 if inputs else None, most)
+    rank = len(inputs[0].shape) - 1 if inputs else None
+    return open_source(declared.data, declared.label, rank, most, takes_tables=framework_of(model) == FUNCTION)
 
 
-def _network(
-    model: Any, first: Batch | None, declared: Declared, shape: Callable[[], Any] = tuple, source: Source | None = None
-) -> Network:
-    if framework_of(model) == TORCH:
-        from pgdl_measures.networks.torch.network import TorchNetwork
-
-        return TorchNetwork(model, first, declared.kind == TOKENS)
-    if framework_of(model) == FUNCTION:
-        return FunctionNetwork(model, first, declared.kind, source.columns if source else None)
-    from pgdl_measures.networks.keras.network import KerasNetwork
-
-    assert first is not None
-    with _blaming_the_shape(lambda: first.shape):
-        network = KerasNetwork(model, shape, first.fields)
-    if first.fields and not isinstance(network.layout, Tokens):
-        raise InputError(
-            "the examples are tokens, and no Embedding layer of the model gets their input_ids. "
-            "Give the model with its embedding"
-        )
-    return network
+Opener = Callable[[Batch, Fields | None], Network]
 
 
-def _width(network: Network, found: Scan) -> int:
-    """The fewest tokens per example that leave the logits as they are, so that padding changes no value."""
-    tokens = _sample(UserTrainingSet(found, TOKENS, Layout(), found.widest))[0]
-    if not network.has_gradients:  # a function's first call settles what it returns
-        _logits(network, tokens)
-    rows = tokens[np.argsort(tokens[..., 2].sum(axis=1))[[0, -1]]]
-    as_given = np.concatenate([_logits(network, row[None, row[:, 0] != ADDED_PADDING]) for row in rows])
-    for width in dict.fromkeys([found.longest, found.widest]):
+def _opener(model: Any, declared: Declared, classes: int, table: Any = None, width: Callable[[], int] = int) -> Opener:
+    """It gives the model's network for such examples, with those fields or with only the main one."""
+
+    def network_for(sample: Batch, fields: Fields | None) -> Network:
+        with blaming_the_shape(fields.shapes if fields else sample.shape):
+            if framework_of(model) == TORCH:
+                from pgdl_measures.networks.torch.network import TorchNetwork
+
+                return TorchNetwork(model, sample, classes, declared.kind == TOKENS, fields)
+            if framework_of(model) == FUNCTION:
+                return FunctionNetwork(model, sample, classes, declared.kind, table, fields)
+            from pgdl_measures.networks.keras.adapting import keras_network
+
+            shape = None if fields or sample.fields else fitted_shape(sample.shape, input_shape(model))
+            network = keras_network(model, sample, lambda: shape or (width(), 3), fields)
+        if sample.fields and not (fields or isinstance(network.layout, Tokens)):
+            raise InputError(
+                "the examples are tokens, and no Embedding layer of the model gets their input_ids. "
+                "Give the model with its embedding"
+            )
+        return network
+
+    return network_for
+
+
+def _with_its_fields(model: Any, sample: Batch, width: int, network_for: Opener) -> tuple[Network, Fields | None]:
+    """The model gets the fields beside the main one, unless it cannot take them or they change none of its outputs."""
+    named = [key for key in sample.others if key in _arguments_of(model)]
+    if unreadable := [key for key in named if sample.others[key] is None]:
+        raise InputError(f"the model takes {unreadable[0]}, which is no array of numbers of one shape. Make it one")
+    alike = [key for key, own in sample.others.items() if np.shape(own) == sample.inputs.shape]
+    is_known = sample.keyword in ("", "pixel_values", *_arguments_of(model)) or framework_of(model) == FUNCTION
+    padding = getattr(getattr(model, "config", None), "pad_token_id", None) or 0
+    numbers = [key for key, own in sample.others.items() if own is not None]
+    for keys in dict.fromkeys(filter(None, map(tuple, (numbers, named)))):
+        fields = Fields(sample, keys, width, padding)
         try:
-            if _are_close(_logits(network, rows[:, :width]), as_given, 0.02):
-                return width
-        except InputError:  # the model takes one length only
+            network = network_for(sample, fields)
+            with blaming_the_shape(fields.shapes):
+                expected = network.logits(fields.joined(sample))
+        except InputError:
+            if list(keys) == named:
+                raise
             continue
-    raise InputError(
-        "the examples differ in length, and padding changes the model's outputs. Pad them as in training, or let the "
-        "model take an attention_mask"
-    )
+        with contextlib.suppress(Exception):  # the user's own code may raise any kind
+            if are_close(network_for(sample, None).logits(sample.inputs), expected, 1e-5):
+                break
+        lengths = (sample.inputs[..., 0] != ADDED_PADDING).sum(axis=1) if sample.fields else np.array([width])
+        if lengths.min() < width:
+            short, bare = sample.rows([lengths.argmin()] * 2), Fields(sample, keys, int(lengths.min()), padding)
+            if not are_close(network_for(short, bare).logits(bare.joined(short))[0], expected[lengths.argmin()], 0.02):
+                raise InputError(trials.PADDING_MATTERS)
+        return network, fields
+    if alike and not is_known:
+        raise InputError(f"the model takes only one input, and the field {alike[0]} may be it too. Keep just that one")
+    return network_for(sample, None), None
 
 
-@per_task
-def _sample(examples: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
-    """Spread over the whole set."""
-    count = min(max(_SAMPLE_BYTES // row_bytes(examples.shape), _LEAST_SAMPLE), _SAMPLE)
-    chosen = np.random.default_rng(0).permutation(len(examples.labels))[:count]
-    return examples.inputs(chosen), examples.labels[chosen]
+def _arguments_of(model: Any) -> list[Any]:
+    """Those that it asks for by name, and the places of those that it requires."""
+    if framework_of(model) == TORCH:
+        from pgdl_measures.networks.torch.calling import parameters_of, with_wrappers
+
+        known = parameters_of(with_wrappers(model)[-1])
+        return [
+            *known,
+            *range(sum(own.default is own.empty and own.kind < own.VAR_POSITIONAL for own in known.values())),
+        ]
+    if framework_of(model) == KERAS:
+        from pgdl_measures.networks.keras.adapting import input_names
+
+        return [*input_names(model), *range(len(input_names(model)))]
+    return []
 
 
-def _logits(network: Network, inputs: np.ndarray) -> np.ndarray:
-    end = 2 if isinstance(network.layout, Tokens) else None
-    with _blaming_the_shape(lambda: network.layout.for_model(inputs[:1]).shape[1:end]):
-        return network.logits(inputs)
+def _settled(network: Network, model: Any, found: Scan, declared: Declared, is_task: bool) -> tuple[Settled, Layout]:
+    """Also the data's layout. The network gets its own."""
+    sample, framework = found.sample, framework_of(model)
+    shape = fitted_shape(sample.shape, input_shape(model)) if framework == KERAS and not sample.fields else sample.shape
+    own = Declared(None, declared.kind) if shape != sample.shape else declared
+    settled = settle(network, shape, own, FIRST if framework == TORCH else LAST)
+    if is_task:  # whose format says what the shape means
+        settled = settled._replace(doubt="")
+    if settled.kind != TOKENS:
+        network.layout = Layout(settled.channels)
+    elif not isinstance(network.layout, Tokens):
+        network.takes_whole_numbers = True
+    elif sample.inputs.dtype == np.float64:
+        raise InputError(f"token ids must be whole numbers from 0 to the limit of {MAX_TOKEN_ID:,}")
+    return settled, Layout(NONE if shape != sample.shape else settled.channels)
 
 
-@contextmanager
-def _blaming_the_shape(shape: Callable[[], tuple[int, ...]]) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:  # the user's own code may raise any kind
-        cause = " ".join(str(error).split())[:200]
-        if not (isinstance(error, ValueError) and cause.startswith("the model")):  # as our own messages do
-            cause = f"the model does not run on inputs of the shape {shape()} ({cause})"
-        raise InputError(cause) from error
-
-
-def _are_close(found: np.ndarray, expected: np.ndarray, share: float) -> bool:
-    return np.allclose(found, expected, rtol=0, atol=share * np.abs(expected).max(), equal_nan=True)
-
-
-def _is_a_probability(logits: np.ndarray, labels: np.ndarray) -> bool:
-    """A single output between 0 and 1, which tells the classes apart at a half."""
-    is_single = logits.shape[1] == 2 and not logits[:, 0].any() and 0 <= logits.min() <= logits.max() <= 1
-    return is_single and np.ptp(labels) > 0 and not is_near_chance(logits[:, 1] > 0.5, labels)
-
-
-def _try(network: Network, examples: TrainingSet, found: Scan) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a sample's logits and labels."""
-    inputs, labels = _sample(examples)
-    logits, few = _logits(network, inputs), inputs[: max(min(len(inputs) // 2, 8), 1)]
-    require_logits(logits)
-    found.labels.require_within(logits.shape[1])
-    if _is_a_probability(logits, labels):
-        raise InputError(
-            "the model returns a probability, with no sigmoid to take off. "
-            "Pass the model without its last step, so that it returns the logit"
-        )
-    alone = network.logits(few)
-    if not _are_close(network.logits(few), alone, 1e-3):
-        raise InputError("the model's outputs are random even with training=False. Switch its dropout or noise off")
-    if not np.allclose(alone, logits[: len(few)], rtol=0, atol=0.1 * np.abs(logits).max()):
-        raise InputError(
-            "the model's outputs for an example depend on the rest of its batch. Give it with running statistics, and "
-            "with the examples on the first axis"
-        )
-    is_smooth = network.has_gradients and examples.kind != TOKENS and not network.takes_whole_numbers
-    if is_smooth and not ((few % 1).any() or (inputs % 1).any()) and np.ptp(alone, axis=0).any():
-        network.takes_whole_numbers = np.array_equal(network.logits(few + np.float32(0.25)), alone)
-    return logits, labels
+def _doubt(
+    network: Network, examples: UserTrainingSet, found: Scan, settled: Settled, fields: Any
+) -> ValueError | None:
+    if fields:
+        return Unsupported(f"this measure varies one input, and the model takes {len(fields.shapes)} fields")
+    for column in getattr(found.source.table, "texts", ()):
+        inputs = examples.arranged(found.sample)
+        other = np.where(np.arange(inputs.shape[1]) == column, np.roll(inputs, 1, axis=0), inputs)
+        if not are_close(network.logits(other), network.logits(inputs), 1e-6):
+            return Unsupported(
+                f"this measure compares examples, and column {column} holds free text. For a pipeline, give "
+                "pipeline[-1] and pipeline[:-1].transform(inputs)"
+            )
+    return InputError(settled.doubt) if settled.doubt else None

@@ -33,11 +33,17 @@ class Checked(NamedTuple):
         state, is_whole = digest_of(self.model if self.is_for_built_in and self.opened else (self.model, self.data))
         if self.opened is None or state is None:
             return state if is_whole else None
-        network, examples, _, logits, _ = self.opened
+        network, examples, logits, _ = self.opened
         # In six digits, since a GPU's last ones differ from run to run.
         weights = np.random.default_rng(0).random((2, logits.size))
         behaviour = (weights * [np.abs(logits).ravel(), np.maximum(logits - logits.mean(), 0).ravel()]).sum(axis=1)
-        reading = examples.checksum, examples.kind, examples.shape, network.layout.channels
+        reading = (
+            examples.checksum,
+            examples.likely_kind,
+            not (examples.doubt or examples.fault),
+            examples.shape,
+            network.layout.channels,
+        )
         return f"{state} {reading} {behaviour[0]:.5e} {behaviour[1]:.5e}"
 
 
@@ -60,7 +66,11 @@ def check_run(
             raise
         warning = f"A model could not be checked against the table's training accuracy: {error}."
         return Checked(model, data, is_for_built_in, None, warning * (accuracy is not None and data is not None))
-    if accuracy is not None and np.mean(opened.logits.argmax(axis=1) == opened.labels) < accuracy - _TOLERANCE / 2:
+    if (
+        accuracy is not None
+        and not opened.examples.fault
+        and np.mean(opened.logits.argmax(axis=1) == opened.labels) < accuracy - _TOLERANCE / 2
+    ):
         _require_accuracy(opened if reads_all or is_stream else open_both(model, data, some=_SECOND_LOOK), accuracy)
     return Checked(model, data, is_for_built_in, opened)
 

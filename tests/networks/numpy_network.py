@@ -77,7 +77,7 @@ class NumpyNetwork(Network):
         pairs = self._initial if initial else self._pairs
         return [Affine(index, None, [kernel], [bias]) for index, (kernel, bias) in enumerate(pairs)]
 
-    def other_weights(self):
+    def other_weights(self, from_ones=False):
         return contextlib.nullcontext(
             lambda maps, inputs: self._values(inputs, [(own.kernels[0], own.biases[0]) for own in maps])[-1]
         )

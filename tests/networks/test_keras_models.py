@@ -56,14 +56,15 @@ def test_images_give_one_value_wherever_their_channels_are():
         assert answers(model, (IMAGES[..., 0], labels), few)[0] == close_to({name: expected[name] for name in few})
 
 
-def test_what_may_be_images_or_sequences_goes_on_with_a_warning_until_it_is_declared():
+def test_what_may_be_images_or_sequences_is_refused_until_it_is_declared():
     flat = built(keras2, (8, 8), keras2.layers.Flatten(), keras2.layers.Dense(3))
     usual = built(keras2, (8, 8, 1), keras2.layers.Flatten(), keras2.layers.Dense(3))
     data = labelled(flat, IMAGES[..., 0])
-    with pytest.warns(UserWarning, match=r'may be images or sequences. .*Examples\(data, kind="images"\)'):
-        undeclared = measure("gap_estimate", flat, data, passes=768)
+    with pytest.raises(ValueError, match=r'may be images or sequences. .*Examples\(data, kind="images"\)'):
+        measure("gap_estimate", flat, data, passes=768)
     declared = measure("gap_estimate", flat, Examples(data, kind="images"), passes=768)
-    assert undeclared != declared == pytest.approx(measure("gap_estimate", usual, (IMAGES, data[1]), passes=768))
+    assert measure("train_error", flat, data) == np.mean(np.argmax(flat(data[0]), 1) != data[1])
+    assert declared == pytest.approx(measure("gap_estimate", usual, (IMAGES, data[1]), passes=768))
     with pytest.raises(ValueError, match="may be images or sequences"):
         measure("gap_estimate", flat.predict_on_batch, data)
 

@@ -77,11 +77,20 @@ def test_swapped_sets():
     assert doubts(0.99, 0.8) == doubts(0.9, 0.91) == doubts(0.91, 0.9, 100) == []
 
 
-def test_a_doubt_stays_with_the_task(table, pgdl, tmp_path):  # noqa: F811
+def test_labels_that_are_numbered_otherwise_are_refused(table, pgdl, tmp_path):  # noqa: F811
     test = np.load("test.npz")
     np.savez("test", x=test["x"], y=test["y"][:, [1, 0, 2]])
-    words = "test.npz: its classes seem to be numbered otherwise"
-    assert f"warning: {words}" in pgdl(*IMPORT, *TEST).text
+    result = pgdl(*IMPORT, *TEST)
+    assert result.status and "test.npz: its classes are numbered otherwise" in " ".join(result.text.split())
+    assert not (tmp_path / "tasks/input_data/mine").exists()
+
+
+def test_a_doubt_stays_with_the_task(table, pgdl, tmp_path):  # noqa: F811
+    train, test = np.load("train.npz"), np.load("test.npz")
+    np.savez("test", **{key: np.concatenate([train[key][:20], test[key]]) for key in "xy"})
+    table.drop(columns="test_acc").to_csv("runs.csv", index=False)
+    words = "of its examples are in train.npz too"
+    assert words in " ".join(pgdl(*IMPORT, *TEST).text.split())
     with pytest.warns(UserWarning, match=words):
         api.compare({"m": {"mine": dict(enumerate(table.norm))}}, "tasks", baseline=False, out="out")
     assert words in (tmp_path / "out/report.html").read_text()
@@ -95,33 +104,22 @@ def test_measured_accuracies_are_kept_over_a_tables_rounded_ones(table, pgdl):  
     assert "warning" not in result.text
 
 
-def test_class_folders_whose_two_orders_differ(table, pgdl, tmp_path, capfd):  # noqa: F811
+@pytest.mark.parametrize(("names", "other"), [(["A1", "A10", "A2"], "natural"), (["A1", "A2", "A10"], "text")])
+def test_the_checkpoints_show_how_class_folders_are_numbered(table, pgdl, tmp_path, names, other):  # noqa: F811
     for split in ("train", "test"):
         for number, (x, y) in enumerate(zip(*np.load(f"{split}.npz").values(), strict=True)):
-            folder = tmp_path / "images" / split / ["A1", "A10", "A2"][y.argmax()]  # as the models number them
+            folder = tmp_path / "images" / split / names[y.argmax()]
             folder.mkdir(parents=True, exist_ok=True)
             Image.fromarray(x).save(folder / f"{number}.png")
-    command = (
-        "data",
-        "import",
-        "runs.csv",
-        "--train",
-        "images",
-        "--test",
-        "images",
-        "--scale",
-        "raw",
-        "--data",
-        "tasks",
-    )
-    text = " ".join(pgdl(*command).text.split())
-    assert "with A2 before A10" in text and "--class-order text" in text and "numbered otherwise" in text
-    assert "warning" not in pgdl(*command, "--class-order", "text", "--name", "right").text
+    command = "data import runs.csv --train images --test images --scale raw --data tasks".split()  # noqa: SIM905
+    assert "warning" not in pgdl(*command, "--name", "right").text
     configs = read("tasks/reference_data/right/model_configs.json")
     assert [entry["metrics"]["test_acc"] for entry in configs.values()] == list(table.test_acc)
+    assert "numbered otherwise" in " ".join(pgdl(*command, "--class-order", other).text.split())
 
     usual, as_text = (
         prepare_examples(DataSpec("images", "", class_order=own), tmp_path / "images", 0)[1] for own in (None, "text")
     )
-    assert capfd.readouterr().err.count("with A2 before A10") == 1
     assert np.array([0, 2, 1])[usual.labels].tolist() == as_text.labels.tolist()
+    with pytest.raises(ValueError, match="Give class_order"):
+        prepare_examples(DataSpec("images", "", classes=[0, 1]), tmp_path / "images", 0)

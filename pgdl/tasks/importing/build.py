@@ -24,14 +24,16 @@ from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.files import InputError, read_json, write_json
 from pgdl_ingestion.worker.loader_backend import local_modules
 from pgdl_ingestion.worker.models import assign_weights, load_model
-from pgdl_measures.data.readers.checks import is_near_chance, require_logits
+from pgdl_measures.data.readers.checks import is_near_chance, is_surely_better
 from pgdl_measures.network import batched, logits_of
+from pgdl_measures.networks.outputs import require_logits
 from pgdl_scoring.files import ScoringError, list_names
 from pgdl_scoring.reference import DESIGN_FILE, Doubt, Reference, read_reference
 
 FORMAT_VERSION = 1
 ACCURACY_TOLERANCE = 0.01
 _VERIFIED_EXAMPLES = 64
+_EXAMPLES_FOR_THE_ORDER = 128
 
 Record = dict[str, Any]  # of one run: its checkpoint, the digest of all that went in, and what was measured
 
@@ -47,7 +49,7 @@ class Import:
 
 def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str]]:
     """The task, and any warnings. For a task that these files gave before, only the table's part is written anew."""
-    job = _with_task_layout(job)
+    job = _with_class_order(_with_task_layout(job))
     examples = _digest(
         *(array for part in (job.train, job.test) if part for array in (part.inputs, part.labels.classes))
     )
@@ -92,6 +94,28 @@ def _with_task_layout(job: Import) -> Import:
     return replace(job, train=train, test=test)
 
 
+def _with_class_order(job: Import) -> Import:
+    """That of the first checkpoint which fits one numbering of the class folders surely better than the other."""
+    part = next((own for own in (job.train, job.test) if own and own.as_text), None)
+    if part is None or part.as_text is None:
+        return job
+    differing = np.flatnonzero(part.labels.classes != part.as_text.classes)
+    chosen = np.random.default_rng(0).permutation(differing)[:_EXAMPLES_FOR_THE_ORDER]
+    for run in job.plan.runs:
+        with _blaming(run.checkpoint, OTHER_WAY):
+            predicted = job.reader.read(run.checkpoint, None, part.inputs[chosen], run.row).logits.argmax(axis=1)
+        natural, text = (predicted == own.classes[chosen] for own in (part.labels, part.as_text))
+        if is_surely_better(natural, text):
+            return job
+        if is_surely_better(text, natural):
+            test = job.test and job.test._replace(labels=job.test.as_text or job.test.labels)
+            return replace(job, train=job.train._replace(labels=job.train.as_text or job.train.labels), test=test)
+    raise InputError(
+        f"{part.path}: no checkpoint shows how its classes are numbered. Give --class-order text, as in torchvision "
+        "and Keras, or --class-order natural, which has A2 before A10."
+    )
+
+
 def _published_records(job: Import, examples: str, path: Path) -> dict[str, Record]:
     records = read_json(path).get("runs", {}) if path.exists() else {}
     runs = {str(run.number): run for run in job.plan.runs}
@@ -132,7 +156,8 @@ def _import_model(job: Import, run: PlannedRun, writer: TaskWriter) -> dict[str,
     """What was measured of it, or None if it has diverged."""
     tf.keras.backend.clear_session()
     gc.collect()
-    sample, name = job.train.inputs[:: max(len(job.train.inputs) // _VERIFIED_EXAMPLES, 1)], f"model_{run.number}"
+    some = slice(None, None, max(len(job.train.inputs) // _VERIFIED_EXAMPLES, 1))
+    sample, name = job.train.inputs[some], f"model_{run.number}"
     shutil.rmtree(writer.inputs / name, ignore_errors=True)
     try:
         checkpoint = job.reader.read(run.checkpoint, run.initial, sample, run.row)
@@ -140,7 +165,7 @@ def _import_model(job: Import, run: PlannedRun, writer: TaskWriter) -> dict[str,
         raise InputError(f"{_first_line(error)}. {OTHER_WAY}") from None
     if not np.isfinite(checkpoint.logits).all():
         return None
-    require_logits(checkpoint.logits)
+    require_logits(checkpoint.logits, job.train.labels.classes[some])
     description = checkpoint.description
     model, config = description.build(), stack_config(description.layers, description.input_shape)
     writer.model(name, config, model)

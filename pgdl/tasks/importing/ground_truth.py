@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from pgdl.tasks.importing.own_examples import ExampleFile
 from pgdl_ingestion.files import InputError
-from pgdl_measures.data.readers.checks import is_near_chance
+from pgdl_measures.data.readers.checks import is_near_chance, is_surely_better
 
 _SAMPLE_BYTES = 2**27
 _OTHER_SPREAD, _OTHER_UNITS = 1.5, 20  # ratios of spreads. Pixels to 255 have 255 times the spread of pixels to 1
@@ -63,9 +63,8 @@ def is_numbered_otherwise(predicted: np.ndarray, labels: np.ndarray) -> bool:
     classes, (predicted, labels) = _compact(predicted, labels)
     counts = np.bincount(predicted[::2] * classes + labels[::2], minlength=classes**2).reshape(classes, classes)
     renumbered = linear_sum_assignment(counts + np.eye(classes) / 2, maximize=True)[1][predicted]
-    was_right, is_right = (predicted == labels)[1::2], (renumbered == labels)[1::2]
-    gained, lost = np.sum(is_right & ~was_right), np.sum(was_right & ~is_right)
-    return bool(gained - lost > _SURE * np.sqrt(gained + lost)) and not is_near_chance(renumbered, labels)
+    is_better = is_surely_better((renumbered == labels)[1::2], (predicted == labels)[1::2], _SURE)
+    return is_better and not is_near_chance(renumbered, labels)
 
 
 def _compact(*arrays: np.ndarray) -> tuple[int, np.ndarray]:
@@ -76,21 +75,18 @@ def _compact(*arrays: np.ndarray) -> tuple[int, np.ndarray]:
 def doubts_about_answers(
     measured: Sequence[Mapping[str, Any]], train: ExampleFile, test: ExampleFile | None
 ) -> list[str]:
-    """`measured` has what was found for each model."""
-    found = [
-        f"{part.path}: its classes seem to be numbered otherwise than in training: {count} of {len(measured)} models "
-        "fit its labels much better under other numbers. Number them as in training; for folders, see --class-order."
-        for key, part in (("train_acc", train), ("test_acc", test))
-        if part and 2 * (count := sum(key in own.get("numbered_otherwise", ()) for own in measured)) >= len(measured)
-    ]
-    if test and not found:
-        accuracies = np.array([[own["train_acc"], own["test_acc"]] for own in measured])
-        errors = np.sqrt((accuracies * (1 - accuracies) / [len(train.inputs), len(test.inputs)]).sum(axis=1))
-        # A test set that is the larger of the two is a sign by itself.
-        needed = 0 if len(test.inputs) > len(train.inputs) else 2 * errors
-        if 2 * (count := np.sum(accuracies[:, 1] - accuracies[:, 0] > needed)) > len(measured):
-            found.append(
-                f"{test.path}: {count} of {len(measured)} models do better on it than on {train.path}. "
-                "Are --train and --test swapped?"
+    """`measured` has what was found for each model. Labels that are numbered otherwise are refused."""
+    for key, part in (("train_acc", train), ("test_acc", test)):
+        if part and 2 * (count := sum(key in own.get("numbered_otherwise", ()) for own in measured)) >= len(measured):
+            raise InputError(
+                f"{part.path}: its classes are numbered otherwise than in training: {count} of {len(measured)} models "
+                "fit its labels much better under other numbers. Number them as in training."
             )
-    return found
+    if not test:
+        return []
+    accuracies = np.array([[own["train_acc"], own["test_acc"]] for own in measured])
+    errors = np.sqrt((accuracies * (1 - accuracies) / [len(train.inputs), len(test.inputs)]).sum(axis=1))
+    # A test set that is the larger of the two is a sign by itself.
+    count = np.sum(accuracies[:, 1] - accuracies[:, 0] > (0 if len(test.inputs) > len(train.inputs) else 2 * errors))
+    text = f"{test.path}: {count} of {len(measured)} models do better on it than on {train.path}."
+    return [f"{text} Are --train and --test swapped?"] if 2 * count > len(measured) else []

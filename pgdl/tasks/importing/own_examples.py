@@ -18,13 +18,14 @@ class ExampleFile(NamedTuple):
     path: Path
     inputs: np.ndarray
     labels: Labels
+    as_text: Labels | None = None  # of class folders, if they may also be numbered so
 
 
 def read_examples(
-    train: Path, test: Path | None, scale: str | None, order: ClassOrder
+    train: Path, test: Path | None, scale: str | None, order: str | None
 ) -> tuple[ExampleFile, ExampleFile | None, str]:
     """Also the scale that was used. Arrays are taken as they are, and images scaled to 0 to 1, unless it says."""
-    found = [_read(train, "train", order), *([_read(test, "test", order)] if test else [])]
+    found = [_read(train, "train", ClassOrder(order)), *([_read(test, "test", ClassOrder(order))] if test else [])]
     if found[-1].inputs.shape[1:] != found[0].inputs.shape[1:]:
         raise InputError(
             f"{test}: an input has the shape {found[-1].inputs.shape[1:]}, unlike those in {train}."
@@ -50,8 +51,9 @@ def _read(path: Path, split: str, order: ClassOrder) -> ExampleFile:
         arrays = read_any_source(path.absolute().parent, order)[path.name == "test"]
     else:
         arrays = read_any_source(path, order)[split == "test"]
+    as_text = None if order.as_text is None else Labels(order.as_text[arrays[1]])
     try:
-        return ExampleFile(path, *read_pair(*arrays))
+        return ExampleFile(path, *read_pair(*arrays), as_text)
     except InputError as error:
         raise InputError(f"{path}: {error}.") from None
 

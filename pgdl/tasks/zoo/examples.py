@@ -1,6 +1,5 @@
 """Chooses, relabels and scales a source's images into a task's examples."""
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +13,10 @@ def prepare_examples(spec: DataSpec, source: Path, seed: int) -> tuple[Split, Sp
     """Float32 training examples in a shuffled order, and the whole test set."""
     rng = np.random.default_rng(seed)
     train, test = read_source(spec.format, source, order := ClassOrder(spec.class_order))
-    if order.doubt:
-        print(f'warning: {order.doubt} class_order = "natural", under [data].', file=sys.stderr)
+    if spec.classes and order.as_text is not None:
+        raise InputError(
+            f'{source}: its `classes` may have A2 before or after A10. Give class_order = "natural" or "text".'
+        )
     if spec.classes:
         if absent := sorted(set(spec.classes) - set(train.labels.tolist())):
             raise InputError(f"{source}: has no class {absent[0]}. Correct `classes` in the spec.")

@@ -10,6 +10,7 @@ from pgdl_ingestion.files import InputError
 Shape = tuple[int | None, ...]
 
 MAX_HELD_BYTES = 8 * 2**30
+NOT_FINITE = "some inputs are NaN or infinite. Mend or drop those examples"
 _NEAR_CHANCE = 0.15  # of the way from chance to a perfect accuracy
 
 
@@ -60,13 +61,13 @@ def read_inputs(inputs: Any) -> np.ndarray:
         raise InputError("the inputs are not one array of numbers. Give every example the same shape") from None
     if array.ndim == 0 or not array.size:
         raise InputError("there are no examples. Give the training examples")
-    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
-        raise InputError("some inputs are NaN or infinite. Mend or drop those examples")
     return array
 
 
 def read_pair(inputs: Any, labels: Any) -> tuple[np.ndarray, Labels]:
     array, read = read_inputs(inputs), read_labels(labels)
+    if not (np.isfinite(array.min()) and np.isfinite(array.max())):
+        raise InputError(NOT_FINITE)
     if len(array) != len(read.classes):
         raise InputError(f"there are {len(array)} inputs and {len(read.classes)} labels. Give one label for each")
     return array, read
@@ -82,9 +83,9 @@ def fitted_shape(found: tuple[int, ...], wanted: Shape | None) -> tuple[int, ...
     raise InputError(f"an input has the shape {found}, and the model takes {wanted}. Prepare them as in training")
 
 
-def digest(inputs: np.ndarray, labels: np.ndarray) -> bytes:
-    found = hashlib.blake2b(np.ascontiguousarray(inputs).data, digest_size=16)
-    found.update(labels.tobytes())
+def digest(inputs: np.ndarray, *others: np.ndarray) -> bytes:
+    found = hashlib.blake2b(np.ascontiguousarray(inputs, np.float32).data, digest_size=16)
+    found.update(b"".join(own.tobytes() for own in others))
     return found.digest()
 
 
@@ -101,15 +102,7 @@ def finite(logits: np.ndarray) -> np.ndarray:
     return logits
 
 
-def require_logits(logits: np.ndarray) -> None:
-    """Catches probabilities that were made in a way that hides the softmax."""
-    finite(logits)
-    if (
-        len(np.unique(logits.round(3), axis=0)) > logits.shape[1]
-        and logits.min() >= 0
-        and np.allclose(logits.sum(1), 1)
-    ):
-        raise InputError(
-            "the model returns probabilities, with no softmax to take off. "
-            "Pass the model without its last step, for example model[:-1], so that it returns logits"
-        )
+def is_surely_better(is_right: np.ndarray, was_right: np.ndarray, standard_errors: float = 3) -> bool:
+    """By McNemar's test, of two readings of the same examples."""
+    gained, lost = np.sum(is_right & ~was_right), np.sum(was_right & ~is_right)
+    return bool(gained - lost > standard_errors * np.sqrt(gained + lost))

@@ -17,7 +17,7 @@ class Declared(NamedTuple):
     data: Any
     kind: str | None = None
     channels: str | None = None
-    label: str | None = None
+    label: str | int | None = None
 
     @classmethod
     def of(cls, data: Any) -> "Declared":
@@ -27,7 +27,7 @@ class Declared(NamedTuple):
 class Settled(NamedTuple):
     kind: str
     channels: str = LAST
-    doubt: str = ""  # what the user should declare, if this is only the framework's habit
+    doubt: str = ""  # what the user should declare, if this only serves the measures to which it makes no difference
 
 
 def settle(network: Network, shape: tuple[int, ...], declared: Declared, habit: str) -> Settled:
@@ -83,6 +83,6 @@ def _by_the_shape(shape: tuple[int, ...]) -> Settled | None:
 def _doubt(shape: tuple[int, ...], kind: str | None, habit: str) -> str:
     if len(shape) == 2 and not kind:
         lines = 'pgdl.Examples(data, kind="images"), or pgdl.Examples(data, kind="sequences", channels="last")'
-        return f"Inputs of the shape {shape} may be images or sequences. Say which, with {lines}"
+        return f"inputs of the shape {shape} may be images or sequences. Say which, with {lines}"
     line = f'pgdl.Examples(data, kind="{kind or (IMAGES if len(shape) == 3 else SEQUENCES)}", channels="{habit}")'
-    return f"Inputs of the shape {shape} may have their channels first or last. Say which, as in {line}"
+    return f"inputs of the shape {shape} may have their channels first or last. Say which, as in {line}"

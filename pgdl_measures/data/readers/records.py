@@ -11,16 +11,20 @@ from pgdl_measures.data.layouts import ADDED_PADDING, IDS, MASK, TOKEN_FIELDS
 from pgdl_measures.data.readers.checks import read_inputs
 
 MAX_TOKEN_ID = 2**24  # float32 holds every whole number up to here
+NO_TOKEN = (ADDED_PADDING, 0, 0)
+_MOST_MEMBERS = 8  # of an input that is a tuple of arrays
 
-Columns = dict[str, Any]  # the inputs, by their keys. A bare input's is ""
+Columns = dict[Any, Any]  # the inputs by their keys, with the main one first. A bare input's key is ""
+Label = str | int | None  # as declared: a key, or a place in a tuple
 
 
 class Batch(NamedTuple):
-    inputs: np.ndarray  # float32, in the data's layout. With `fields`, [examples, tokens, TOKEN_FIELDS]
+    inputs: np.ndarray  # floats that round nothing, in the data's layout. With `fields`, [examples, tokens, 3]
     labels: np.ndarray  # as they were given
     fields: tuple[str, ...] = ()  # those of TOKEN_FIELDS that the model should get
     keyword: str = ""  # the key of any other input that came in a dict
-    has_integer_dtype: bool = False
+    dtype: np.dtype = np.dtype(np.int64)  # of the inputs as they were given
+    others: Columns = {}  # noqa: RUF012  The further fields, each None unless it is an array of numbers
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -31,8 +35,13 @@ class Batch(NamedTuple):
     def is_whole(self) -> bool:
         return bool((self.inputs % 1 == 0).all())
 
+    @property
+    def may_be_ids(self) -> bool:
+        return len(self.shape) == 1 and self.dtype.kind in "iu"
+
     def rows(self, which: Any) -> "Batch":
-        return self._replace(inputs=self.inputs[which], labels=self.labels[which])
+        others = {key: own if own is None else own[which] for key, own in self.others.items()}
+        return self._replace(inputs=self.inputs[which], labels=self.labels[which], others=others)
 
 
 class Ragged(InputError):
@@ -41,60 +50,102 @@ class Ragged(InputError):
 
 def to_array(value: Any) -> np.ndarray:
     if hasattr(value, "requires_grad"):  # PyTorch's, which may be on a GPU or in bfloat16
-        value = (value.float() if value.is_floating_point() else value).detach().cpu()
+        value = (value.float() if value.is_floating_point() and value.itemsize < 4 else value).detach().cpu()
     return np.asarray(value.toarray() if hasattr(value, "toarray") else value)
 
 
-def split(record: Any, label: str | None) -> tuple[Columns, Any]:
+def split(record: Any, label: Label) -> tuple[Columns, Any]:
     """One example, or a batch, as its inputs and its label."""
     if isinstance(record, Mapping):
-        keys = [key for key in ([label] if label else ["label", "labels"]) if key in record]
+        keys = [key for key in (["label", "labels"] if label is None else [label]) if key in record]
         if not keys:
             raise InputError(
                 f"the examples have {', '.join(map(str, record))[:200]}, and no {label or 'label'}. Name the label "
                 "with pgdl.Examples(data, label=...)"
             )
-        return _inputs_in({key: record[key] for key in record if key not in keys}), record[keys[0]]
+        return _main_first({key: record[key] for key in record if key not in keys}), record[keys[0]]
     if not (isinstance(record, tuple | list) and len(record) > 1):
         raise InputError("the dataset must give pairs of input and label, or dicts. Wrap it so that it does")
-    if isinstance(record[0], Mapping):
-        return _inputs_in(record[0]), record[1]
-    if len(record) == 3 and _shape(record[0]) == _shape(record[1]) and _shape(record[2]) == _shape(record[0])[:-1]:
-        is_mask = to_array(record[0]).dtype.kind in "iu" and np.isin(to_array(record[1]), (0, 1)).all()
-        if is_mask and (to_array(record[1]).sum(-1) > 1).any():  # unlike one-hot labels, with weights after them
-            return {IDS: record[0], MASK: record[1]}, record[2]
-    return {"": record[0]}, record[1]
+    place, members = label if isinstance(label, int) else 1, list(record)
+    if len(record) == 3 and place in (-1, 1 if label is None else 2) and _are_ids_and_a_mask(*record):
+        return {IDS: record[0], MASK: record[1]}, record[2]
+    if (len(record) > 2 and not isinstance(label, int)) or not -len(record) <= place < len(record):
+        raise InputError(
+            f"an example has {len(record)} members. Say which is the label, counting from 0, as in "
+            f"pgdl.Examples(data, label=1) for the second or label={len(record) - 1} for the last"
+        )
+    labels = members.pop(place)
+    if isinstance(members[0], Mapping):
+        return _main_first(members[0]), labels
+    if _are_several(members[0], labels):
+        members = list(members[0])
+    return {"": members[0], **dict(enumerate(members[1:], 1))}, labels
+
+
+def _are_ids_and_a_mask(ids: Any, mask: Any, labels: Any) -> bool:
+    if not (_shape(ids) == _shape(mask) != () and _shape(labels) == _shape(ids)[:-1]):
+        return False
+    is_mask = to_array(ids).dtype.kind in "iu" and np.isin(to_array(mask), (0, 1)).all()
+    return bool(is_mask and (to_array(mask).sum(-1) > 1).any())  # unlike one-hot labels, with weights after them
+
+
+def _are_several(inputs: Any, labels: Any) -> bool:
+    """Whether it is a tuple of the model's arguments, and not a list with an array for each example."""
+    is_short = isinstance(inputs, tuple | list) and 1 < len(inputs) <= _MOST_MEMBERS
+    if not (is_short and all(hasattr(own, "shape") for own in inputs) and _shape(inputs[0])):
+        return False
+    return np.shape(labels)[:1] != (len(inputs),) or isinstance(inputs, tuple)
 
 
 def _shape(value: Any) -> tuple[int, ...]:
     return tuple(getattr(value, "shape", ()))
 
 
-def _inputs_in(record: Mapping[str, Any]) -> Columns:
-    if IDS in record:
-        return {key: record[key] for key in TOKEN_FIELDS if key in record}
-    keys = ["pixel_values"] if "pixel_values" in record else list(record)
-    if len(keys) != 1:
-        raise InputError(
-            f"the examples have {', '.join(map(str, record))[:200]}, and the model can get only one input, or tokens. "
-            "Keep just that one and the label, or tokenize them to input_ids"
-        )
-    return {keys[0]: record[keys[0]]}
+def _main_first(record: Mapping[Any, Any]) -> Columns:
+    if not record:
+        raise InputError("the examples have only a label. Give their inputs too")
+    named = [key for key in (IDS, "pixel_values") if key in record]
+    main = (named or sorted(record, key=lambda key: -np.prod(_shape(record[key]))))[0]
+    return {main: record[main], **record}
 
 
 def batch_of(columns: Columns, labels: Any, as_tokens: bool = False) -> Batch:
     """Each column is an array, or a list with an entry per example."""
-    labels = _stacked(labels)
-    key, values = next(iter(columns.items()))
-    if key == IDS or as_tokens:
-        return _tokens(columns if key == IDS else {IDS: values}, labels)
+    labels, (key, values) = _stacked(labels), next(iter(columns.items()))
+    tokens = {key: columns[key] for key in TOKEN_FIELDS if key in columns} if key == IDS else {}
+    lengths = [np.shape(own)[:1] for own in values] if tokens and isinstance(values, list) else []
+    others = {name: _numbers(own, lengths) for name, own in columns.items() if name != key and name not in tokens}
+    if tokens or as_tokens:
+        return _tokens(tokens or {IDS: values}, labels)._replace(others=others)
     array = _stacked(values)
     if array.dtype.kind in "OUS" and array.size and any(isinstance(cell, str | bytes) for cell in array[:1].flat):
-        raise InputError(
-            "the inputs hold text. Give them as numbers: as input_ids, or for a scikit-learn pipeline give "
-            "pipeline[-1] and pipeline[:-1].transform(inputs)"
-        )
-    return Batch(read_inputs(array), labels, (), key, array.dtype.kind in "iu")
+        raise InputError("the inputs hold text. Give them as numbers, such as input_ids")
+    floats = read_inputs(array)
+    if array.dtype.kind in "iuf" and array.itemsize > 2 and floats is not array and (floats != array).any():
+        floats = np.asarray(array, np.float64)
+    return Batch(floats, labels, (), str(key), array.dtype, others)
+
+
+def _numbers(values: Any, lengths: list[Any]) -> np.ndarray | None:
+    """A field beside the main one, which may be anything."""
+    first = values[0] if isinstance(values, list) else values
+    if not (hasattr(first, "dtype") or isinstance(first, list | tuple | int | float)):
+        return None
+    try:
+        rows = [to_array(own)[None] for own in values] if isinstance(values, list) else [to_array(values)]
+    except ValueError:
+        return None
+    return _concatenated(rows, lengths) if all(own.dtype.kind in "biuf" for own in rows) else None
+
+
+def _concatenated(arrays: Sequence[Any], lengths: list[Any]) -> np.ndarray | None:
+    """Those with an entry for each token, as `lengths` shows, are padded with zeros."""
+    if any(own is None for own in arrays):
+        return None
+    if [own.shape[1:2] for own in arrays] == lengths:
+        width = max(lengths)[0]
+        arrays = [widened(own, width) for own in arrays]
+    return np.concatenate(arrays) if len({own.shape[1:] for own in arrays}) == 1 else None
 
 
 def _stacked(values: Any) -> np.ndarray:
@@ -120,7 +171,7 @@ def _tokens(columns: Columns, labels: np.ndarray) -> Batch:
         raise InputError(
             f"some example has no tokens, or its {' and '.join(rows)} differ in length. Drop it, or tokenize it again"
         )
-    inputs = widened(np.zeros((len(lengths), 0, len(TOKEN_FIELDS)), np.float32), max(lengths))
+    inputs = widened(np.zeros((len(lengths), 0, len(TOKEN_FIELDS)), np.float32), max(lengths), NO_TOKEN)
     is_given = np.arange(max(lengths)) < np.array(lengths)[:, None]
     inputs[is_given, 2] = 1
     for key, own in rows.items():
@@ -133,14 +184,13 @@ def _tokens(columns: Columns, labels: np.ndarray) -> Batch:
             raise InputError(f"{key} must be whole numbers from 0 to the limit of {MAX_TOKEN_ID:,}")
         inputs[is_given, TOKEN_FIELDS.index(key)] = values
     fields = tuple(key for key in TOKEN_FIELDS if key in rows or (key == MASK and not is_given.all()))
-    return Batch(inputs, labels, fields, "", True)
+    return Batch(inputs, labels, fields)
 
 
-def widened(tokens: np.ndarray, width: int) -> np.ndarray:
-    """Padded on the right, or cut."""
-    whole = np.zeros((len(tokens), width, len(TOKEN_FIELDS)), np.float32)
-    whole[..., 0] = ADDED_PADDING
-    whole[:, : tokens.shape[1]] = tokens[:, :width]
+def widened(array: np.ndarray, width: int, padding: Any = 0) -> np.ndarray:
+    """Its second axis is padded on the right, or cut."""
+    whole = np.full((len(array), width, *array.shape[2:]), padding, array.dtype)
+    whole[:, : array.shape[1]] = array[:, :width]
     return whole
 
 
@@ -148,8 +198,13 @@ def joined(batches: Sequence[Batch]) -> Batch:
     inputs, widths = [batch.inputs for batch in batches], {batch.shape for batch in batches}
     fields = tuple(key for key in TOKEN_FIELDS if any(key in batch.fields for batch in batches))
     if fields and len(widths) > 1:
-        inputs, fields = [widened(own, *max(widths)) for own in inputs], tuple(dict.fromkeys((*fields, MASK)))
+        inputs, fields = (
+            [widened(own, max(widths)[0], NO_TOKEN) for own in inputs],
+            tuple(dict.fromkeys((*fields, MASK))),
+        )
     elif len(widths) > 1:
-        raise unlike_shapes(len(batches[0].shape) == 1 and batches[0].has_integer_dtype)
+        raise unlike_shapes(batches[0].may_be_ids)
     labels = np.concatenate([batch.labels for batch in batches])
-    return batches[0]._replace(inputs=np.concatenate(inputs), labels=labels, fields=fields)
+    lengths = [batch.shape for batch in batches if fields]
+    others = {key: _concatenated([batch.others.get(key) for batch in batches], lengths) for key in batches[0].others}
+    return batches[0]._replace(inputs=np.concatenate(inputs), labels=labels, fields=fields, others=others)

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from pgdl_ingestion.files import InputError
-from pgdl_measures.data.readers.records import Batch, Columns, batch_of, joined, split, to_array
+from pgdl_measures.data.readers.records import Batch, Columns, Label, batch_of, joined, split, to_array
 
 MAX_EXAMPLES = 20_000_000
 _BATCH_BYTES = 2**24
 _STREAMED_AT_ONCE = 256
+_READ_TWICE = 64
 
 
 class Source:
@@ -22,7 +23,8 @@ class Source:
     has_order = True  # if not, the examples get one that follows from their content, which no shuffle changes
     can_be_read_again = True
     as_tokens = False
-    columns: list[Any] | None = None  # a DataFrame's
+    is_cut = False  # from a dataset without end
+    table: Any = None  # a `Table`, or a sparse matrix, if the model is to get its inputs in that form
 
     def batches(self, indices: np.ndarray | None = None) -> Iterator[Batch]:
         """Of all examples, or of those at `indices`, which are sorted."""
@@ -30,6 +32,10 @@ class Source:
         while start < len(indices):
             yield (batch := self._read(indices[start : start + size]))
             start, size = start + size, min(max(_BATCH_BYTES // batch.inputs[0].nbytes, 1), 4096)
+
+    def augments(self) -> bool:
+        """Whether two reads of one example differ."""
+        return False
 
     def _read(self, indices: np.ndarray) -> Batch:
         raise NotImplementedError
@@ -51,20 +57,26 @@ def is_a(thing: Any, package: str, *names: str) -> bool:
     return any(kind.__module__.startswith(package) and kind.__name__ in names for kind in type(thing).__mro__)
 
 
-def open_source(data: Any, label: str | None, input_rank: int | None, most: int | None) -> Source:
+def open_source(
+    data: Any, label: Label, input_rank: int | None, most: int | None, takes_tables: bool = False
+) -> Source:
     """`input_rank` is one example's, if the model says. `most` is all that is read of a dataset without end."""
     if is_a(data, "tensorflow", "DatasetV2"):
         return _tf_data(data, label, input_rank, most)
     if is_a(data, "torch", "DataLoader"):
         return _loader(data, label, input_rank)
     if is_a(data, "pandas", "DataFrame"):
-        name = next((name for name in ([label] if label else ["label", "labels"]) if name in data), None)
-        return _Arrays((data.drop(columns=name), data[name]) if name else dict.fromkeys(data), label)
-    is_pair = isinstance(data, tuple | list) and len(data) in (2, 3) and not isinstance(data[1], Mapping)
-    if is_pair or isinstance(data, Mapping):
-        return _Arrays(data, label)
+        name = next((name for name in (["label", "labels"] if label is None else [label]) if name in data), None)
+        if name is None:
+            return _Arrays(dict.fromkeys(data), label, takes_tables)
+        data, label = (data.drop(columns=name), data[name]), None
+    is_tuple = isinstance(data, tuple | list) and 1 < len(data) <= (3 if label is None or isinstance(data, list) else 9)
+    if (is_tuple and not isinstance(data[1], Mapping)) or isinstance(data, Mapping):
+        return _Arrays(data, label, takes_tables)
     if is_a(data, "keras", "PyDataset") or is_a(data, "tf_keras", "Sequence"):
-        return _Stream(lambda: (data[index] for index in range(len(data))), label, input_rank, has_order=False)
+        return _Stream(
+            lambda: (_unweighted(data[n], label) for n in range(len(data))), label, input_rank, has_order=False
+        )
     if (
         is_a(data, "torch", "IterableDataset")
         or is_a(data, "datasets", "IterableDataset")
@@ -87,13 +99,20 @@ def open_source(data: Any, label: str | None, input_rank: int | None, most: int 
 class _Arrays(Source):
     """A pair of arrays, or a dict of them. They may be tensors, sparse, or mapped from a file."""
 
-    def __init__(self, data: Any, label: str | None) -> None:
-        if isinstance(data, tuple | list) and is_a(data[0], "pandas", "DataFrame"):
-            frame, self.columns = data[0], list(data[0].columns)
-            data = ({key: frame[key] for key in frame} if "input_ids" in frame else frame.to_numpy(), data[1])
-        elif isinstance(data, Mapping) and is_a(data, "datasets", "DatasetDict"):
+    def __init__(self, data: Any, label: Label, takes_tables: bool) -> None:
+        if is_a(data, "datasets", "DatasetDict"):
             raise InputError(f"the data has the splits {', '.join(data)}. Give the one that the model was trained on")
         columns, labels = split(data, label)
+        inputs: Any = columns.get("")
+        if is_a(inputs, "pandas", "DataFrame") and "input_ids" in inputs:
+            columns = split((dict(inputs.items()), labels), None)[0]
+        elif takes_tables and _is_a_table(inputs):
+            from pgdl_measures.data.readers.tables import Table
+
+            self.table = Table(inputs)
+            columns[""] = self.table.numbers
+        elif takes_tables and hasattr(inputs, "tocsr"):
+            self.table = inputs
         self._columns, self._labels = {key: _indexable(own) for key, own in columns.items()}, to_array(labels)
         counts = {len(own) if isinstance(own, list) else (*own.shape, 0)[0] for own in self._columns.values()}
         self.count = (*self._labels.shape, 0)[0]
@@ -108,6 +127,19 @@ class _Arrays(Source):
         return batch_of(columns, self._labels[indices], self.as_tokens)
 
 
+def _is_a_table(inputs: Any) -> bool:
+    first = next(iter(inputs), None) if isinstance(inputs, list | tuple) or is_a(inputs, "pandas", "Series") else None
+    has_objects = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "OUS" and inputs.size > 0
+    has_objects = has_objects and not np.ndim(inputs.flat[0])  # as lists of tokens have
+    return is_a(inputs, "pandas", "DataFrame") or has_objects or isinstance(first, str | bytes | dict)
+
+
+def _unweighted(record: Any, label: Label) -> Any:
+    """In the forms that Keras trains on, floats in the third place are the examples' weights."""
+    is_weighted = label is None and isinstance(record, tuple) and len(record) == 3
+    return record[:2] if is_weighted and to_array(record[2]).dtype.kind == "f" else record
+
+
 def _indexable(values: Any) -> Any:
     if hasattr(values, "tocsr"):
         return values.tocsr()
@@ -120,17 +152,17 @@ def _indexable(values: Any) -> Any:
 
 class Held(Source):
     def __init__(self, batch: Batch) -> None:
-        self._batch, self.count = batch, len(batch.labels)
+        self.whole, self.count = batch, len(batch.labels)
 
     def _read(self, indices: np.ndarray) -> Batch:
-        return self._batch.rows(indices)
+        return self.whole.rows(indices)
 
 
 class Subsample(Source):
     """Some examples of a source that can be read in any order, drawn at random."""
 
     def __init__(self, whole: Source, count: int) -> None:
-        self._whole, self.count, self.columns = whole, count, whole.columns
+        self._whole, self.count, self.table, self.augments = whole, count, whole.table, whole.augments  # type: ignore[method-assign]
         self._chosen = np.sort(np.random.default_rng(0).choice(whole.count or 0, count, replace=False))
 
     def _read(self, indices: np.ndarray) -> Batch:
@@ -139,20 +171,25 @@ class Subsample(Source):
 
 
 class _Items(Source):
-    """A map-style dataset. A random transform draws the same for an example, whenever that is read."""
+    """A map-style dataset. A random transform draws the same for an example and a `draw`, whenever that is read."""
 
-    def __init__(self, data: Any, members: Sequence[int], label: str | None, collate: Any = None) -> None:
+    def __init__(self, data: Any, members: Sequence[int], label: Label, collate: Any = None) -> None:
         self._data, self._members, self._label, self._collate = data, members, label, collate
         self.count = len(members)
 
+    def augments(self) -> bool:
+        chosen = np.random.default_rng(0).permutation(self.count or 0)[:_READ_TWICE]
+        pairs = ((self._read(index[None], draw).inputs for draw in (0, 1)) for index in chosen)
+        return any(not np.array_equal(first, second, equal_nan=True) for first, second in pairs)
+
     @undisturbed()
-    def _read(self, indices: np.ndarray) -> Batch:
+    def _read(self, indices: np.ndarray, draw: int = 0) -> Batch:
         torch, records = sys.modules.get("torch"), []
         for index in (int(self._members[index]) for index in indices):
-            random.seed(index)
-            np.random.seed(index)
+            random.seed(seed := index + draw * MAX_EXAMPLES)
+            np.random.seed(seed)
             if torch is not None:
-                torch.default_generator.manual_seed(index)
+                torch.default_generator.manual_seed(seed)
             records.append(self._record(self._data[index]))
         return _batch_of_examples(records, self.as_tokens)
 
@@ -172,7 +209,7 @@ def _batch_of_examples(records: Sequence[tuple[Columns, Any]], as_tokens: bool) 
     return batch_of(columns, [label for _, label in records], as_tokens)
 
 
-def _loader(loader: Any, label: str | None, input_rank: int | None) -> Source:
+def _loader(loader: Any, label: Label, input_rank: int | None) -> Source:
     """Its dataset, with each example once: a sampler's weights, shards and shuffles are only ways to train on it."""
     import torch.utils.data as kinds
 
@@ -217,7 +254,7 @@ class _Stream(Source):
     def __init__(
         self,
         records: Callable[[], Iterable[Any]],
-        label: str | None,
+        label: Label,
         input_rank: int | None,
         has_order: bool = True,
         once: bool = False,
@@ -263,14 +300,15 @@ def are_batches(records: Sequence[tuple[Columns, Any]], input_rank: int | None) 
     )
 
 
-def _tf_data(dataset: Any, label: str | None, input_rank: int | None, most: int | None) -> Source:
+def _tf_data(dataset: Any, label: Label, input_rank: int | None, most: int | None) -> Source:
     import tensorflow as tf
 
-    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY and most is None:
+    is_endless = bool(dataset.cardinality() == tf.data.INFINITE_CARDINALITY)
+    if is_endless and most is None:
         raise InputError("the dataset repeats without end. Leave out its repeat()")
-    first = [split(record, label) for record in dataset.take(8).as_numpy_iterator()]
+    first = [split(_unweighted(record, label), label) for record in dataset.take(8).as_numpy_iterator()]
     is_batched = bool(first) and are_batches(first, input_rank)
-    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+    if is_endless:
         dataset, is_batched = (dataset.unbatch() if is_batched else dataset).take(most), False
     # TensorFlow batches far faster, but only examples of one shape, which lists of tokens need not have.
     inputs = to_array(next(iter(first[0][0].values()))) if first else np.zeros(0)
@@ -279,11 +317,13 @@ def _tf_data(dataset: Any, label: str | None, input_rank: int | None, most: int 
 
     def records() -> Iterator[Any]:
         try:
-            yield from dataset.as_numpy_iterator()
+            yield from (_unweighted(record, label) for record in dataset.as_numpy_iterator())
         except tf.errors.InvalidArgumentError as error:
             raise InputError(
                 f"the dataset cannot be read as examples of one shape ({error.message[:200]}). "
                 "Resize or pad them to one"
             ) from None
 
-    return _Stream(records, label, 0 if is_batched else input_rank)
+    source = _Stream(records, label, 0 if is_batched else input_rank)
+    source.is_cut = is_endless
+    return source

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Iterator
 
 import numpy as np
@@ -50,7 +51,7 @@ class EstimateInputs:
         )
         most = _round_size(examples)
         count = min(len(sample.labels), most, passes // 4 if sample.is_images else passes - PROBES)
-        inputs, self.labels = np.empty((count, *examples.shape), np.float32), sample.labels[:count]
+        inputs, self.labels = np.empty((count, *examples.shape), examples.dtype), sample.labels[:count]
         classes, places = np.unique(sample.labels, return_inverse=True)
         sums = np.zeros((len(classes) if sample.is_images else 0, *examples.shape))
         for where, chunk in sample.chunks(examples):
@@ -72,7 +73,7 @@ class EstimateInputs:
             probes = np.clip(inputs.mean(axis=0) + (first - second) * np.float32(0.5**0.5), *self.perturbed.range)
         else:
             probes = _crossed(rng, first, second, tokens)
-        self.surrogate = KernelSurrogate(sample, count, probes, tokens)
+        self.surrogate = KernelSurrogate(sample, count, probes, tokens, examples.categorical)
         self.inputs, self.probes = map(examples.on_device, (inputs, probes))
 
 
@@ -122,11 +123,12 @@ def _round_size(examples: TrainingSet) -> int:
 
 
 def _crossed(rng: np.random.RandomState, first: np.ndarray, second: np.ndarray, tokens: Tokens | None) -> np.ndarray:
-    """Each entry, or each token that is no padding, comes from one of two examples."""
+    """Each entry, or each word, comes from one of two examples. Padding stays, as does a token that all texts have."""
     if tokens is None:
         return np.where(rng.randint(2, size=first.shape, dtype=bool), first, second)
-    are_real = np.all([tokens.for_model(own)[..., 2] > 0 for own in (first, second)], axis=0)
-    is_taken = are_real & rng.randint(2, size=are_real.shape, dtype=bool)
+    ids, _, mask = np.moveaxis(np.stack([tokens.for_model(own) for own in (first, second)]), -1, 0)
+    are_words = np.all((mask > 0) & ~np.isin(ids, functools.reduce(np.intersect1d, ids[0])), axis=0)
+    is_taken = are_words & rng.randint(2, size=are_words.shape, dtype=bool)
     return np.where(is_taken[..., None] if tokens.fields else is_taken, second, first)
 
 

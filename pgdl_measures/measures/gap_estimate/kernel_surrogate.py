@@ -5,7 +5,7 @@ The surrogate can leave out each example in closed form, which the model cannot.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 import scipy.linalg
@@ -21,9 +21,11 @@ _RIDGE = 0.01
 class KernelSurrogate:
     """For the sample's first `count` examples. `tokens` is the model's layout, if they are tokens."""
 
-    def __init__(self, sample: Sample, count: int, probes: np.ndarray, tokens: Tokens | None) -> None:
+    def __init__(
+        self, sample: Sample, count: int, probes: np.ndarray, tokens: Tokens | None, categorical: Sequence[int]
+    ) -> None:
         points = np.concatenate([sample.points[:count], sample.shrunk(probes)])
-        products = _word_products(points, tokens) if tokens else _products(points, sample.is_images, count)
+        products = _word_products(points, tokens) if tokens else _products(points, sample.is_images, count, categorical)
         kernel = _laplace_kernel(products, count)
         self._at_probes, half = np.float32(kernel[count:]), count // 2
         self._parts = [slice(0, count), slice(0, half), slice(half, count)]
@@ -44,13 +46,19 @@ class KernelSurrogate:
         return float(np.sum(first * second) / size) if size else 1.0
 
 
-def _products(points: np.ndarray, is_images: bool, count: int) -> np.ndarray:
-    """Pixels share a unit. Other entries need not, so each gets the same variance."""
-    flat = np.float64(points).reshape(len(points), -1)
-    flat -= flat[:count].mean(axis=0)
+def _products(points: np.ndarray, is_images: bool, count: int, categorical: Sequence[int]) -> np.ndarray:
+    """Pixels share a unit. Other entries need not, so each gets the same variance. A missing one counts as the mean."""
+    flat = np.array(points, np.float64).reshape(len(points), -1)
+    alike = (flat[:, column, None] == flat[:, column] for column in categorical)
+    of_categories = sum(own / max(1 - own.mean(), 1 / count) for own in alike)
+    flat[:, list(categorical)] = 0
+    is_missing = np.isnan(flat)
+    flat[is_missing] = 0
+    flat -= flat[:count].sum(axis=0) / np.maximum((~is_missing[:count]).sum(axis=0), 1)
+    flat[is_missing] = 0
     deviations = flat[:count].std(axis=0)
     flat /= 1 if is_images else np.where(deviations > 0, deviations, np.inf)
-    return flat @ flat.T
+    return flat @ flat.T + of_categories
 
 
 def _word_products(points: np.ndarray, tokens: Tokens) -> np.ndarray:

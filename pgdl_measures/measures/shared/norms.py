@@ -9,7 +9,7 @@ import numpy as np
 
 from pgdl_measures import opened
 from pgdl_measures.data.examples import TrainingSet
-from pgdl_measures.networks.base import Affine, Network, margins
+from pgdl_measures.networks.base import Affine, Network, margins, require_unshifted
 from pgdl_measures.sampling import per_task, stored
 
 TINY = 1e-30  # for a dead layer
@@ -74,11 +74,12 @@ def _largest_singular_value(blocks: np.ndarray) -> float:
 
 
 def squared_path_norm(model: Any, dataset: Any) -> float:
-    """The sum of the logits for an input of ones, once every kernel and bias is squared."""
+    """The sum of the logits for ones at the first layer, once every kernel and bias is squared."""
     network, examples = opened(model, dataset, for_mixing=True)
+    require_unshifted(network)
     maps = network.affine_maps()
     squared = [own._replace(kernels=[k**2 for k in own.kernels], biases=[b**2 for b in own.biases]) for own in maps]
-    with network.other_weights() as logits_with:
+    with network.other_weights(from_ones=True) as logits_with:
         return float(np.sum(logits_with(squared, examples.ones())))
 
 

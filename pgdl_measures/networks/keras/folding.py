@@ -1,4 +1,4 @@
-"""Folds a Keras batch norm into the layer before it."""
+"""Which Keras layers are scalings, and which can take one in."""
 
 from __future__ import annotations
 
@@ -6,17 +6,59 @@ from collections import Counter
 from typing import Any, Sequence
 
 import numpy as np
+import tensorflow as tf
 
+from pgdl_measures.networks import folding
 from pgdl_measures.networks.keras.graph import Step
 from pgdl_measures.networks.keras.layer_kinds import activation_of, has_channels_first, kind_of
-
-_FOLDABLE = ("Dense", "Conv1D", "Conv2D", "Conv3D", "DepthwiseConv2D", "SeparableConv2D")
 
 
 def scale_and_shift(norm: Any) -> tuple[np.ndarray, np.ndarray]:
     """What a batch norm does in inference mode."""
     scale = (norm.gamma.numpy() if norm.scale else 1) / np.sqrt(np.float64(norm.moving_variance.numpy()) + norm.epsilon)
     return scale, (norm.beta.numpy() if norm.center else 0) - norm.moving_mean.numpy() * scale
+
+
+def scaling_of(step: Step, shape: Sequence[Any] | None) -> folding.Piece | None:
+    """A layer that is no batch norm shows by its answers, to an input of this shape, whether it is a scaling."""
+    layer = step.layer
+    if kind_of(layer) == "BatchNormalization":
+        scale, shift = scale_and_shift(layer)
+        own = scale.shape if scale.ndim > 1 else (-1, *[1] * (-1 - _norm_axis(layer)))
+        piece = folding.scaling_piece(layer, own, scale, shift, id(layer))
+        return piece and piece._replace(is_batch_norm=True)
+    if shape is None or len(step.sources) > 1:
+        return None
+    try:
+        probe = [2, *(size or 2 for size in shape)]
+        found = folding.scale_and_shift(lambda x: step.run({step.sources[0]: tf.constant(np.float32(x))}), probe)
+    except Exception:  # the user's own code may raise any kind
+        return None
+    axes = [axis for axis in range(-len(probe), 0) if found and np.ptp(found, axis=axis).any()]
+    if found is None or len(axes) > 1 or -len(probe) in axes:
+        return None
+    channels = tuple(slice(None) if axis in axes else 0 for axis in range(-len(probe), 0))
+    own = tuple(size for axis in axes for size in (-1, *[1] * (-1 - axis)))
+    return folding.scaling_piece(
+        layer, own, found[0][channels], found[1][channels], id(layer) if is_learnt(layer) else None
+    )
+
+
+def is_learnt(layer: Any) -> bool:
+    """A Normalization's weights only describe the data."""
+    return bool(getattr(layer, "weights", None)) and kind_of(layer) != "Normalization"
+
+
+def outputs_of(layer: Any) -> str:
+    """Where a linear layer's kernel has its output channels, if a scaling can fold into it."""
+    kind = kind_of(layer)
+    if not (kind == "Dense" or ("Conv" in kind and "LSTM" not in kind)) or activation_of(layer) != "linear":
+        return ""
+    return folding.ROWS if "Transpose" in kind else folding.COLUMNS
+
+
+def channel_axis(layer: Any) -> int:
+    return -1 - len(getattr(layer, "kernel_size", ())) if has_channels_first(layer) else -1
 
 
 def foldable_norms(calls: Sequence[Step]) -> dict[int, int]:
@@ -26,8 +68,8 @@ def foldable_norms(calls: Sequence[Step]) -> dict[int, int]:
     for index, (norm, sources, _) in enumerate(calls):
         if kind_of(norm) == "BatchNormalization" and sources[0] > 0:
             before = calls[sources[0] - 1].layer
-            if readers[sources[0]] == uses[id(before)] == uses[id(norm)] == 1 and _can_take(before, norm):
-                found[index] = sources[0] - 1
+            if readers[sources[0]] == uses[id(before)] == uses[id(norm)] == 1 and outputs_of(before):
+                found.update({index: sources[0] - 1} if _norm_axis(norm) == channel_axis(before) else {})
     return found
 
 
@@ -36,6 +78,5 @@ def folded(kernel: np.ndarray, bias: Any, scale: np.ndarray, shift: np.ndarray) 
     return [kernel * scale.ravel(), bias * scale + shift]
 
 
-def _can_take(layer: Any, norm: Any) -> bool:
-    channels = ([1],) if has_channels_first(layer) else ([-1], [norm.input_spec.ndim - 1])
-    return kind_of(layer) in _FOLDABLE and activation_of(layer) == "linear" and np.ravel(norm.axis).tolist() in channels
+def _norm_axis(norm: Any) -> int:
+    return int(np.ravel(norm.axis)[0]) % norm.input_spec.ndim - norm.input_spec.ndim

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
+import zlib
+from collections import Counter
 from typing import Any, Callable, ContextManager, Iterator, NamedTuple, Sequence
 
 import numpy as np
@@ -11,18 +14,31 @@ import tensorflow as tf
 
 from pgdl_measures.data.layouts import FIRST, LAST, Tokens
 from pgdl_measures.network import BATCH_SIZE, batched, examples_per_call, logits_of
-from pgdl_measures.networks.base import MOMENTS, Affine, Gradients, Network, Reading, Unsupported, require_smooth
+from pgdl_measures.networks import folding
+from pgdl_measures.networks.base import (
+    MOMENTS,
+    Affine,
+    Gradients,
+    Network,
+    Reading,
+    Unsupported,
+    require_linear,
+    require_smooth,
+)
 from pgdl_measures.networks.keras import passes
 from pgdl_measures.networks.keras import weights as keras_weights
 from pgdl_measures.networks.keras.device import alone_in_float32
+from pgdl_measures.networks.keras.folding import channel_axis, is_learnt, outputs_of, scaling_of
 from pgdl_measures.networks.keras.graph import Step, steps
 from pgdl_measures.networks.keras.layer_kinds import has_channels_first, is_keras_own, is_linear, kernels_of, kind_of
+from pgdl_measures.networks.keras.other_weights import Overwriting, giving_ones, plain_logits_with
 from pgdl_measures.networks.keras.plain import Plain, plain_from
-from pgdl_measures.networks.keras.recording import Recorder, calling, leaves_of
+from pgdl_measures.networks.keras.recording import OwnCode, Recorder, leaves_of
 from pgdl_measures.networks.keras.tokens import intake_of
 from pgdl_measures.networks.keras.tracing import OfModel
 from pgdl_measures.networks.layers import Layer
 
+_NO_SCALINGS = ("Activation", "ReLU", "Dropout", "Flatten", "GlobalAveragePooling2D")  # which need no trial
 _REARRANGING = ("permute", "transpose", "reshape", "lambda", "moveaxis", "swapaxes", "expanddims")
 
 
@@ -67,25 +83,59 @@ class KerasNetwork(Network):
         """The model, if `steps` can read it and it takes the measures' inputs as they are."""
         return self.model if self._graph is not None and self.layout.changes_nothing else None
 
+    def recorder(self) -> Recorder:
+        return self._recorder or Recorder(self.model)
+
+    def take_logits_at(self, path: Sequence[int]) -> None:
+        """See `Recorder.path`."""
+        self._graph, self._recorder, self._known = None, self.recorder(), {}
+        self._recorder.path = path
+
     def in_use(self) -> ContextManager[Any]:
         return alone_in_float32()
 
     def logits(self, inputs: Any) -> np.ndarray:
-        inputs = self.layout.rows_for_model(inputs)
+        inputs = self.layout.rows_for_model(inputs, self.dtype)
         size = examples_per_call(inputs, BATCH_SIZE, 256)
         return self._batched(logits_of, (), inputs, size=size, looks_inside=False)(inputs).numpy()
 
     @property
     def layers(self) -> Sequence[Layer]:
+        own, groups = self._by_step(), self._groups()
+        positions = {group[-1] + 1: position for position, group in enumerate(groups, 1)}
+        return [own[at]._replace(sources=tuple(positions.get(x, 0) for x in own[at].sources)) for at, *_ in groups]
+
+    def _by_step(self) -> list[Layer]:
         own = self._own_kernels()
-        return [
-            Layer(step.sources, is_linear(step.layer, own), hasattr(step.layer, "strides")) for step in self._steps()
-        ]
+        return [Layer(x.sources, is_linear(x.layer, own), hasattr(x.layer, "strides")) for x in self.steps()]
+
+    def _groups(self) -> list[list[int]]:
+        """The steps of each layer, by their indices. A bias or a factor by hand joins the step before it."""
+        if "groups" not in self._known:
+            calls = self.steps()
+            readers = Counter(source for step in calls for source in step.sources)
+            ending_at: dict[int, list[int]] = {}
+            for index, step in enumerate(calls):
+                group = ending_at.get(step.sources[0], []) if readers[step.sources[0]] == 1 else []
+                joins = group and self._is_a_part(step, calls[group[0]])
+                ending_at[index + 1] = [*(ending_at.pop(step.sources[0]) if joins else ()), index]
+            self._known["groups"] = sorted(ending_at.values())
+        return self._known["groups"]
+
+    def _is_a_part(self, step: Step, before: Step) -> bool:
+        axis = channel_axis(before.layer) if outputs_of(before.layer) else None
+        if isinstance(step.layer, OwnCode) or kind_of(step.layer) == "BatchNormalization":
+            return bool(axis and getattr(step.layer, "is_a_scaling", False))
+        piece = self._scaling(step)
+        return piece is not None and folding.is_a_part(piece, self._scaling(before), axis)
+
+    def _at_steps(self, positions: Sequence[int]) -> tuple[int, ...]:
+        return tuple(position and self._groups()[position - 1][-1] + 1 for position in positions)
 
     @property
     def reading(self) -> Reading | None:
-        calls = self._steps()
-        index = next((index for index, layer in enumerate(self.layers) if layer.is_linear), None)
+        calls = self.steps()
+        index = next((index for index, layer in enumerate(self._by_step()) if layer.is_linear), None)
         if index is None:
             return None
         layer, source = calls[index].layer, calls[index].sources[0]
@@ -96,14 +146,14 @@ class KerasNetwork(Network):
         return Reading(len(shape) - 1, (shape or (1,))[0 if at == FIRST else -1], hasattr(layer, "kernel_size"), own)
 
     def activations(self, inputs: Any, positions: Sequence[int], pool: int = 1) -> np.ndarray:
-        inputs = self.layout.rows_for_model(inputs)
+        inputs = self.layout.rows_for_model(inputs, self.dtype)
         return self._batched(passes.features, (self._sites(positions), pool), inputs)(inputs).numpy()
 
     def gradient_statistics(
         self, inputs: Any, labels: np.ndarray, positions: Sequence[int], batch_size: int, keep: str = ""
     ) -> Iterator[Gradients]:
         require_smooth(self)
-        inputs, options = self.layout.rows_for_model(inputs), (self._sites(positions), keep)
+        inputs, options = self.layout.rows_for_model(inputs, self.dtype), (self._sites(positions), keep)
         inside = tuple(positions) != (0,)
         examine = self._batched(
             passes.gradients, options, inputs, labels, size=batch_size, looks_inside=inside, fold=keep in ("", MOMENTS)
@@ -115,16 +165,47 @@ class KerasNetwork(Network):
 
     def jacobian_squares(self, inputs: Any, batch_size: int) -> float:
         require_smooth(self)
-        inputs = self.layout.rows_for_model(inputs)
-        size = examples_per_call(inputs, batch_size, if_small=176)
-        return float(tf.reduce_sum(self._batched(passes.jacobian_squares, (), inputs, size=size)(inputs)))
+        inputs = self.layout.rows_for_model(inputs, self.dtype)
+        size, positions = examples_per_call(inputs, batch_size, if_small=176), self._at_steps(range(len(self.layers)))
+        return float(tf.reduce_sum(self._batched(passes.jacobian_squares, (positions,), inputs, size=size)(inputs)))
 
     def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:
         return keras_weights.weights_of(self.model, trainable_only, initial)
 
+    def checksum(self) -> int:
+        return functools.reduce(lambda total, own: zlib.crc32(own.tobytes(), total), self.model.get_weights(), 0)
+
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
-        with self._holding(self.weights(initial=True)) if initial else contextlib.nullcontext():
-            return keras_weights.affine_maps(self._steps(), self._own_kernels(), self._flattened, fold)
+        self._require_scalings_in_layers()
+        with self._holding(keras_weights.initial_weights(self.model)) if initial else contextlib.nullcontext():
+            maps = folding.affine_maps(
+                self.layers, [[self._piece(self.steps()[at]) for at in own] for own in self._groups()], fold
+            )
+        require_linear([affine for affine in maps if affine.layer is not None])
+        return maps
+
+    def _piece(self, step: Step) -> folding.Piece | None:
+        layer, source = step.layer, step.sources[0]
+        if is_linear(layer, self._own_kernels()):
+            flattened = self._flattened(source) if kind_of(layer) == "Dense" else ()
+            return keras_weights.linear_piece(layer, self._own_kernels(), flattened)
+        return self._scaling(step)
+
+    def _scaling(self, step: Step) -> folding.Piece | None:
+        if hasattr(step.layer, "strides") or kind_of(step.layer) in _NO_SCALINGS or is_linear(step.layer):
+            return None
+        return scaling_of(step, _shape_given_to(step.layer) if self._graph else self._traced().shapes[step.sources[0]])
+
+    def _require_scalings_in_layers(self) -> None:
+        """Only a layer can be given other weights."""
+        held = {id(weight) for layer in leaves_of(self.model) for weight in layer.weights}
+        is_loose = any(len(own.shape) < 2 and id(own) not in held for own in self.model.trainable_weights)
+        after = itertools.dropwhile(lambda step: not is_learnt(step.layer), self.steps())
+        if is_loose or any(isinstance(step.layer, OwnCode) and step.layer.is_a_scaling for step in after):
+            raise Unsupported(
+                "this measure looks at linear layers, and the model scales or shifts between its layers. "
+                "Give that step a layer, such as Rescaling"
+            )
 
     @contextlib.contextmanager
     def _holding(self, weights: Sequence[np.ndarray] = ()) -> Iterator[None]:
@@ -144,35 +225,15 @@ class KerasNetwork(Network):
         return [int(np.prod(weight.shape)) for weight in kernels_of(self.model, self._own_kernels())]
 
     @contextlib.contextmanager
-    def other_weights(self) -> Iterator[Callable[[Sequence[Affine], Any], np.ndarray]]:
+    def other_weights(self, from_ones: bool = False) -> Iterator[Callable[[Sequence[Affine], Any], np.ndarray]]:
         plain = self._plain(fold=True)
-        if plain is not None:
-            yield functools.partial(self._plain_logits_with, plain)
-            return
-        in_floats = keras_weights.float_kernels(self.affine_maps())
-        predict: dict[Any, Any] = {}
-
-        def logits_with(maps: Sequence[Affine], inputs: Any) -> np.ndarray:
-            keras_weights.assign(maps, in_floats)
-            inputs = self.layout.rows_for_model(inputs)
-            if not predict:  # a trace of its own, which reads the variables as they change
-                with calling([(layer, _in_floats(layer, kernel)) for layer, kernel in in_floats.values()]):
-                    predict[0] = batched(lambda batch: logits_of(self._as_it_is(), batch), inputs, batch_size=32)
-            return predict[0](inputs).numpy()
-
-        with self._holding():
-            yield logits_with
-
-    def _plain_logits_with(self, plain: Plain, maps: Sequence[Affine], inputs: Any) -> np.ndarray:
-        arrays = {}
-        for linear, norm, kernels, biases, *_ in maps:
-            kernel = kernels[0] if linear is None else linear.kernels[0].in_own_shape(kernels[0])
-            arrays[id(norm if linear is None else linear.layer)] = [kernel, *(biases or [np.zeros(kernel.shape[-1])])]
-        weights = [
-            np.float32(array) for step in plain.plain_steps for array in arrays.get(id(step.layer), step.weights)
-        ]
-        inputs = self.layout.rows_for_model(inputs)
-        return batched(OfModel(logits_of, plain.with_weights(weights)), inputs)(inputs).numpy()
+        if plain is None:
+            first = giving_ones(self.steps(), self._by_step()) if from_ones else []
+            logits_with: Any = Overwriting(self._as_it_is(), self.affine_maps(), first)
+        else:
+            logits_with = functools.partial(plain_logits_with, plain)
+        with self._holding() if plain is None else contextlib.nullcontext():
+            yield lambda maps, inputs: logits_with(maps, self.layout.rows_for_model(inputs, self.dtype))
 
     def embed(self, ids: np.ndarray) -> np.ndarray:
         assert self._recorder is not None
@@ -209,7 +270,7 @@ class KerasNetwork(Network):
             )
         return self._known["plain", fold]
 
-    def _steps(self) -> list[Step]:
+    def steps(self) -> list[Step]:
         return self._traced().steps if self._graph is None else self._graph
 
     def _own_kernels(self) -> set[int]:
@@ -237,13 +298,16 @@ class KerasNetwork(Network):
         if tuple(positions) == (0,):
             return ((0, self.layout.channels),)
         channels = self._channels()
-        return tuple((position, channels[position] if position else self.layout.channels) for position in positions)
+        return tuple(
+            (position, channels[position] if position else self.layout.channels)
+            for position in self._at_steps(positions)
+        )
 
     def _channels(self) -> list[str]:
-        calls, channels = self._steps(), [FIRST if self.layout.channels == FIRST else LAST]
+        calls, channels = self.steps(), [FIRST if self.layout.channels == FIRST else LAST]
         own = [
             (FIRST if has_channels_first(step.layer) else LAST) if layer.is_linear or layer.has_window else None
-            for step, layer in zip(calls, self.layers)
+            for step, layer in zip(calls, self._by_step())
         ]
         for step, at in zip(calls, own):
             moves = kind_of(step.layer) in ("Permute", "Reshape")
@@ -254,7 +318,7 @@ class KerasNetwork(Network):
 
     def _flattened(self, position: int) -> tuple[int, ...]:
         """The shape that this tensor had before a Flatten that left its channels first, if there was one."""
-        calls = self._steps()
+        calls = self.steps()
         if not any(has_channels_first(step.layer) for step in calls):
             return ()
         while position and kind_of(calls[position - 1].layer) in ("Dropout", "Activation", "ReLU"):
@@ -269,5 +333,6 @@ class KerasNetwork(Network):
         return self._traced().shapes[source] if self._channels()[source] == FIRST else ()
 
 
-def _in_floats(layer: Any, kernel: tf.Variable) -> Callable[..., tf.Tensor]:
-    return lambda _, inputs, **__: keras_weights.call_in_floats(layer, kernel, inputs)
+def _shape_given_to(layer: Any) -> tuple[Any, ...] | None:
+    given = [own for own in tf.nest.flatten(getattr(layer, "input", None)) if "float" in str(getattr(own, "dtype", ""))]
+    return tuple(given[0].shape[1:]) if given else None

@@ -52,11 +52,12 @@ def gradients(model: Any, batch: tf.Tensor, labels: tf.Tensor, sites: Sites, kee
     return (values[-1], *(tf.concat(part, 1) for part in zip(*parts)))
 
 
-def jacobian_squares(model: Any, batch: tf.Tensor) -> tf.Tensor:
+def jacobian_squares(model: Any, batch: tf.Tensor, positions: Sequence[int]) -> tf.Tensor:
     """The batch's mean, once for each example."""
     with tf.GradientTape(persistent=True) as tape:
         tape.watch(batch)
-        *layer_inputs, logits = values_of(with_quick_gradients(model), batch)
+        values = values_of(with_quick_gradients(model), batch)
+    layer_inputs, logits = [values[position] for position in positions], values[-1]
     classes, count = logits.shape[-1], tf.shape(logits)[0]
     sizes = tf.stack([tf.cast(tf.size(layer_input), tf.float32) for layer_input in layer_inputs])
 

@@ -17,6 +17,7 @@ from pgdl_measures.networks.keras.layer_kinds import is_keras_own, is_kernel, ki
 
 _PASSING_ON = ("Identity", "Cast", "EnsureShape")
 _OF_SHAPES_ALONE = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
+_OF_SCALINGS = {"Mul", "RealDiv", "AddV2", "Sub", "BiasAdd", "Const", "ReadVariableOp", *_PASSING_ON}
 _REARRANGING = ("ReadVariableOp", "Transpose", "Reshape", "ExpandDims", *_PASSING_ON)
 
 
@@ -52,6 +53,7 @@ class Recorder:
 
     def __init__(self, model: Any, fields: Sequence[str] = (), embedding: Any = None) -> None:
         self.model, self.fields, self.embedding = model, fields, embedding
+        self.path: Sequence[int] = ()  # from its output back to its logits, by the places among each op's inputs
         self._leaves = leaves_of(model)
 
     def __call__(self, batch: tf.Tensor, training: bool = False) -> tf.Tensor:
@@ -67,9 +69,9 @@ class Recorder:
             while tensor.name not in slots and tensor.op.type in _PASSING_ON:
                 tensor = tensor.op.inputs[0]
             if tensor.name not in slots and tensor.dtype.is_floating:
-                parents = _nearest(tensor, slots)
+                parents, op_types = _nearest(tensor, slots)
                 if parents:
-                    slots[tensor.name] = Slot(_Operation(), parents)
+                    slots[tensor.name] = Slot(OwnCode(len(parents) == 1 and op_types <= _OF_SCALINGS), parents)
                     tensors[slots[tensor.name]] = tensor
             return slots.get(tensor.name)
 
@@ -81,7 +83,7 @@ class Recorder:
                 )
             parents = [slot for slot in map(slot_of, inputs) if slot is not None]
             for output in outputs if parents or (layer is self.embedding and not slots) else ():
-                slots[output.name] = Slot(layer, parents) if parents else Slot()
+                slots[output.name] = Slot(layer, (tuple(parents), {})) if parents else Slot()
                 tensors[slots[output.name]] = output
                 if layer.weights:  # its activation may be the final softmax
                     slots.setdefault(before_squashing(output).name, slots[output.name])
@@ -104,7 +106,8 @@ class Recorder:
             return outputs
 
         with calling([(layer, functools.partial(noted, layer)) for layer in self._leaves]):
-            return only_output(self.model(self._as_given(batch), training=False))
+            output = only_output(self.model(self._as_given(batch), training=False))
+        return functools.reduce(lambda tensor, place: tensor.op.inputs[place], self.path, output)
 
     def _as_given(self, batch: tf.Tensor) -> Any:
         if self.embedding is None:
@@ -133,23 +136,28 @@ class Recorder:
         return found
 
 
-class _Operation:
+class OwnCode:
     name = "the model's own code"
+
+    def __init__(self, is_a_scaling: bool) -> None:
+        self.is_a_scaling = is_a_scaling
 
 
 def _is_float(item: Any) -> bool:
     return tf.is_tensor(item) and hasattr(item, "graph") and item.dtype.is_floating
 
 
-def _nearest(tensor: tf.Tensor, slots: Mapping[str, Slot]) -> list[Slot]:
-    found, waiting, seen = [], [tensor], {tensor.name}
+def _nearest(tensor: tf.Tensor, slots: Mapping[str, Slot]) -> tuple[list[Slot], set[str]]:
+    """Also the types of the ops on the way."""
+    found, waiting, seen, op_types = [], [tensor], {tensor.name}, set()
     for here in waiting:
         if here.name in slots:
             found.append(slots[here.name])
         elif here.op.type not in _OF_SHAPES_ALONE and here.dtype.is_floating:
             waiting += [source for source in here.op.inputs if source.name not in seen]
             seen.update(source.name for source in here.op.inputs)
-    return found
+            op_types.add(here.op.type)
+    return found, op_types
 
 
 def _is_multiplied(tensor: tf.Tensor) -> bool:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Collection, NamedTuple, Sequence
+from typing import Any, Collection, NamedTuple
 
 import numpy as np
-import tensorflow as tf
 
-from pgdl_measures.networks.base import Affine, Unsupported, require_linear
-from pgdl_measures.networks.keras.folding import foldable_norms, folded, scale_and_shift
-from pgdl_measures.networks.keras.graph import Step
-from pgdl_measures.networks.keras.layer_kinds import is_linear, kernels_of, kind_of, role_of, with_all_layers_in
+from pgdl_measures.networks.base import Affine, Unsupported
+from pgdl_measures.networks.folding import Piece
+from pgdl_measures.networks.keras.folding import channel_axis, is_learnt, outputs_of
+from pgdl_measures.networks.keras.layer_kinds import kernels_of, kind_of, role_of, with_all_layers_in
 
 _OF_QUANTIZATION = ("kernel_scale", "embeddings_scale", "inputs_scale", "outputs_grad_scale", "amax_history")
 
@@ -29,7 +28,7 @@ class Kernel(NamedTuple):
         if self.is_quantized:
             array = dequantized(self.owner) + _lora_part(self.owner)
         else:
-            array = np.asarray(self.owner.kernel if _has_lora(self.owner) else self.variable.numpy(), np.float64)
+            array = np.asarray(self.owner.kernel if has_lora(self.owner) else self.variable.numpy(), np.float64)
         if self.channels_first:
             array = np.moveaxis(array.reshape(*self.channels_first, -1), 0, -2)
         return array.reshape(-1, self._outputs(array.shape))
@@ -51,7 +50,7 @@ class Kernel(NamedTuple):
 
 
 class Linear(NamedTuple):
-    layer: Any
+    uses: list[Any]  # the layer, once for each
     kernels: list[Kernel]
     biases: list[Any]
 
@@ -73,12 +72,12 @@ def dequantized(layer: Any) -> np.ndarray:
     return (kernel.reshape(-1, len(scale)) / scale).reshape(kernel.shape)
 
 
-def _has_lora(layer: Any) -> bool:
+def has_lora(layer: Any) -> bool:
     return getattr(layer, "lora_enabled", False)
 
 
 def _lora_part(layer: Any) -> Any:
-    if not _has_lora(layer):
+    if not has_lora(layer):
         return 0
     return layer.lora_alpha / layer.lora_rank * (layer.lora_kernel_a.numpy() @ layer.lora_kernel_b.numpy())
 
@@ -88,28 +87,8 @@ def owners_in(layer: Any) -> dict[int, Any]:
     return {id(weight): inner for inner in with_all_layers_in(layer) for weight in inner.weights}
 
 
-def affine_maps(
-    calls: Sequence[Step], own_kernels: Collection[int], flattened: Callable[[int], tuple[int, ...]], fold: bool
-) -> list[Affine]:
-    """`own_kernels` has the ids of custom layers' kernels. `flattened` gives `Kernel.channels_first` for a position."""
-    norms = foldable_norms(calls) if fold else {}
-    found: dict[int, Affine] = {}
-    for index, (layer, sources, _) in enumerate(calls):
-        if index in norms:
-            before = found[id(calls[norms[index]].layer)]
-            kernel, bias = folded(before.kernels[-1], sum(before.biases), *scale_and_shift(layer))
-            kernels = [*before.kernels[:-1], kernel]
-            found[id(before.layer.layer)] = before._replace(norm=layer, kernels=kernels, biases=[bias])
-        elif kind_of(layer) == "BatchNormalization":
-            scale, shift = scale_and_shift(layer)
-            found[id(layer)] = Affine(None, layer, [scale], [shift])
-        elif is_linear(layer, own_kernels):
-            found[id(layer)] = _affine(layer, own_kernels, flattened(sources[0]) if kind_of(layer) == "Dense" else ())
-    require_linear([affine for affine in found.values() if affine.layer is not None])
-    return list(found.values())
-
-
-def _affine(layer: Any, own_kernels: Collection[int], channels_first: tuple[int, ...]) -> Affine:
+def linear_piece(layer: Any, own_kernels: Collection[int], channels_first: tuple[int, ...]) -> Piece:
+    """`own_kernels` has the ids of custom layers' kernels. `channels_first` is as in `Kernel`."""
     weights = layer.weights
     owners = {} if kind_of(layer) in ("Dense", "Conv2D") else owners_in(layer)
     kernels = [
@@ -120,67 +99,39 @@ def _affine(layer: Any, own_kernels: Collection[int], channels_first: tuple[int,
     groups = kernels[0].variable.shape[-2] if kernels[0].is_depthwise else getattr(layer, "groups", 1)
     arrays = [np.asarray(bias.numpy(), np.float64).ravel() for bias in biases]
     window = tuple(kernels[0].variable.shape[:-2]) if hasattr(layer, "kernel_size") else ()
-    return Affine(Linear(layer, kernels, biases), None, [kernel.matrix() for kernel in kernels], arrays, groups, window)
-
-
-def float_kernels(maps: Sequence[Affine]) -> dict[int, tuple[Any, tf.Variable]]:
-    """A quantized kernel cannot take other values. For each: its layer, and a kernel of floats, by the first's id."""
-    kernels = [kernel for affine in maps if affine.layer for kernel in affine.layer.kernels if kernel.is_quantized]
-    return {id(kernel.owner): (kernel.owner, tf.Variable(kernel.in_own_shape(kernel.matrix()))) for kernel in kernels}
-
-
-def call_in_floats(layer: Any, kernel: tf.Variable, inputs: tf.Tensor) -> tf.Tensor:
-    outputs = tf.einsum(getattr(layer, "equation", "...i,io->...o"), tf.cast(inputs, tf.float32), kernel)
-    outputs = outputs if layer.bias is None else outputs + layer.bias
-    return outputs if layer.activation is None else layer.activation(outputs)
-
-
-def assign(maps: Sequence[Affine], in_floats: dict[int, tuple[Any, tf.Variable]]) -> None:
-    for linear, norm, kernels, biases, *_ in maps:
-        if linear is not None:
-            for kernel, matrix in zip(linear.kernels, kernels):
-                _fill(in_floats.get(id(kernel.owner), (None, kernel.variable))[1], kernel.in_own_shape(matrix))
-                if _has_lora(kernel.owner):
-                    _fill(kernel.owner.lora_kernel_b, 0)
-            for index, variable in enumerate(linear.biases):
-                _fill(variable, biases[index].reshape(tuple(variable.shape)) if norm is None else 0)
-        if norm is not None:
-            _assign_norm(norm, kernels[0] if linear is None else 1, biases[0])
-
-
-def _assign_norm(norm: Any, scale: Any, shift: np.ndarray) -> None:
-    _fill(norm.moving_variance, (1 if norm.scale else scale**-2) - norm.epsilon)
-    _fill(norm.moving_mean, 0 if norm.center else -shift / np.where(scale == 0, 1, scale))
-    if norm.scale:
-        _fill(norm.gamma, scale)
-    if norm.center:
-        _fill(norm.beta, shift)
-
-
-def _fill(variable: Any, values: Any) -> None:
-    variable.assign(tf.cast(values + np.zeros(tuple(variable.shape), np.float32), variable.dtype))
+    if is_custom and len(biases) > len(kernels):
+        raise Unsupported(f"this measure cannot tell the biases of {layer.name} from its scales. Give each a layer")
+    affine = Affine(Linear([layer], kernels, biases), None, [own.matrix() for own in kernels], arrays, groups, window)
+    return Piece(affine, id(layer), channel_axis(layer), outputs=outputs_of(layer))
 
 
 def weights_of(model: Any, trainable_only: bool, initial: bool) -> list[np.ndarray]:
     variables = model.weights
-    arrays = _initial_weights(model) if initial else model.get_weights()
-    if any("int" in str(variable.dtype) for variable in variables):
-        owners = owners_in(model)
-        for index, variable in enumerate(variables):
-            if is_quantized(owners[id(variable)], variable):
-                if initial:
-                    raise Unsupported(
-                        "this measure compares weights with the initial ones, and the model's are quantized"
-                    )
-                arrays[index] = dequantized(owners[id(variable)])
-    arrays = [
-        np.zeros(0) if role_of(own).endswith(_OF_QUANTIZATION) else array for own, array in zip(variables, arrays)
+    arrays = initial_weights(model) if initial else model.get_weights()
+    roles = [role_of(variable) for variable in variables]
+    trainable = {id(variable) for variable in model.trainable_weights} if trainable_only else set(map(id, variables))
+    is_special = any("int" in str(own.dtype) or role.startswith("lora") for own, role in zip(variables, roles))
+    owners = owners_in(model) if is_special else {}
+    by_role = {(id(owners[id(own)]), role): n for n, (own, role) in enumerate(zip(variables, roles)) if owners}
+    for index, variable in enumerate(variables if owners else ()):
+        owner = owners[id(variable)]
+        if is_quantized(owner, variable):
+            if initial:
+                raise Unsupported("this measure compares weights with the initial ones, and the model's are quantized")
+            arrays[index] = dequantized(owner)
+        first, second = (by_role.get((id(owner), f"lora_{roles[index]}_{half}")) for half in "ab")
+        if first is not None and second is not None:
+            arrays[index] = arrays[index] + owner.lora_alpha / owner.lora_rank * (arrays[first] @ arrays[second])
+            trainable |= {id(variable)} if id(variables[first]) in trainable else set()
+    return [
+        array
+        for variable, role, array in zip(variables, roles, arrays)
+        if id(variable) in trainable and not role.startswith("lora") and not role.endswith(_OF_QUANTIZATION)
+        if not owners or is_learnt(owners[id(variable)])
     ]
-    trainable = {id(variable) for variable in model.trainable_weights} if trainable_only else None
-    return [array for variable, array in zip(variables, arrays) if trainable is None or id(variable) in trainable]
 
 
-def _initial_weights(model: Any) -> list[np.ndarray]:
+def initial_weights(model: Any) -> list[np.ndarray]:
     if not hasattr(model, "initial_weights"):
         raise Unsupported(
             "this measure needs the initial weights: put weights_init.hdf5 in the model's folder, "

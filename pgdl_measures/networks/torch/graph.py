@@ -8,8 +8,9 @@ import torch
 
 from pgdl_measures.data.layouts import FIRST, LAST
 from pgdl_measures.networks.base import Reading, Unsupported
+from pgdl_measures.networks.folding import Piece, end_of_preprocessing, is_a_part
 from pgdl_measures.networks.layers import Layer, in_order
-from pgdl_measures.networks.torch.kernels import Use, is_batch_norm, is_convolution, kernels_of
+from pgdl_measures.networks.torch.kernels import channel_axis, is_convolution, kernels_of, linear_piece, scaling_of
 from pgdl_measures.networks.torch.watching import IDLE, RESHAPING, Call, Watcher
 
 _PERMUTING = ("permute", "transpose", "t", "T", "mT", "movedim", "moveaxis", "swapaxes", "swapdims")
@@ -27,6 +28,7 @@ class Node:
     batch_axis: int
     parents: list["Node"] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)  # that led here from the parents
+    call: Any = None  # the one among them that makes it a layer
     depth: int = 0
     channel_axis: int = -1
 
@@ -47,25 +49,26 @@ class _Reach(NamedTuple):
 
 
 class LayerGraph:
-    def __init__(self, three: Watcher, two: Watcher, logits: torch.Tensor) -> None:
-        """The watchers have seen three examples and the first two of them, and `logits` are the three's."""
+    def __init__(self, three: Watcher, two: Watcher, logits: torch.Tensor, reached: set[int]) -> None:
+        """The watchers have seen three examples and the first two of them. The rest is of the three."""
         if three.names != two.names:
             raise other_steps()
-        if logits not in three.numbers or three.has_lost_track:
-            raise _hidden()
-        self.names, self._reach, with_gradient = three.names, list[_Reach](), _with_gradient(three, logits)
+        self.names, self._reach = three.names, list[_Reach]()
         for number, name in enumerate(three.names):
             value, call = three.kept[number].value, three.calls.get(number)
-            axis = _batch_axis(value, two.kept[number].value) if number in with_gradient else None
+            axis = _batch_axis(value, two.kept[number].value) if number in reached else None
             self._reach.append(self._reach_of(Node(number, name, tuple(value.shape), axis or 0), axis, call, value))
         last = self._reach[three.numbers[logits]]
         if len(last.nodes) != 1 or any(map(kernels_of, last.calls)):
             raise _hidden()
         self.nodes: list[Node] = in_order(last.nodes[0], _describe)
-        reached = {call for node in self.nodes for call in node.calls}
-        missed = [call for number, call in three.calls.items() if number in with_gradient and call not in reached]
-        if len(with_gradient) < len(three.names) and any(map(kernels_of, missed)):
+        calls = {call for node in self.nodes for call in node.calls}
+        missed = [call for number, call in three.calls.items() if number in reached and call not in calls]
+        if len(reached) < len(three.names) and any(map(kernels_of, missed)):
             raise _hidden()
+        self._gains: set[Call] = set()
+        self._scalings = {call: self._scaling(node, call) for node in self.nodes for call in node.calls}
+        self._join_steps_by_hand()
         positions = {node: position for position, node in enumerate(self.nodes)}
         self.layers = [
             Layer(tuple(map(positions.__getitem__, node.parents)), any(map(kernels_of, node.calls)), _has_window(node))
@@ -77,7 +80,7 @@ class LayerGraph:
             sources = [self._reach[number] for number, _ in call.inputs]
             node.parents = list(dict.fromkeys(parent for source in sources for parent in source.nodes))
             node.calls = list(dict.fromkeys([*(earlier for source in sources for earlier in source.calls), call]))
-            node.depth = 1 + max(parent.depth for parent in node.parents)
+            node.call, node.depth = call, 1 + max(parent.depth for parent in node.parents)
             given, axes = call.inputs[0][1], sources[0].axes
             if call.name in _PERMUTING:
                 own = list(zip(given.shape, given.stride(), strict=True))
@@ -92,11 +95,38 @@ class LayerGraph:
                 return _Reach(node.parents, node.calls, None)
         return _Reach([node], [], list(range(value.ndim)))
 
+    def _scaling(self, node: Node, call: Call) -> Piece | None:
+        """The division of a sum is a mean, and a gain after a normalisation is a part of that, as in a layer norm."""
+        piece, source = scaling_of(call, node.batch_axis), self._reach[call.inputs[0][0]]
+        if piece is None:
+            return None
+        before = source.nodes[0]
+        is_normalised = "norm" in before.name and "batch" not in before.name
+        is_normalised |= any(own.name in ("sqrt", "rsqrt", "std", "norm") for own in before.parents)
+        is_normalised |= before.call in self._gains
+        if not piece.is_batch_norm and (is_normalised or (before.name == "sum" and piece.key is None)):
+            self._gains.add(call)
+            return None
+        axes = source.axes
+        return piece._replace(read_axis=axes[piece.axis] - len(axes) if piece.axis and axes else None)
+
+    def _join_steps_by_hand(self) -> None:
+        readers = Counter(parent for node in self.nodes for parent in node.parents)
+        for node in self.nodes[1:]:
+            before = node.parents[0]
+            if readers[before] == 1 and before.call and before.shape == node.shape:
+                axis = channel_axis(before.call) if kernels_of(before.call) else None
+                if is_a_part(self._scalings[node.call], self._scalings[before.call], axis):
+                    node.name, node.call, node.parents = before.name, before.call, before.parents
+                    node.calls = before.calls + node.calls
+            node.depth = 1 + max(parent.depth for parent in node.parents)
+        self.nodes = in_order(self.nodes[-1], _describe)
+
     def settle_channels(self, in_the_input: int) -> None:
         """A tensor has its channels where its reader, else its layer, else the layer's input has them."""
         self.nodes[0].channel_axis = in_the_input
         for node in self.nodes[1:]:
-            call, parent = node.calls[-1], node.parents[0]
+            call, parent = node.call, node.parents[0]
             axes = self._reach[call.inputs[0][0]].axes
             if axes and len(axes) == len(node.shape) and parent.channel_axis % len(axes) in axes:
                 node.channel_axis = axes.index(parent.channel_axis % len(axes))
@@ -115,18 +145,22 @@ class LayerGraph:
                 return Reading(len(shape) - 2, shape[axis], is_convolution(call), at)
         return None
 
-    def uses(self) -> list[Use]:
-        readers, found = Counter(parent for node in self.nodes for parent in node.parents), {}
-        for node, call in [(own, call) for own in self.nodes for call in own.calls]:
-            source = node.parents[0]
-            if kernels_of(call):
-                found[call] = Use(call, _flattened(source))
-            elif is_batch_norm(call):
-                axes = self._reach[call.inputs[0][0]].axes
-                is_alone = source.calls and readers[source] == 1 and axes
-                folds = is_alone and axes and axes[1] == (_channel_axis(source.calls[-1]) or -1) % len(axes)
-                found[call] = Use(call, follows=source.calls[-1] if folds else None)
-        return list(found.values())
+    def pieces(self) -> list[list[Piece | None]]:
+        return [
+            [
+                linear_piece(call, _flattened(node.parents[0])) if kernels_of(call) else self._scalings[call]
+                for call in node.calls
+                if call.name not in (*_PERMUTING, *IDLE, *_IDLE_ON_ONE_SHAPE) or call is node.call
+            ]
+            for node in self.nodes[1:]
+        ]
+
+    def last_of_preprocessing(self) -> Call | None:
+        """The call that gives what the first weights get, unless they get the input."""
+        has_weights = [any(own.origins for call in node.calls for own in call.constants) for node in self.nodes[1:]]
+        has_weights = [own or layer.is_linear for own, layer in zip(has_weights, self.layers, strict=True)]
+        position = end_of_preprocessing(self.layers, has_weights, [node.name == "pad" for node in self.nodes[1:]])
+        return self.nodes[position].calls[-1] if position else None
 
 
 def other_steps() -> Unsupported:
@@ -136,12 +170,20 @@ def other_steps() -> Unsupported:
 def _hidden() -> Unsupported:
     return Unsupported(
         "this measure looks at hidden layers, and some of the model's run where PyTorch does not show them, as in "
-        "TorchScript. Give the model as Python code"
+        "TorchScript, or on a second embedding of the ids. Give the model as Python code, with one"
     )
 
 
-def _with_gradient(watcher: Watcher, logits: torch.Tensor) -> set[int]:
+def weights_in_use(watcher: Watcher, reached: set[int]) -> set[str]:
+    calls = [call for number, call in watcher.calls.items() if number in reached]
+    tables = watcher.origins.get(watcher.lookup.table, ()) if watcher.lookup else ()
+    return {name for call in calls for own in call.constants for name in own.origins} | set(tables)
+
+
+def with_gradient(watcher: Watcher, logits: torch.Tensor) -> set[int]:
     """The numbers of the tensors that the logits depend on, or all if the gradient does not reach the input."""
+    if logits not in watcher.numbers or watcher.has_lost_track:
+        raise _hidden()
     edges = {number: kept.edge for number, kept in watcher.kept.items() if kept.edge is not None}
     found = torch.autograd.grad(logits.sum(), list(edges.values()), allow_unused=True) if logits.requires_grad else ()
     numbers = {number for number, gradient in zip(edges, found, strict=False) if gradient is not None}
@@ -169,11 +211,11 @@ def _channel_axis(call: Call) -> int | None:
 
 def _has_window(node: Node) -> bool:
     is_global = node.name.startswith("adaptive") and set(node.shape[2:]) == {1}
-    return is_convolution(node.calls[-1]) or ("pool" in node.name and not is_global)
+    return is_convolution(node.call) or ("pool" in node.name and not is_global)
 
 
 def _flattened(node: Node) -> tuple[int, ...]:
-    while len(node.parents) == 1 and node.parents[0].shape == node.shape and not node.calls[-1].constants:
+    while len(node.parents) == 1 and node.parents[0].shape == node.shape and not node.call.constants:
         node = node.parents[0]
     if len(node.shape) != 2 or node.name not in RESHAPING or any(call.name in _PERMUTING for call in node.calls):
         return ()

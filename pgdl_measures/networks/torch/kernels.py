@@ -1,18 +1,18 @@
-"""Which of a forward's calls are linear layers, their kernels in `Affine`'s layout, and others in their place."""
+"""Which of a forward's calls are linear layers or scalings, their weights as `Affine`s, and others in their place."""
 
 import itertools
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 
+from pgdl_measures.networks import folding
 from pgdl_measures.networks.base import Affine
-from pgdl_measures.networks.torch.watching import Call, Constant, Replacement, with_tensors
+from pgdl_measures.networks.torch.watching import Call, Constant, Replacement, tensors_in, with_tensors
 
+_ARITHMETIC = ("add", "sub", "mul", "div", "true")  # as their names start, but for the r of a reflected one
 _ATTENTION = "multi_head_attention_forward"
 _RECURRENT = tuple(kind + cell for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu") for cell in ("", "_cell"))
 _PRODUCTS = ("matmul", "rmatmul", "mm", "bmm", "addmm", "baddbmm", "einsum", "tensordot", "bilinear")
@@ -32,19 +32,20 @@ def kernels_of(call: Call) -> list[Constant]:
     return [constant for constant in learnt if constant.tensor.ndim > 1] if call.name in _PRODUCTS else []
 
 
-def is_batch_norm(call: Call) -> bool:
-    return call.name == "batch_norm" and _norm_arguments(call)["running_var"] is not None
+def channel_axis(call: Call) -> int:
+    """Of a linear layer's output, counted from the end."""
+    return 1 - call.inputs[0][1].ndim if is_convolution(call) else -1
 
 
 class Linear(NamedTuple):
-    calls: list[Call]  # several for a shared layer
+    uses: list[Call]  # several for a shared layer
     flattened: tuple[int, ...]  # the shape that its input had, if that was flattened with its channels first
 
     def views(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Of its kernels, each with its outputs last, and its other axes in Keras's order."""
-        call = self.calls[0]
+        call = self.uses[0]
         if call.name in _PRODUCTS:
-            return list(arrays)
+            return [np.moveaxis(own.reshape(*self.flattened, -1), 0, -2) if self.flattened else own for own in arrays]
         if call.name == _ATTENTION and len(arrays) == 2:  # the queries', keys' and values' are one
             arrays = [*np.split(arrays[0], 3), arrays[1]]
         if self.flattened:
@@ -52,53 +53,76 @@ class Linear(NamedTuple):
         return [np.moveaxis(array, (0, 1), (-1, -2)) for array in arrays]
 
 
-class Use(NamedTuple):
-    """A linear layer's or a batch norm's place in the graph."""
+def linear_piece(call: Call, flattened: tuple[int, ...]) -> folding.Piece:
+    kernels, outputs = kernels_of(call), folding.UNKNOWN if call.name in _PRODUCTS else ""
+    if "transpose" in call.name or (call.name == "convolution" and call.args[6]):
+        outputs = folding.ROWS
+    elif call.name == "linear" or is_convolution(call) or _is_last(kernels[0], call):
+        outputs = folding.COLUMNS
+    linear = Linear([call], flattened if outputs == folding.COLUMNS else ())
+    views = linear.views([_array(kernel.tensor) for kernel in kernels])
+    matrices, window = [view.reshape(-1, view.shape[-1]) for view in views], views[0].shape[:-2] * is_convolution(call)
+    affine = Affine(linear, None, matrices, [_array(own.tensor) for own in _biases_of(call)], _groups(call), window)
+    return folding.Piece(affine, _identity(kernels), channel_axis(call), outputs=outputs)
 
-    call: Call
-    flattened: tuple[int, ...] = ()
-    follows: Call | None = None  # for a batch norm: the call whose output only it reads, channel by channel
+
+def _is_last(kernel: Constant, call: Call) -> bool:
+    return call.name in ("matmul", "mm", "addmm") and kernel.tensor.ndim == 2 and kernel.tensor is call.args[-1]
 
 
-def affine_maps(uses: Sequence[Use], fold: bool) -> list[Affine]:
-    keys = {use.call: _identity(use.call) for use in uses}
-    counts, found = Counter(keys.values()), dict[Any, Affine]()
-    for call, flattened, follows in uses:
-        if (key := keys[call]) in found:
-            (found[key].norm or found[key].layer.calls).append(call)
-        elif not is_batch_norm(call):
-            linear = Linear([call], flattened if call.name == "linear" else ())
-            views = linear.views([_array(kernel.tensor) for kernel in kernels_of(call)])
-            matrices = [view.reshape(-1, view.shape[-1]) for view in views]
-            biases = [_array(bias.tensor) for bias in _biases_of(call)]
-            window = views[0].shape[:-2] if is_convolution(call) else ()
-            found[key] = Affine(linear, None, matrices, biases, _groups(call), window)
-        elif fold and follows in keys and _can_take_a_norm(follows) and counts[key] == counts[keys[follows]] == 1:
-            before, (scale, shift) = found[keys[follows]], _scale_and_shift(call)
-            kernel, bias = before.kernels[0] * scale, sum(before.biases) * scale + shift
-            found[keys[follows]] = before._replace(norm=[call], kernels=[kernel], biases=[bias])
-        else:
-            scale, shift = _scale_and_shift(call)
-            found[key] = Affine(None, [call], [scale], [shift])
-    return list(found.values())
+def scaling_of(call: Call, batch_axis: int) -> folding.Piece | None:
+    """If the call only scales and shifts its one input, channel by channel, as its own answers show."""
+    given, is_norm = call.inputs[0][1], call.name in ("batch_norm", "instance_norm")
+    if len(call.inputs) > 1 or not given.is_floating_point() or kernels_of(call):
+        return None
+    if not (is_norm or call.name.removeprefix("r").startswith(_ARITHMETIC)):
+        return None
+    axes = (
+        {1 - given.ndim}
+        if is_norm
+        else {axis for own in call.constants for axis in range(-own.tensor.ndim, 0) if own.tensor.shape[axis] > 1}
+    )
+    if len(axes) > 1 or any(axis <= -given.ndim or axis == batch_axis - given.ndim for axis in axes):
+        return None
+    probe = [size if axis in axes else min(size, 2) for axis, size in enumerate(given.shape, -given.ndim)]
+
+    def applied(values: np.ndarray) -> np.ndarray:
+        args, kwargs = with_tensors(
+            (call.args, call.kwargs), lambda own: torch.tensor(values if own is given else _array(own))
+        )
+        return call.function(*args, **kwargs).numpy()
+
+    try:
+        found = folding.scale_and_shift(applied, probe)
+    except (RuntimeError, ValueError):  # it broadcasts the input, or needs statistics of it
+        return None
+    if found is None:
+        return None
+    channels = tuple(slice(None) if axis in axes else 0 for axis in range(-given.ndim, 0))
+    shape, learnt = (
+        tuple(size for axis in axes for size in (-1, *[1] * (-1 - axis))),
+        [own for own in call.constants if own.origins],
+    )
+    piece = folding.scaling_piece(call, shape, found[0][channels], found[1][channels], _identity(learnt) or None)
+    return piece and piece._replace(is_batch_norm=is_norm)
 
 
 def replacements(maps: Sequence[Affine]) -> dict[tuple[int, str], Replacement]:
     """The module's own weights are never touched: each call just gets other arguments."""
     found: dict[tuple[int, str], Replacement] = {}
-    for linear, norm, kernels, biases, *_ in maps:
+    for affine in maps:
+        linear, has_a_bias = affine.layer, affine.layer and _biases_of(affine.layer.uses[0])
         if linear is not None:
-            arrays = [np.empty(kernel.tensor.shape, np.float32) for kernel in kernels_of(linear.calls[0])]
-            for view, matrix in zip(linear.views(arrays), kernels, strict=True):
+            arrays = [np.empty(kernel.tensor.shape, np.float32) for kernel in kernels_of(linear.uses[0])]
+            for view, matrix in zip(linear.views(arrays), affine.kernels, strict=True):
                 view[...] = matrix.reshape(view.shape)
-            for call in linear.calls:
-                own = _biases_of(call)
-                given = [*arrays, *([np.zeros(bias.tensor.shape) for bias in own] if norm else biases)]
-                pairs = zip([*kernels_of(call), *own], given, strict=True)
+            for call in linear.uses:
+                pairs = zip([*kernels_of(call), *_biases_of(call)], [*arrays, *affine.biases], strict=False)
                 tensors = {constant.place: torch.as_tensor(array).to(constant.tensor) for constant, array in pairs}
                 found[call.number, call.name] = partial(_with_other_tensors, tensors)
-        for call in norm or ():
-            found[call.number, call.name] = partial(_scaled, kernels[0] if linear is None else np.ones(1), biases[0])
+        for call, scale, shift in folding.scalings_for(affine, bool(has_a_bias)):
+            place = min(set(range(len(call.constants) + 1)) - {own.place for own in call.constants})
+            found[call.number, call.name] = partial(_scaled, place, scale, shift)
     return found
 
 
@@ -108,25 +132,18 @@ def _with_other_tensors(others: dict[int, torch.Tensor], function: Any, args: An
     return function(*args, **kwargs)
 
 
-def _scaled(scale: np.ndarray, shift: np.ndarray, function: Any, args: Any, kwargs: Any) -> torch.Tensor:
-    factor, offset = (
-        torch.as_tensor(array).to(args[0]).view(-1, *[1] * (args[0].ndim - 2)) for array in (scale, shift)
-    )
-    return torch.addcmul(offset, args[0], factor)
+def _scaled(place: int, scale: np.ndarray, shift: np.ndarray, function: Any, args: Any, kwargs: Any) -> torch.Tensor:
+    given = list(tensors_in((args, kwargs)))[place]
+    return torch.addcmul(torch.as_tensor(shift).to(given), given, torch.as_tensor(scale).to(given))
 
 
 def _biases_of(call: Call) -> list[Constant]:
     return [own for own in call.constants if own.tensor.ndim == 1 and own.tensor.is_floating_point()]
 
 
-def _identity(call: Call) -> Any:
+def _identity(weights: Sequence[Constant]) -> tuple[Any, ...]:
     """Equal for two calls with the same weights, even if those are computed anew for each."""
-    weights = call.constants if is_batch_norm(call) else kernels_of(call)
     return tuple((own.origins, own.tensor.shape, _array(own.tensor).sum()) for own in weights)
-
-
-def _can_take_a_norm(call: Call) -> bool:
-    return call.name in ("linear", "conv1d", "conv2d", "conv3d")
 
 
 def _groups(call: Call) -> int:
@@ -134,21 +151,6 @@ def _groups(call: Call) -> int:
         return 1
     place = 8 if call.name == "convolution" else 6
     return call.args[place] if len(call.args) > place else call.kwargs.get("groups", 1)
-
-
-def _norm_arguments(call: Call) -> dict[str, Any]:
-    statistics, affine = ("running_mean", "running_var"), ("weight", "bias")
-    names = (*statistics, *affine) if call.function is F.batch_norm else (*affine, *statistics)
-    return dict(zip((*names, "training", "momentum", "eps"), call.args[1:], strict=False)) | call.kwargs
-
-
-def _scale_and_shift(call: Call) -> tuple[np.ndarray, np.ndarray]:
-    given = _norm_arguments(call)
-    weight, bias = (
-        default if given[key] is None else _array(given[key]) for key, default in (("weight", 1), ("bias", 0))
-    )
-    scale = weight / np.sqrt(_array(given["running_var"]) + given["eps"])
-    return scale, bias - _array(given["running_mean"]) * scale
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:

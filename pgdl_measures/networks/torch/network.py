@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -10,9 +11,12 @@ import torch
 import torch.nn.functional as F
 
 from pgdl_ingestion.files import InputError
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.layouts import FIRST, LAST, Layout, Tokens
 from pgdl_measures.data.readers.checks import finite
+from pgdl_measures.data.readers.fields import Fields
 from pgdl_measures.data.readers.records import Batch
+from pgdl_measures.networks import folding
 from pgdl_measures.networks.base import (
     GRADIENTS,
     MOMENTS,
@@ -25,13 +29,21 @@ from pgdl_measures.networks.base import (
     require_linear,
     require_smooth,
 )
+from pgdl_measures.networks.calling import are_close
 from pgdl_measures.networks.layers import Layer
 from pgdl_measures.networks.torch import kernels
-from pgdl_measures.networks.torch.calling import evaluating, to_array, with_wrappers
+from pgdl_measures.networks.torch.adapters import merged
+from pgdl_measures.networks.torch.calling import evaluating, first_weight, to_array, with_gradients, with_wrappers
 from pgdl_measures.networks.torch.graph import LayerGraph, Node, other_steps
 from pgdl_measures.networks.torch.passes import Pass, Passes
-from pgdl_measures.networks.torch.watching import Replacement, Watcher
-from pgdl_measures.networks.torch.weights import before_training, weights_of
+from pgdl_measures.networks.torch.watching import Replacement, Watcher, with_tensors
+from pgdl_measures.networks.torch.weights import (
+    before_training,
+    named_weights,
+    require_plain_weights,
+    unused_weights,
+    weights_of,
+)
 
 BATCH_SIZE = 128
 _PIECE_BYTES = 2**30  # of all the tensors in one pass, of which a part is alive at any time
@@ -49,14 +61,39 @@ def _in_use(method: Callable[..., Any]) -> Any:
 class TorchNetwork(Network):
     description = "this PyTorch module"
 
-    def __init__(self, module: torch.nn.Module, first: Batch | None, has_tokens: bool = False) -> None:
-        """`first` has a few examples as the data gives them. Only the weights can be read without it."""
-        self._wrappers, self._has_data = with_wrappers(module), first is not None
-        self._given, self._is_in_use = (first, has_tokens), False
-        if first is not None:
-            with self.in_use(), torch.no_grad():
-                self._passes = Passes(self._wrappers[-1], first, has_tokens)
-            self.layout, self.takes_whole_numbers = self._passes.tokens or Layout(), self._passes.takes_whole_numbers
+    used_on_all_data: Callable[["TorchNetwork"], set[str]]  # set by whoever has all the data
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        sample: Batch | None,
+        classes: int = 0,
+        has_tokens: bool = False,
+        fields: Fields | None = None,
+    ) -> None:
+        """`sample` has examples as the data gives them. Only the weights can be read without it."""
+        self._as_given, self._has_data = with_wrappers(module), sample is not None
+        self._given, self._is_in_use = (sample, classes, has_tokens, fields), False
+        whole = merged(self._as_given[-1])
+        self._wrappers = self._as_given if whole is self._as_given[-1] else [whole]
+        if sample is None:
+            return
+        with self.in_use(), torch.no_grad():
+            self._passes = passes = Passes(whole, sample, classes, has_tokens, fields)
+            self.layout, self.dtype = passes.tokens or Layout(), passes.dtype
+            self.takes_whole_numbers = passes.takes_whole_numbers
+            if self._wrappers is not self._as_given:
+                self._require_same_as_unmerged()
+
+    def _require_same_as_unmerged(self) -> None:
+        passes, (module, whole) = self._passes, (self._as_given[-1], self._wrappers[-1])
+        with evaluating(module):
+            expected = Passes(module, *self._given).run(passes.few(3))  # type: ignore[arg-type]
+        share = max(1e-3, 10 * torch.finfo(first_weight(whole).dtype).eps)
+        if not are_close(to_array(passes.logits(passes.few(3))), to_array(expected.logits), share):
+            raise InputError(
+                "merging the model's adapters changes its outputs. Give it merged, or wrap it in a function"
+            )
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
@@ -91,7 +128,7 @@ class TorchNetwork(Network):
                 value = _masked(node.by_example(found.watcher.kept[node.number].value, len(piece)), found.mask)
                 if value.ndim == 4 and pool > 1:
                     value = F.max_pool2d(value.movedim(-1, 1), [min(pool, side) for side in value.shape[1:3]])
-                features.append(value.flatten(1))
+                features.append(value.flatten(1).to(found.logits.device))
             parts.append(to_array(torch.cat(features, 1))[:count])
         return np.concatenate(parts)
 
@@ -111,18 +148,18 @@ class TorchNetwork(Network):
 
     @_in_use
     def _gradients(self, piece: np.ndarray, labels: np.ndarray, nodes: Sequence[Node], keep: str) -> list[np.ndarray]:
-        with self._passes.with_gradients():
+        with with_gradients():
             found = self._inside(piece, nodes)
-            is_true = F.one_hot(self._passes.call.tensor(labels, torch.int64), found.logits.shape[1]).bool()
+            is_true = F.one_hot(torch.tensor(labels).long(), found.logits.shape[1]).to(found.logits.device, torch.bool)
             margins = found.logits[is_true] - found.logits.masked_fill(is_true, -torch.inf).amax(1)
             gradients = _gradients_at(nodes, margins.sum(), found.watcher)
         parts = []
         for node, gradient in zip(nodes, gradients, strict=True):
             value, gradient = (
-                node.by_example(x.detach().float(), len(piece))
+                node.by_example(x.detach().to(found.logits.device, torch.float32), len(piece))
                 for x in (found.watcher.kept[node.number].value, gradient)
             )
-            mask = found.mask if _has_tokens(value, found.mask) else None
+            mask = found.mask.to(value.device) if found.mask is not None and _has_tokens(value, found.mask) else None
             value, gradient = (_masked(x, mask).reshape(len(piece), -1, x.shape[-1]) for x in (value, gradient))
             whole = {VALUES: [value.flatten(1)], GRADIENTS: [gradient.flatten(1)]}
             kept = _moments(value, mask) if keep == MOMENTS else whole.get(keep, [])
@@ -133,45 +170,80 @@ class TorchNetwork(Network):
     def jacobian_squares(self, inputs: Any, batch_size: int) -> float:
         nodes, total = self._nodes(range(len(self.layers))), 0.0
         for piece, count in self._pieces(inputs):
-            with self._passes.with_gradients():
+            with with_gradients():
                 found = self._inside(piece, nodes)
                 # One backward pass gives a class's row of every layer's Jacobian.
                 for row in found.logits[:count].sum(0):
                     gradients = _gradients_at(nodes, row, found.watcher, again=True)
-                    squares = sum(torch.linalg.vector_norm(own.float()) ** 2 / own.numel() for own in gradients)
-                    total += float(squares) * len(piece) / (len(nodes) * found.logits.shape[1])
+                    squares = sum(torch.linalg.vector_norm(own.float()).item() ** 2 / own.numel() for own in gradients)
+                    total += squares * len(piece) / (len(nodes) * found.logits.shape[1])
         return total
 
     @_in_use
     @torch.no_grad()
     def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:
-        if not self._has_data:
-            return weights_of(self._wrappers, None, trainable_only, initial, lambda: None)
-        return weights_of(self._wrappers, self._passes.survey.used, trainable_only, initial, self._run_once)
+        used, run = (self.used, self._run_once) if self._has_data else (None, lambda: None)
+        return weights_of(
+            self._with_initial_weights() if initial else self._wrappers, used, trainable_only, initial, run
+        )
+
+    @functools.cached_property
+    def used(self) -> set[str] | None:
+        """The weights' names, or None for all. The whole data is read only if a few examples do not reach them all."""
+        seen = self._passes.survey.used
+        return None if seen is None or seen >= set(named_weights(self._wrappers[-1])) else self.used_on_all_data(self)
+
+    @_in_use
+    @torch.no_grad()
+    def used_on(self, examples: TrainingSet) -> set[str]:
+        module, seen = self._wrappers[-1], self._passes.survey.used
+        names = [name for name in named_weights(module) if seen is not None and name not in seen]
+        pieces = (
+            piece for chunk in examples.chunks(np.arange(len(examples.labels))) for piece, _ in self._pieces(chunk)
+        )
+        unused = unused_weights(module, names, pieces, lambda piece: to_array(self._passes.logits(piece)))
+        self._run_once()  # for the weights that a pass computes
+        return set(named_weights(module)) - unused
+
+    def checksum(self) -> int:
+        require_plain_weights(module := self._wrappers[-1])
+        arrays = (own.detach().cpu().reshape(-1).view(torch.uint8).numpy() for own in named_weights(module).values())
+        return functools.reduce(lambda total, own: zlib.crc32(own, total), arrays, 0)
 
     @_in_use
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
-        maps = kernels.affine_maps(self._graph.uses(), fold)
-        require_linear([affine for affine in maps if affine.layer is not None])
-        if not initial:
-            return maps
-
         def read() -> list[Affine]:
-            untrained = TorchNetwork(self._wrappers[0], *self._given)
+            untrained = TorchNetwork(self._as_given[0], *self._given)
             untrained.layout = self.layout
-            return untrained.affine_maps(fold)
+            return folding.affine_maps(untrained.layers, untrained._graph.pieces(), fold)
 
-        return before_training(self._wrappers, read, self._run_once)
+        maps = folding.affine_maps(self.layers, self._graph.pieces(), fold)
+        require_linear([affine for affine in maps if affine.layer is not None])
+        if self.used not in (None, self._passes.survey.used):
+            raise other_steps()
+        return before_training(self._as_given, read, self._run_once) if initial else maps
+
+    def _with_initial_weights(self) -> list[torch.nn.Module]:
+        if self._wrappers is not self._as_given:
+            state = before_training(self._as_given, lambda: merged(self._as_given[-1]).state_dict(), lambda: None)
+            vars(self._wrappers[0])["initial_weights"] = state
+        return self._wrappers
 
     @torch.no_grad()
     def _run_once(self) -> None:
         self._passes.run(self._passes.few(2))
 
-    def other_weights(self) -> contextlib.AbstractContextManager[Callable[[Sequence[Affine], Any], np.ndarray]]:
+    def other_weights(
+        self, from_ones: bool = False
+    ) -> contextlib.AbstractContextManager[Callable[[Sequence[Affine], Any], np.ndarray]]:
         @self.in_use()
         @torch.no_grad()
         def logits_with(maps: Sequence[Affine], inputs: Any) -> np.ndarray:
             others = kernels.replacements(maps)
+            if from_ones and (last := self._graph.last_of_preprocessing()):
+                others[last.number, last.name] = lambda call, args, kwargs: with_tensors(
+                    call(*args, **kwargs), torch.ones_like
+                )
             return np.concatenate(
                 [to_array(self._inside(x, replacements=others).logits)[:n] for x, n in self._pieces(inputs)]
             )
@@ -181,7 +253,9 @@ class TorchNetwork(Network):
     def embed(self, ids: np.ndarray) -> np.ndarray:
         if self._passes.table is None:
             raise self.lacking("token embeddings")
-        return to_array(F.embedding(self._passes.call.tensor(ids, torch.int64), self._passes.table.detach()))
+        return to_array(
+            F.embedding(torch.tensor(ids).clamp(min=0).to(self._passes.table.device), self._passes.table.detach())
+        )
 
     def _inside(
         self, piece: np.ndarray, nodes: Sequence[Node] = (), replacements: Mapping[Any, Replacement] | None = None
@@ -236,7 +310,7 @@ def _has_tokens(value: torch.Tensor, mask: torch.Tensor | None) -> bool:
 
 
 def _masked(value: torch.Tensor, mask: torch.Tensor | None) -> torch.Tensor:
-    return value.masked_fill(mask == 0, 0) if _has_tokens(value, mask) else value
+    return value.masked_fill(mask.to(value.device) == 0, 0) if mask is not None and _has_tokens(value, mask) else value
 
 
 def _moments(value: torch.Tensor, mask: torch.Tensor | None) -> list[torch.Tensor]:

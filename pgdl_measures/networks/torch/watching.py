@@ -1,6 +1,7 @@
 """Follows the input through a module's own forward, function by function, without changing what it computes."""
 
 import contextlib
+from collections import deque
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,13 +12,14 @@ from torch.autograd.graph import get_gradient_edge
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
+from pgdl_measures.networks.outputs import is_by_class
 from pgdl_measures.networks.torch.padding import split_padding
 
 RESHAPING = ("view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "view_as", "reshape_as")
 IDLE = ("contiguous", "clone", "detach", "alias", "to", "type", "type_as", "float", "double", "half", "bfloat16", "cpu")
-SQUASHING = ("softmax", "log_softmax", "sigmoid")
 _CASTS = ("long", "int", "short", "to", "type", "type_as")
 _IN_PLACE = ("__setitem__", "__iadd__", "__isub__", "__imul__", "__itruediv__", "__idiv__", "__ipow__")
+_LAST_CALLS = 48  # among whose inputs the logits are looked for
 
 Replacement = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]  # of a function and its arguments
 
@@ -54,6 +56,7 @@ class Lookup:
     embeddings: torch.Tensor | None = None
     table: torch.Tensor | None = None
     padding: int | None = None
+    rows: torch.Tensor | None = None  # what the model got
 
 
 def name_of(function: Any) -> str:
@@ -82,9 +85,10 @@ def with_tensors(thing: Any, change: Callable[[torch.Tensor], torch.Tensor]) -> 
 
 
 class Watcher(TorchFunctionMode):
-    """Numbers the tensors of floats that descend from the input, which is number 0, and keeps those that are `wanted`.
+    """Numbers the floats that descend from the input, which is number 0, and keeps those that are `wanted`.
 
-    With `weights`, by name, it also notes every call. `replacements` go by a call's number and name.
+    With `weights`, by name, it also notes every call. `replacements` go by a call's number and name. With `examples`,
+    it keeps those inputs of the last calls that have a row for each of so many.
     """
 
     def __init__(
@@ -93,11 +97,14 @@ class Watcher(TorchFunctionMode):
         lookup: Lookup | None = None,
         replacements: Mapping[tuple[int, str], Replacement] | None = None,
         weights: Mapping[str, torch.Tensor] | None = None,
+        examples: int = 0,
+        follows_integers: bool = False,
     ) -> None:
         super().__init__()
         self._wanted, self.lookup, self._replacements = wanted, lookup, replacements or {}
         self._needs_gradients, self._notes_calls = torch.is_grad_enabled(), weights is not None
-        self.numbers, self._beneath = WeakIdKeyDictionary(), WeakIdKeyDictionary()
+        self.numbers, self._examples, self._follows_integers = WeakIdKeyDictionary(), examples, follows_integers
+        self.last_inputs = deque[list[torch.Tensor | None]](maxlen=_LAST_CALLS)
         self.origins = WeakIdKeyDictionary({tensor: frozenset([name]) for name, tensor in (weights or {}).items()})
         self.names: list[str] = []  # by number
         self.calls: dict[int, Call] = {}  # by the number of each output
@@ -106,17 +113,27 @@ class Watcher(TorchFunctionMode):
         self.has_lost_track = False  # of something that was computed from the input, where no call showed
 
     def start(self, inputs: torch.Tensor) -> torch.Tensor:
-        return self._numbered("input", inputs.detach().requires_grad_(self._needs_gradients), copy=True)
-
-    def beneath_squashing(self, output: torch.Tensor) -> torch.Tensor:
-        """The input of the softmax or sigmoid that gave `output`, else `output`."""
-        return self._beneath.get(output, output)
+        needs_gradients = self._needs_gradients and inputs.is_floating_point()
+        return self._numbered("input", inputs.detach().requires_grad_(needs_gradients), copy=True)
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = name_of(function), kwargs or {}
-        if name in ("embedding", "embedding_bag") and self.lookup and not self.names:
+        if name in ("embedding", "embedding_bag") and self.lookup:
             return self._looked_up(function, name, args, kwargs)
-        return self._call(function, name, args, kwargs)
+        copies = [self._copy(own) for own in tensors_in((args, kwargs))] if self._examples else None
+        result = self._call(function, name, args, kwargs)
+        if copies and any(own.is_floating_point() for own in tensors_in(result)):
+            self.last_inputs.append(copies)
+        return result
+
+    def _copy(self, tensor: torch.Tensor) -> torch.Tensor | None:
+        """Since the model may overwrite it."""
+        if not (tensor.is_floating_point() and is_by_class(tensor.shape, self._examples)) or tensor.is_meta:
+            return None
+        with torch.set_grad_enabled(self._needs_gradients):
+            copy = tensor.clone()
+        self.numbers.update({copy: self.numbers[tensor]} if tensor in self.numbers else {})
+        return copy
 
     def _call(self, function: Any, name: str, args: Any, kwargs: Any) -> Any:
         tensors = list(tensors_in((args, kwargs)))
@@ -126,9 +143,8 @@ class Watcher(TorchFunctionMode):
             tensors = tensors[:1]
         if not any(tensor in self.numbers for tensor in tensors):
             result = function(*args, **kwargs)
-            if name in (*SQUASHING, *RESHAPING) and tensors and isinstance(result, torch.Tensor):
-                beneath = self._beneath.get(tensors[0], tensors[0] if name in SQUASHING else None)
-                self._beneath.update({} if beneath is None or result is tensors[0] else {result: beneath})
+            is_layer = self.lookup and (name == "linear" or name.startswith("conv"))
+            self.has_lost_track |= bool(is_layer and self.names and len(tensors[0]) == len(self.lookup.ids))  # type: ignore[union-attr]
             origins = self._origins_of(tensors) if self._notes_calls else None
             self.origins.update(dict.fromkeys(tensors_in(result), origins) if origins else {})
             return result
@@ -143,21 +159,15 @@ class Watcher(TorchFunctionMode):
     def _follow(self, function: Any, name: str, args: Any, kwargs: Any, tensors: list[torch.Tensor]) -> Any:
         own, first = getattr(function, "__name__", "").split(".")[0], tensors[0]
         in_place = own in _IN_PLACE or (own.endswith("_") and not own.endswith("__")) or kwargs.get("inplace", False)
-        beneath = self._beneath.get(first) if name in (*SQUASHING, *RESHAPING, *IDLE) else None
-        if beneath is None and name in SQUASHING:
-            beneath = first.clone() if in_place else first
-            self.numbers[beneath] = self.numbers[first]
         call = self._noted(function, name, args, kwargs, tensors) if self._notes_calls else None
         number, replacement = len(self.names), self._replacements.get((len(self.names), name))
         result = replacement(function, args, kwargs) if replacement else function(*args, **kwargs)
+        result = first.copy_(result) if replacement and in_place else result
 
         def numbered(output: torch.Tensor) -> torch.Tensor:
-            if not output.is_floating_point():
-                self.casts_to_integers |= name in _CASTS and output.dtype is not torch.bool
-                return output
-            output = self._numbered(name, output, copy=not in_place)
-            self._beneath.pop(output, None)
-            self._beneath.update({} if beneath is None else {output: beneath})
+            if output.is_floating_point() or self._follows_integers:
+                return self._numbered(name, output, copy=not in_place)
+            self.casts_to_integers |= name in _CASTS and output.dtype is not torch.bool
             return output
 
         if in_place:
@@ -194,18 +204,32 @@ class Watcher(TorchFunctionMode):
     def _looked_up(self, function: Any, name: str, args: Any, kwargs: Any) -> Any:
         assert self.lookup is not None
         lookup, (table, indices) = self.lookup, sorted(args[:2], key=lambda tensor: not tensor.is_floating_point())
-        is_plain = indices.shape == lookup.ids.shape and bool((indices == lookup.ids).all())
-        is_turned = indices.ndim == 2 and indices.T.shape == lookup.ids.shape and bool((lookup.ids == indices.T).all())
+        ids, padding = lookup.ids.to(indices.device), kwargs.get("padding_idx")
+        if lookup.table is not None:  # an encoder's and a decoder's inputs are the same tokens, one place apart
+            is_shared = (
+                name == "embedding" and lookup.rows is not None and (table is lookup.table or table.equal(lookup.table))
+            )
+            if not (is_shared and indices.shape == ids.shape and bool((indices[:, 1:] == ids[:, :-1]).all())):
+                return self._call(function, name, args, kwargs)
+            return self._call(_shifted, "shift", (lookup.rows, F.embedding(indices[:, :1], table.detach())), {})
+        is_plain = indices.shape == ids.shape and bool((indices == ids).all())
+        is_turned = indices.ndim == 2 and indices.T.shape == ids.shape and bool((ids == indices.T).all())
         if not (is_plain or is_turned) or kwargs.get("per_sample_weights") is not None:
             return self._call(function, name, args, kwargs)
-        padding = kwargs.get("padding_idx")
         lookup.table, lookup.padding = table, None if padding is None else padding % len(table)
         with torch.enable_grad() if self._needs_gradients else contextlib.nullcontext():
-            rows = self.start(F.embedding(lookup.ids.long(), table) if lookup.embeddings is None else lookup.embeddings)
+            own = F.embedding(ids.long().clamp(min=0), table) if lookup.embeddings is None else lookup.embeddings
+            rows = self.start(own.to(table))
+            lookup.rows = rows.clone()
+        self.numbers[lookup.rows] = 0
         if name == "embedding":
             return rows if is_plain else self._call(torch.transpose, "transpose", (rows, 0, 1), {})
         counts = torch.ones_like(indices, dtype=torch.bool) if padding is None else indices != lookup.padding
         return self._call(_bag, name, (rows, counts[..., None], kwargs.get("mode", "mean")), {})
+
+
+def _shifted(rows: torch.Tensor, start: torch.Tensor) -> torch.Tensor:
+    return torch.cat([start, rows[:, :-1]], 1)
 
 
 def _bag(rows: torch.Tensor, counts: torch.Tensor, mode: str) -> torch.Tensor:

@@ -1,6 +1,7 @@
 """A module's weights as the measures count them: its parameters, and batch norm's running statistics."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -9,20 +10,62 @@ import torch
 
 from pgdl_ingestion.files import InputError
 from pgdl_measures.networks.base import Unsupported
+from pgdl_measures.networks.calling import are_close
 
+_KEPT_AS_BUFFERS = ("running_mean", "running_var", "weight")  # the last by a frozen layer
 _REPARAMETRIZED = ("_g", "_v", "_orig")  # the suffixes that weight_norm, spectral_norm and prune give
 
 
 def named_weights(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    statistics = {name: own for name, own in module.named_buffers() if name.endswith(("running_mean", "running_var"))}
-    return dict(module.named_parameters()) | statistics
+    buffers = {
+        name: own
+        for name, own in module.named_buffers()
+        if own.is_floating_point() and (name.endswith(_KEPT_AS_BUFFERS) or (name.endswith("bias") and own.ndim == 1))
+    }
+    return dict(module.named_parameters()) | buffers
 
 
 def require_plain_weights(module: torch.nn.Module) -> None:
+    """Before any state dict, for which FSDP would wait on the other processes."""
+    for name, own in named_weights(module).items():
+        is_a_shard = hasattr(own, "placements") or hasattr(own, "ds_id") or getattr(own, "_fsdp_flattened", False)
+        if own.is_meta or is_a_shard or torch.nn.parameter.is_lazy(own):
+            raise Unsupported(
+                f"this measure reads weights, and {name} is only a placeholder or a shard, as after offloading or "
+                "under FSDP. Load the whole state dict into a plain model"
+            )
     state = [own for name, own in module.state_dict().items() if not name.endswith("_extra_state")]
     is_packed = any(not isinstance(own, torch.Tensor) or own.is_quantized for own in state)
     if is_packed or not all(parameter.is_floating_point() for parameter in module.parameters()):
         raise Unsupported("this measure reads weights, and the model's are quantized. Give it before quantization")
+
+
+def unused_weights(
+    module: torch.nn.Module, names: list[str], batches: Iterable[Any], logits: Callable[..., Any]
+) -> set[str]:
+    """Those among `names` that can be NaN, with no change to the logits of any batch."""
+    weights = named_weights(module)
+
+    def without(some: list[str], batch: Any) -> np.ndarray:
+        with contextlib.ExitStack() as stack:
+            for own in map(weights.__getitem__, some):
+                stack.callback(setattr, own, "data", own.data)
+                own.data = torch.full_like(own, torch.nan)
+            with contextlib.suppress(RuntimeError, IndexError, ValueError):  # as from an index that was NaN
+                return logits(batch)
+        return np.array(np.nan)
+
+    def unused(some: list[str], batch: Any, expected: np.ndarray) -> list[str]:
+        if are_close(without(some, batch), expected, 1e-5):
+            return some
+        half = len(some) // 2
+        return unused(some[:half], batch, expected) + unused(some[half:], batch, expected) if half else []
+
+    for batch in batches:
+        names = unused(names, batch, logits(batch))
+        if not names:
+            break
+    return set(names)
 
 
 def weights_of(

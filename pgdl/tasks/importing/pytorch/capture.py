@@ -15,8 +15,8 @@ from pgdl.tasks.importing.description import INPUT, Description
 from pgdl.tasks.importing.pytorch.operations import ACTIVATIONS, DROPOUTS, IDLE, OPERATIONS, sliced
 from pgdl.tasks.importing.pytorch.tensors import Axes, Constant, Tensor, Untranslatable, Writer
 from pgdl_ingestion.files import InputError
-from pgdl_measures.networks.torch.watching import SQUASHING
 
+_SQUASHING = ("softmax", "log_softmax", "sigmoid")
 _SPLITS = ("chunk", "split", "split_with_sizes")
 
 
@@ -59,9 +59,10 @@ class Translator(torch.fx.Interpreter):
         self.result = self.run(batch.clone(), enable_io_processing=False)
         node = last = only_output(self.graph.find_nodes(op="output")[0].args)
         while (
-            _name(node) in (*SQUASHING, *IDLE, "squeeze", "view", "reshape", "flatten") or _name(node)[1:] in SQUASHING
+            _name(node) in (*_SQUASHING, *IDLE, "squeeze", "view", "reshape", "flatten")
+            or _name(node)[1:] in _SQUASHING
         ):
-            last = node.args[0] if _name(node).lstrip("_") in SQUASHING else last
+            last = node.args[0] if _name(node).lstrip("_") in _SQUASHING else last
             node = node.args[0]
         if not isinstance(logits := self._tensors.get(last), Tensor):
             raise InputError("the model's output does not depend on its input")

@@ -1,0 +1,116 @@
+"""Brings a user's Keras model into the form that `KerasNetwork` takes: one input of floats, and logits that show."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pgdl_measures.data.readers.fields import Fields
+from pgdl_measures.data.readers.records import Batch
+from pgdl_measures.network import map_batches
+from pgdl_measures.networks import outputs
+from pgdl_measures.networks.calling import are_close
+from pgdl_measures.networks.keras.heads import only_output
+from pgdl_measures.networks.keras.layer_kinds import is_keras_own
+from pgdl_measures.networks.keras.network import KerasNetwork
+
+_LAST_TENSORS = 96  # among which the logits are looked for
+
+
+def input_names(model: Any) -> list[str]:
+    inputs = getattr(model, "inputs", None) or []
+    return list(model.input) if inputs and isinstance(getattr(model, "input", None), dict) else [x.name for x in inputs]
+
+
+def keras_network(model: Any, sample: Batch, shape: Callable[[], Sequence[int]], fields: Fields | None) -> KerasNetwork:
+    """`shape` gives one input's, as the model takes it."""
+    dtypes = {str(getattr(own.dtype, "name", own.dtype)) for own in getattr(model, "inputs", None) or []}
+    if fields:
+        inputs = fields.joined(sample)
+        network = KerasNetwork(_taking_one_vector(model, fields, inputs.shape[1]), lambda: inputs.shape[1:])
+        network.takes_whole_numbers |= any(dtype.kind != "f" for dtype in fields.dtypes.values())
+    else:
+        inputs = sample.inputs if sample.fields else sample.inputs.reshape(-1, *shape())
+        network = KerasNetwork(model, shape, sample.fields)
+        if network.takes_whole_numbers and any("int" in dtype for dtype in dtypes):
+            network = _on_floats(model, inputs, shape) or network
+    if fields or (network.model is model and dtypes & {"float64", "int64", "int32"}) or model.dtype == "float64":
+        network.dtype = np.float64 if inputs.dtype == np.float64 else np.float32
+    _find_the_logits(network, inputs)
+    return network
+
+
+def _keras_of(model: Any) -> Any:
+    return sys.modules[next(filter(is_keras_own, type(model).__mro__)).__module__.partition(".")[0]]
+
+
+def _like(model: Any, other: Any) -> Any:
+    vars(other).update({"initial_weights": model.initial_weights} if hasattr(model, "initial_weights") else {})
+    return other
+
+
+def _taking_one_vector(model: Any, fields: Fields, size: int) -> Any:
+    keras, names, parts = _keras_of(model), input_names(model), {}
+    vector = keras.Input((size,), dtype="float64")
+    for key, place, shape in fields.places():
+
+        def cut(x: Any, place: slice = place, shape: Any = shape, dtype: Any = fields.dtypes[key]) -> tf.Tensor:
+            return tf.cast(tf.reshape(x[:, place], shape), dtype)
+
+        parts[key] = keras.layers.Lambda(cut, dtype="float64")(vector)
+    if not fields.are_named:
+        given: Any = list(parts.values())[: len(names) or None]
+    elif names:
+        given = {name: parts[name] for name in names}
+        given = given if isinstance(getattr(model, "input", None), dict) else list(given.values())
+    else:
+        given = parts
+    return _like(model, keras.Model(vector, model(given)))
+
+
+def _on_floats(model: Any, inputs: np.ndarray, shape: Callable[[], Sequence[int]]) -> KerasNetwork | None:
+    """The same layers behind an input of floats, if they take whole numbers only as quantities, as pixels are."""
+    keras = _keras_of(model)
+    with contextlib.suppress(Exception):  # the user's own code may raise any kind
+        twin = keras.models.clone_model(model, keras.Input(shape()), clone_function=lambda layer: layer)
+        found, expected = (np.asarray(only_output(own(inputs, training=False))) for own in (twin, model))
+        network = KerasNetwork(_like(model, twin), shape)
+        return network if are_close(found, expected, 1e-4) and not network.takes_whole_numbers else None
+    return None
+
+
+def _find_the_logits(network: KerasNetwork, inputs: np.ndarray) -> None:
+    """The trace is searched only where the plain reading fails, or gives what a softmax or sigmoid may have made."""
+    with contextlib.suppress(ValueError):
+        found = network.logits(inputs)
+        if found.min() < 0 < found.max() and not outputs.is_normalised(found):
+            return
+    recorder = network.recorder()
+    paths: list[Any] = []
+
+    def last_steps(batch: tf.Tensor) -> list[tf.Tensor]:
+        waiting: list[Any] = [((), recorder(batch))]
+        for path, tensor in waiting:
+            sources = [((*path, place), own) for place, own in enumerate(tensor.op.inputs) if own.dtype.is_floating]
+            seen = {own.name for _, own in waiting}
+            waiting += [own for own in sources if own[1].name not in seen and len(waiting) < _LAST_TENSORS]
+        order = {op: number for number, op in enumerate(batch.graph.get_operations())}
+        steps = [own for own in waiting if own[1].shape.rank and outputs.is_by_class(own[1].shape.as_list(), None)]
+        steps.sort(key=lambda own: order[own[1].op])
+        paths.extend(path for path, _ in steps)
+        return [tensor for _, tensor in steps]
+
+    steps = map_batches(last_steps, network.layout.for_model(inputs).astype(network.dtype))
+    if paths[-1:] == [()]:
+        precision = 2e-2 if any(own.dtype.size < 4 for own in steps) else outputs.PRECISION
+        rows = [np.float64(tf.cast(own, tf.float64)).reshape(len(inputs), -1) for own in steps]
+        place = outputs.logits_among(rows, precision)
+        with contextlib.suppress(ValueError):
+            if are_close(network.logits(inputs), outputs.with_two_classes(rows[place]), precision * 100):
+                return
+        network.take_logits_at(paths[place])

@@ -1,0 +1,137 @@
+"""Finds the logits among what a model gives back, by the values alone, however they were computed."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import log_expit, log_softmax, logsumexp
+
+from pgdl_ingestion.files import InputError
+from pgdl_measures.data.readers.checks import finite, is_near_chance, is_surely_better
+
+PRECISION = 2e-6  # of a few steps in float32
+_RENORMALISED = 0.02  # the share of their range by which clamping and normalising again may reorder probabilities
+
+
+def is_by_class(shape: Sequence[Any], count: int | None) -> bool:
+    """Whether it has one row of numbers for each example."""
+    return tuple(shape[:1]) == (count,) and sum(size != 1 for size in shape[1:]) <= 1
+
+
+def with_two_classes(rows: np.ndarray) -> np.ndarray:
+    """A single output z is a binary classifier's, with the logits 0 and z."""
+    return rows if rows.shape[1] > 1 else np.hstack([np.zeros_like(rows), rows])
+
+
+def member_with_logits(members: Sequence[np.ndarray], labels: np.ndarray, classes: int) -> int:
+    """The first of a tuple's narrowest members that can hold the classes, unless another fits the labels."""
+    floats = {n: own for n, own in enumerate(members) if own.dtype.kind == "f" and is_by_class(own.shape, len(labels))}
+    rows = {number: with_two_classes(own.reshape(len(labels), -1)) for number, own in floats.items()}
+    predicted = {number: own.argmax(axis=1) for number, own in rows.items() if own.shape[1] >= classes}
+    first = min(predicted, key=lambda number: rows[number].shape[1], default=0)
+    best = max(predicted, key=lambda number: np.sum(predicted[number] == labels), default=0)
+    if best == first or not is_surely_better(predicted[best] == labels, predicted[first] == labels, 2):
+        return first
+    if not is_near_chance(predicted[first], labels):
+        raise InputError(f"the model's outputs {first} and {best} may both be its logits. Return only those")
+    return best
+
+
+def logits_among(steps: Sequence[np.ndarray], precision: float = PRECISION) -> int:
+    """`steps` are the last [examples, classes] that the model computed, and its output. The place of the logits."""
+    place = len(steps) - 1
+    with np.errstate(all="ignore"):
+        while (earlier := next(_beneath(steps[: place + 1], precision), None)) is not None:
+            place = earlier
+    return place
+
+
+def _beneath(steps: Sequence[np.ndarray], precision: float) -> Iterator[int]:
+    """From the latest: steps whose softmax or sigmoid the last one rises with, or which it only shifts row by row."""
+    output, earlier = steps[-1], range(len(steps) - 2, -1, -1)
+    for later in (later for later in (len(steps) - 1, *earlier) if _rises_with(output, steps[later])):
+        yield from (own for own in earlier if own < later and _is_squashed(steps[later], steps[own], precision))
+    for own in earlier if is_normalised(output, precision) else ():
+        if steps[own].shape == output.shape and _is_constant((output - steps[own]).T, steps[own], precision):
+            yield own
+
+
+def _is_squashed(values: np.ndarray, logits: np.ndarray, precision: float) -> bool:
+    """Whether they are probabilities, or their logarithms, by a softmax or a sigmoid."""
+    both = log_softmax(with_two_classes(logits), axis=1)
+    for expected in (own for own in (both, both[:, 1:], log_expit(logits)) if own.shape == values.shape):
+        for found in (values, np.log(values)):
+            is_near = np.abs(np.exp(found) - np.exp(expected)) <= precision
+            if (is_near | (np.abs(found - expected) <= precision * (1 + np.abs(expected)))).all():
+                return True
+    return False
+
+
+def _rises_with(output: np.ndarray, values: np.ndarray) -> bool:
+    """Entry by entry, as after a logarithm, a clamp or a factor."""
+    if output.shape != values.shape:
+        if {output.shape[1], values.shape[1]} != {1, 2}:
+            return False
+        output, values = output[:, -1], values[:, -1]
+    ordered = np.clip(output, -100, None).ravel()[np.lexsort((output.ravel(), values.ravel()))]
+    return bool((np.maximum.accumulate(ordered) - ordered).max() <= _RENORMALISED * np.ptp(ordered))
+
+
+def _is_constant(columns: np.ndarray, scale: np.ndarray, precision: float) -> bool:
+    """Down each column, as far as it is finite."""
+    spreads = np.ptp(np.ma.masked_invalid(columns), axis=0) if columns.ndim > 1 else np.ptp(columns)
+    return bool(np.max(spreads) <= precision * max(np.abs(scale[np.isfinite(scale)]).max(initial=0), 1))
+
+
+def is_normalised(values: np.ndarray, precision: float = PRECISION) -> bool:
+    """Whether its rows have one sum, one sum of exponentials or one maximum, which logits have no reason to."""
+    totals = values.sum(axis=1), logsumexp(values, axis=1), values.max(axis=1)
+    return values.shape[1] > 1 and any(_is_constant(own, values, precision) for own in totals)
+
+
+def are_log_probabilities(values: np.ndarray) -> bool:
+    return (
+        _varies(values) and np.ptp(logsumexp(values, axis=1)) <= 0.01 * np.ptp(np.exp(np.minimum(values, 0)), 0).max()
+    )
+
+
+def are_probabilities(values: np.ndarray) -> bool:
+    """Of classes that exclude each other, in any unit."""
+    sums = values.sum(axis=1)
+    return values.min() >= 0 and bool(np.ptp(sums) <= 0.05 * np.ptp(values, axis=0).max()) and sums.min() > 0
+
+
+def are_saturated(values: np.ndarray) -> bool:
+    """Within 0 and 1, and mostly near both, as sigmoids or clamped probabilities are."""
+    are_near = (values.min(axis=1) < 0.15) & (values.max(axis=1) > 0.85)
+    return bool(values.min() >= 0 and values.max() <= 1 + PRECISION and are_near.mean() > 0.25)
+
+
+def _varies(values: np.ndarray) -> bool:
+    """More than one-hot rows do, or a dead network's."""
+    return len(np.unique(values, axis=0)) > min(values.shape[1], 16)
+
+
+def require_logits(logits: np.ndarray, labels: np.ndarray | None = None) -> None:
+    """Of outputs beneath which nothing shows."""
+    is_single = finite(logits).shape[1] == 2 and not logits[:, 0].any()
+    if not is_single and _varies(logits) and (are_probabilities(logits) or are_saturated(logits)):
+        raise InputError(
+            "the model returns probabilities, with no softmax to take off. "
+            "Pass the model without its last step, for example model[:-1], so that it returns logits"
+        )
+    if is_single and labels is not None and np.ptp(labels) and _estimates_the_label(logits[:, 1], labels):
+        raise InputError(
+            "the model returns a probability, or another estimate of the label, which parts the classes at 0.5. Let it "
+            "return the logit or, if it was trained by squared error, its output minus 0.5"
+        )
+
+
+def _estimates_the_label(output: np.ndarray, labels: np.ndarray) -> bool:
+    """As a weak logit does not, though it may also part the classes best at another value than 0."""
+    estimates = np.exp(output) if output.max() <= 0 else output
+    beats_the_mean = np.mean((estimates - labels) ** 2) < np.var(labels)
+    is_a_share = output.min() >= 0 and output.max() <= 1 and not is_near_chance(output > 0.5, labels)
+    return bool(
+        is_a_share or (beats_the_mean and is_surely_better((estimates > 0.5) == labels, (output > 0) == labels, 1))
+    )
