@@ -135,7 +135,9 @@ def test_no_private_name_of_tensorflow_or_keras_is_used_but_the_one_that_is_guar
         if any(module.startswith(("tensorflow", "tf_keras", "pgdl_measures")) for module in modules):
             found |= set(re.findall(r"""(?:(?<!self)\.|attr\(\w+, ")(_[a-z]\w+)""", source.decode()))
     # Those left out are a named tuple's, the kit's, and PyTorch's.
-    assert found - {"_replace", "_fields", "_last_seen_input", "_dynamo", "_schema"} == {"_nodes_by_depth"}
+    assert found - {"_replace", "_fields", "_last_seen_input", "_dynamo", "_schema", "_fsdp_flattened"} == {
+        "_nodes_by_depth"
+    }
 
 
 def test_importing_pgdl_needs_nothing_of_the_library_since_a_submission_may_have_its_own_copy(tmp_path):

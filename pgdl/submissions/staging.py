@@ -16,7 +16,9 @@ from pgdl_ingestion.frameworks import TENSORFLOW, TORCH
 from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_submission
 
 # The library's modules that a Keras model of a task never needs. They may use Python 3.11, PyTorch and the ingestion.
-FOR_OWN_MODELS = re.compile(r"pgdl_measures/(runs/|data/readers/|networks/(torch/|function|validation))")
+FOR_OWN_MODELS = re.compile(
+    r"pgdl_measures/(runs/|data/readers/|networks/(torch/|keras/adapting|calling|function|outputs|trials|validation))"
+)
 
 
 def find_measure(argument: str | Path) -> tuple[str | Path, str | None, dict[str, Any]]:

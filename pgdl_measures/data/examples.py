@@ -73,7 +73,8 @@ class TrainingSet:
     def first_or_drawn(self, count: int, seed: int) -> tuple[TrainingSet, np.ndarray]:
         """A set, and up to `count` of its indices. The entries of 2020 take the first, as their tasks are shuffled."""
         first = self.first(count)
-        if self.is_of_a_task and not is_sorted_by_class(first.labels[:count]):
+        is_unfit = is_sorted_by_class(first.labels[:count]) and len(self.labels) > count and np.ptp(self.labels)
+        if self.is_of_a_task and not is_unfit:
             return first, np.arange(min(count, len(first.labels)))
         return self, self.sample_indices(count, seed)
 
@@ -131,11 +132,17 @@ def as_examples(dataset: Any) -> TrainingSet:
     return dataset if isinstance(dataset, TrainingSet) else _TaskTrainingSet(dataset)
 
 
-def is_of_a_task(dataset: Any) -> bool:
-    """Whether it is a tf.data.Dataset as the kit parses it: single examples, with int32 labels of unknown shape."""
+def is_like_a_tasks(dataset: Any) -> bool:
+    """Whether it is a tf.data.Dataset of single examples with int32 labels."""
     spec: Any = getattr(dataset, "element_spec", None)
-    is_parsed = isinstance(spec, tuple) and len(spec) == 2 and getattr(spec[1], "dtype", None) == "int32"
-    return is_parsed and spec[1].shape.rank is None and np.prod(_first_shapes(dataset)[1]) == 1
+    is_a_pair = isinstance(spec, tuple) and len(spec) == 2 and getattr(spec[1], "dtype", None) == "int32"
+    return is_a_pair and not spec[1].shape.rank
+
+
+def is_of_a_task(dataset: Any) -> bool:
+    """As the kit parses it, the labels' shape is also unknown."""
+    is_parsed = is_like_a_tasks(dataset) and dataset.element_spec[1].shape.rank is None
+    return is_parsed and np.prod(_first_shapes(dataset)[1]) == 1
 
 
 def kind_of_shape(shape: tuple[int, ...]) -> str:

@@ -19,6 +19,8 @@ def complexity(model: Any, dataset: Any, batches: int = 33, batch_size: int = 16
     network, examples = opened(model, dataset)
     require_unshifted(network)
     inputs = _inputs(examples, batches * batch_size, seed)
+    if not examples.is_of_a_task:
+        return network.jacobian_squares(inputs, batch_size) / len(inputs)
     # Whole batches weigh alike, so they can share calls. As in the kit, a short last one weighs as much as they do.
     parts = [part for part in np.split(np.arange(len(inputs)), [len(inputs) - len(inputs) % batch_size]) if len(part)]
     sums = [network.jacobian_squares(rows_of(inputs, part), batch_size) / min(len(part), batch_size) for part in parts]

@@ -51,8 +51,9 @@ def _beneath(steps: Sequence[np.ndarray], precision: float) -> Iterator[int]:
     output, earlier = steps[-1], range(len(steps) - 2, -1, -1)
     for later in (later for later in (len(steps) - 1, *earlier) if _rises_with(output, steps[later])):
         yield from (own for own in earlier if own < later and _is_squashed(steps[later], steps[own], precision))
-    for own in earlier if is_normalised(output, precision) else ():
-        if steps[own].shape == output.shape and _is_constant((output - steps[own]).T, steps[own], precision):
+    for own in earlier if (output != output[0]).any() and is_normalised(output, precision) else ():
+        is_other = steps[own].shape == output.shape and not np.array_equal(steps[own], output)
+        if is_other and _is_constant((output - steps[own]).T, steps[own], precision):
             yield own
 
 

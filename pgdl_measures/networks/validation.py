@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pgdl_ingestion.files import InputError
-from pgdl_measures.data.examples import TOKENS, VECTORS, is_of_a_task
+from pgdl_measures.data.examples import TOKENS, VECTORS, is_like_a_tasks, is_of_a_task
 from pgdl_measures.data.layouts import ADDED_PADDING, FIRST, LAST, NONE, Layout, Tokens
 from pgdl_measures.data.readers.checks import NOT_FINITE, Shape, fitted_shape, read_labels
 from pgdl_measures.data.readers.fields import Fields
@@ -115,7 +115,7 @@ def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None
         width[0] = trials.width(network, found) if found.sample.fields and not fields else 0
         on_tensors = framework == KERAS and network.layout.changes_nothing
         examples = UserTrainingSet(found, settled.kind, layout, width[0], network.dtype, on_tensors)
-        examples.is_of_a_task = is_task
+        examples.is_of_a_task = is_task or (is_like_a_tasks(declared.data) and found.source.count is None)
         examples.doubt = _doubt(network, examples, found, settled, fields)
         examples.fault = InputError(_AUGMENTS) if found.augments else None
         examples.share_work(declared.data if holder is None else holder)

@@ -5,6 +5,7 @@ from scipy.stats import norm
 import pgdl
 from pgdl.api import estimates
 from pgdl.resources import DEMO_DATA, DEMO_TASK
+from pgdl.studies.measuring import ModelAndData
 from tests.keras_models import linear_network
 from tests.measures.test_gap_estimate import on_pixels
 
@@ -45,7 +46,8 @@ def test_the_estimate_starts_from_a_training_accuracy_below_one():
     ],
 )
 def test_the_range_worked_out_on_paper(monkeypatch, train, gap, open_end, expected):
-    monkeypatch.setattr(estimates, "_measured", lambda *_: (train, (gap, 0.04 / estimates.RANGE_FACTOR, open_end), []))
+    monkeypatch.setattr(ModelAndData, "result", lambda *_: (gap, 0.04 / estimates.RANGE_FACTOR, open_end))
+    monkeypatch.setattr(ModelAndData, "value", lambda *_: 1 - train)
     assert pgdl.estimate_accuracy(None, None) == pytest.approx(expected)
 
 

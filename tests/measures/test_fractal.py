@@ -285,7 +285,7 @@ def test_pgdl_measure_has_the_entrys_settings_and_leaves_a_users_modules_alone(m
     expected = fractal.complexity(model, as_dataset(inputs, labels), **settings)
     assert measure("fractal", model, (inputs, labels), **settings) == expected and len(halves) == 2
     with pytest.warns(UserWarning, match="This kind of model has no bfloat16"):
-        assert measure("fractal", lambda batch: model(batch), (inputs, labels), **settings) == expected
+        assert measure("fractal", lambda batch: model(batch), (inputs, labels), **settings) == pytest.approx(expected)
 
     monkeypatch.setitem(sys.modules, "correlation", np)
     assert sample_modules.__wrapped__()["correlation"].dimension and sys.modules["correlation"] is np

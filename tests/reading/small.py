@@ -58,6 +58,7 @@ X, Y = clusters((10,))
 
 
 @functools.cache
+@torch.random.fork_rng([])
 def _dense():
     torch.manual_seed(1)
     return trained(nn.Sequential(nn.Linear(10, 12), nn.ReLU(), nn.Linear(12, 9), nn.ReLU(), nn.Linear(9, 3)), X, Y)
@@ -65,3 +66,7 @@ def _dense():
 
 def dense():
     return copy.deepcopy(_dense())
+
+
+def library(name):
+    return pytest.importorskip(name, reason=f"needs {name}, which .ci/run installs")

@@ -23,7 +23,7 @@ from pgdl_measures.data.examples import as_examples
 from tests.keras_models import as_dataset
 from tests.networks.checks import answers, close_to
 from tests.networks.test_keras_models import built
-from tests.reading.small import F, Net, X, Y, clusters, dense, error, nn, pytestmark, seeded, torch, trained  # noqa: F401
+from tests.reading.small import F, Net, X, Y, clusters, dense, error, library, nn, pytestmark, seeded, torch, trained  # noqa: F401
 
 loading = torch.utils.data
 BOTH_KERAS = pytest.mark.parametrize("keras", [keras2, keras3], ids=["Keras 2", "Keras 3"])
@@ -191,8 +191,8 @@ def in_a_pipeline():
     [
         in_a_pipeline,
         lambda: HistGradientBoostingClassifier(max_iter=15),
-        lambda: pytest.importorskip("lightgbm").LGBMClassifier(n_estimators=15, verbose=-1, n_jobs=1),
-        lambda: pytest.importorskip("xgboost").XGBClassifier(n_estimators=15, enable_categorical=True, n_jobs=1),
+        lambda: library("lightgbm").LGBMClassifier(n_estimators=15, verbose=-1, n_jobs=1),
+        lambda: library("xgboost").XGBClassifier(n_estimators=15, enable_categorical=True, n_jobs=1),
     ],
     ids=["pipeline", "scikit-learn", "LightGBM", "XGBoost"],
 )
@@ -209,7 +209,7 @@ def test_a_table_reaches_the_model_as_it_is(make):
 
 def test_xgboost_gets_a_sparse_matrix_whose_zeros_it_takes_for_missing():
     inputs = sparse.csr_matrix(X.numpy() * (X.numpy() ** 2 > 1))
-    model = pytest.importorskip("xgboost").XGBClassifier(n_estimators=5, n_jobs=1).fit(inputs, Y)
+    model = library("xgboost").XGBClassifier(n_estimators=5, n_jobs=1).fit(inputs, Y)
     assert measure("train_error", model, (inputs, Y)) == pytest.approx(1 - model.score(inputs, Y))
 
 

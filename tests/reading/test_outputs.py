@@ -130,3 +130,9 @@ def test_a_temperature_is_a_part_of_the_logits():
         weight.data /= 2
     found = measure(names, Net(lambda x, net: (net(x) / 2).softmax(1), dense()), (X, Y))
     assert found == close_to(measure(names, halved, (X, Y))) and np.isfinite(list(found.values())).all()
+
+
+def test_nothing_beneath_the_last_weights_is_taken_for_the_logits():
+    net = nn.Sequential(nn.Linear(10, 1), nn.Sigmoid(), nn.Linear(1, 1))
+    net[2].load_state_dict({"weight": torch.tensor([[4.0]]), "bias": torch.tensor([-3.0])})
+    assert measure("train_error", net, (X, net(X)[:, 0] > 0)) == 0

@@ -9,7 +9,7 @@ from pgdl import measure
 from pgdl.submissions.catalogue import MEASURES
 from pgdl_measures import opened
 from tests.networks.checks import ON_IMAGES, answers, close_to
-from tests.reading.small import error, pytestmark, seeded, squares, torch  # noqa: F401
+from tests.reading.small import error, library, pytestmark, seeded, squares, torch  # noqa: F401
 
 transformers = pytest.importorskip("transformers", reason="needs transformers: make setup TORCH=1")
 
@@ -65,7 +65,7 @@ def test_every_measure_runs_on_decoders(kind):
 
 @pytest.mark.parametrize("settings", [{}, {"use_dora": True, "target_modules": "all-linear"}], ids=["LoRA", "DoRA"])
 def test_adapters_give_the_values_of_the_merged_model(settings):
-    peft = pytest.importorskip("peft", reason="needs PEFT: make test TORCH=1")
+    peft = library("peft")
     net = peft.get_peft_model(classifier("Bert"), peft.LoraConfig(task_type="SEQ_CLS", r=2, **settings))
     start, net.initial_weights = copy.deepcopy(net).merge_and_unload(), copy.deepcopy(net.state_dict())
     for weight in (own for own in net.parameters() if own.requires_grad):

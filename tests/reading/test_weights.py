@@ -8,7 +8,7 @@ import tf_keras as keras2
 from pgdl import measure
 from tests.networks.checks import answers, close_to
 from tests.networks.test_keras_models import built, labelled
-from tests.reading.small import F, Net, X, Y, clusters, dense, nn, pytestmark, seeded, squares, torch, trained  # noqa: F401
+from tests.reading.small import F, Net, X, Y, clusters, dense, library, nn, pytestmark, seeded, squares, torch, trained  # noqa: F401
 
 NAMES = ("path_norm", "spectral_margin", "pac_bayes_flatness:draws=1")
 BOTH_KERAS = pytest.mark.parametrize("keras", [keras2, keras3], ids=["Keras 2", "Keras 3"])
@@ -143,7 +143,7 @@ def test_experts_count_wherever_in_the_data_they_are_reached(share):
 
 
 def test_an_offloaded_layer_serves_the_measures_of_outputs_and_no_others():
-    accelerate, net = pytest.importorskip("accelerate", reason="needs accelerate: make test TORCH=1"), dense()
+    accelerate, net = library("accelerate"), dense()
     accelerate.cpu_offload(net[0], "cpu")
     values, reasons = answers(net, (X, Y), ("train_error", "weight_norm", "path_norm", "vc_dimension"))
     assert values == measure(["train_error"], dense(), (X, Y))

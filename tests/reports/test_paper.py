@@ -64,7 +64,7 @@ def test_the_table_and_what_goes_with_it(out):
     assert pd.read_csv(out / "values.csv").back.tolist() == pytest.approx(2 * list(-GAPS))
 
     figures = {path.name: path.read_bytes() for path in (out / "figures").iterdir()}
-    assert figures.pop("mine.pdf") == b"" and len(figures) == 2 * 6
+    assert figures.pop("mine.pdf") == figures.pop("gap-old.pdf") == b"" and len(figures) == 2 * 6
     assert all(
         re.search(rb"/MediaBox \[ 0 0 (237.6|396) ", pdf) and b"/Subtype /Image" not in pdf for pdf in figures.values()
     )

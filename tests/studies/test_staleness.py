@@ -119,7 +119,7 @@ def torch_run(code=""):
         ("model.temperature = 2", True),
         ("Net.forward = lambda self, x: self.used(x.detach())", True),
         ("data.dataset[399][0][0] += 1", True),
-        ("data.dataset[399][0][0] += 1e-12", False),
+        ("data.dataset[399][0][0] += 1e-12", True),
         ("extra['text'] = 'b'", False),
         ("data = torch.utils.data.DataLoader(data.dataset, 16, shuffle=True)", False),
     ],

@@ -73,9 +73,9 @@ def _by_the_model(network: Network, shape: tuple[int, ...]) -> Settled | None:
 
 
 def _by_the_shape(shape: tuple[int, ...]) -> Settled | None:
-    """Beyond doubt only for a grey or colour image whose sides are too long to be channels."""
+    """Beyond doubt only if an image has fewer channels than either side has pixels, and is square or has few."""
     for channels, (own, *sides) in ((FIRST, shape), (LAST, shape[::-1])):
-        if len(shape) == 3 and own in COLOUR_CHANNELS and min(sides) > max(COLOUR_CHANNELS):
+        if len(shape) == 3 and own < min(sides) and (own <= max(COLOUR_CHANNELS) or sides[0] == sides[1]):
             return Settled(IMAGES, channels)
     return None
 

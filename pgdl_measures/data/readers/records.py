@@ -69,7 +69,8 @@ def split(record: Any, label: Label) -> tuple[Columns, Any]:
     place, members = label if isinstance(label, int) else 1, list(record)
     if len(record) == 3 and place in (-1, 1 if label is None else 2) and _are_ids_and_a_mask(*record):
         return {IDS: record[0], MASK: record[1]}, record[2]
-    if (len(record) > 2 and not isinstance(label, int)) or not -len(record) <= place < len(record):
+    is_in_doubt = not all(isinstance(own, str | Mapping | None) for own in record[2:])  # as a file's name is not
+    if (is_in_doubt and not isinstance(label, int)) or not -len(record) <= place < len(record):
         raise InputError(
             f"an example has {len(record)} members. Say which is the label, counting from 0, as in "
             f"pgdl.Examples(data, label=1) for the second or label={len(record) - 1} for the last"

@@ -97,6 +97,7 @@ def _find_the_logits(network: KerasNetwork, inputs: np.ndarray) -> None:
         waiting: list[Any] = [((), recorder(batch))]
         for path, tensor in waiting:
             sources = [((*path, place), own) for place, own in enumerate(tensor.op.inputs) if own.dtype.is_floating]
+            sources = [] if "MatMul" in tensor.op.type or "Conv" in tensor.op.type else sources
             seen = {own.name for _, own in waiting}
             waiting += [own for own in sources if own[1].name not in seen and len(waiting) < _LAST_TENSORS]
         order = {op: number for number, op in enumerate(batch.graph.get_operations())}

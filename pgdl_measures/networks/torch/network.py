@@ -214,8 +214,8 @@ class TorchNetwork(Network):
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
         def read() -> list[Affine]:
             untrained = TorchNetwork(self._as_given[0], *self._given)
-            untrained.layout = self.layout
-            return folding.affine_maps(untrained.layers, untrained._graph.pieces(), fold)
+            untrained.layout, untrained.used = self.layout, None
+            return untrained.affine_maps(fold)
 
         maps = folding.affine_maps(self.layers, self._graph.pieces(), fold)
         require_linear([affine for affine in maps if affine.layer is not None])

@@ -120,7 +120,9 @@ class Watcher(TorchFunctionMode):
         name, kwargs = name_of(function), kwargs or {}
         if name in ("embedding", "embedding_bag") and self.lookup:
             return self._looked_up(function, name, args, kwargs)
-        copies = [self._copy(own) for own in tensors_in((args, kwargs))] if self._examples else None
+        given = list(tensors_in((args, kwargs))) if self._examples else []
+        is_a_layer = any(isinstance(own, torch.nn.Parameter) and own.ndim > 1 for own in given)  # so it gets no logits
+        copies = [] if is_a_layer else list(map(self._copy, given))
         result = self._call(function, name, args, kwargs)
         if copies and any(own.is_floating_point() for own in tensors_in(result)):
             self.last_inputs.append(copies)
