@@ -12,6 +12,7 @@ from pgdl_measures.data.layouts import Layout, Tokens
 from pgdl_measures.networks.layers import Layer, next_bottleneck
 
 MOMENTS, VALUES, GRADIENTS = "moments", "values", "gradients"
+SEVERAL_FIELDS = "this measure varies one input, and the model takes several fields"
 
 _BATCH_SIZE = 128
 
@@ -61,6 +62,7 @@ class Network:
     layout = Layout()
     has_gradients = True
     takes_whole_numbers = False  # and not as tokens, so that nothing lies between two inputs
+    has_fields = False  # several, which an input holds side by side
     dtype: Any = np.float32  # the widest in which it takes inputs
     predicts_by_its_logits = False  # as its own `predict` has shown
     is_shifted = False  # it gives log-probabilities, and nothing beneath them shows
@@ -134,6 +136,8 @@ class Network:
 
 def require_smooth(network: Network) -> None:
     """A blend of two whole numbers would be cut down to a third, unrelated one."""
+    if network.takes_whole_numbers and network.has_fields:
+        raise Unsupported(SEVERAL_FIELDS)
     if network.takes_whole_numbers:
         raise Unsupported(
             "this measure varies the inputs smoothly, and the model takes whole numbers that are not one embedding's "

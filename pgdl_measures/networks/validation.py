@@ -18,7 +18,7 @@ from pgdl_measures.data.readers.records import MAX_TOKEN_ID, Batch
 from pgdl_measures.data.readers.scanning import Scan, UserTrainingSet, scan, some_examples
 from pgdl_measures.data.readers.sources import Source, Subsample, is_a, open_source, undisturbed
 from pgdl_measures.networks import trials
-from pgdl_measures.networks.base import Network, Unsupported
+from pgdl_measures.networks.base import SEVERAL_FIELDS, Network, Unsupported
 from pgdl_measures.networks.calling import are_close, blaming_the_shape
 from pgdl_measures.networks.function import FunctionNetwork, class_names_of, is_estimator
 
@@ -201,6 +201,7 @@ def _with_its_fields(model: Any, sample: Batch, width: int, network_for: Opener)
             short, bare = sample.rows([lengths.argmin()] * 2), Fields(sample, keys, int(lengths.min()), padding)
             if not are_close(network_for(short, bare).logits(bare.joined(short))[0], expected[lengths.argmin()], 0.02):
                 raise InputError(trials.PADDING_MATTERS)
+        network.has_fields = True
         return network, fields
     if alike and not is_known:
         raise InputError(f"the model takes only one input, and the field {alike[0]} may be it too. Keep just that one")
@@ -245,7 +246,7 @@ def _doubt(
     network: Network, examples: UserTrainingSet, found: Scan, settled: Settled, fields: Any
 ) -> ValueError | None:
     if fields:
-        return Unsupported(f"this measure varies one input, and the model takes {len(fields.shapes)} fields")
+        return Unsupported(SEVERAL_FIELDS)
     for column in getattr(found.source.table, "texts", ()):
         inputs = examples.arranged(found.sample)
         other = np.where(np.arange(inputs.shape[1]) == column, np.roll(inputs, 1, axis=0), inputs)

@@ -98,7 +98,7 @@ def test_every_field_beside_the_tokens_reaches_the_model(lengths):
     least = np.quantile(margins(logits.numpy(), logits.argmax(1).numpy()), 0.1)
     expected = torch.linalg.matrix_norm(net.fc.weight, 2).log().item() - np.log(least)
     assert measure("spectral_margin", net, data) == pytest.approx(expected, rel=1e-4)
-    with pytest.raises(ValueError, match="whole numbers"):
+    with pytest.raises(ValueError, match="several fields"):
         measure("gap_estimate", net, data)
 
 
@@ -133,7 +133,7 @@ class Two(nn.Module):
 )
 def test_several_inputs_reach_the_model(make, data):
     assert measure("train_error", make(), data) == error(dense()(X), Y)
-    with pytest.raises(ValueError, match="the model takes 2 fields"):
+    with pytest.raises(ValueError, match="the model takes several fields"):
         measure("gap_estimate", make(), data)
 
 

@@ -128,10 +128,12 @@ class _Arrays(Source):
 
 
 def _is_a_table(inputs: Any) -> bool:
-    first = next(iter(inputs), None) if isinstance(inputs, list | tuple) or is_a(inputs, "pandas", "Series") else None
-    has_objects = isinstance(inputs, np.ndarray) and inputs.dtype.kind in "OUS" and inputs.size > 0
-    has_objects = has_objects and not np.ndim(inputs.flat[0])  # as lists of tokens have
-    return is_a(inputs, "pandas", "DataFrame") or has_objects or isinstance(first, str | bytes | dict)
+    """Unlike an array of numbers, or lists of tokens."""
+    if isinstance(inputs, np.ndarray) and inputs.ndim == 2:
+        return inputs.dtype.kind in "OUS"
+    first = next(iter(inputs), None) if isinstance(inputs, list | tuple) or getattr(inputs, "ndim", 0) == 1 else None
+    cells = first if isinstance(first, list | tuple) else [first]
+    return is_a(inputs, "pandas", "DataFrame") or any(isinstance(own, str | bytes | dict) for own in cells)
 
 
 def _unweighted(record: Any, label: Label) -> Any:

@@ -12,7 +12,7 @@ class Table:
 
     def __init__(self, given: Any) -> None:
         self._given, self.checksum = given, 0
-        self._is_one_column = len(getattr(given, "shape", [0])) == 1
+        self._is_one_column = np.ndim(given if hasattr(given, "ndim") else np.array(given[:1], object)) == 1
         self._frame = pd.Series(given).to_frame() if self._is_one_column else pd.DataFrame(given).infer_objects()
         self.numbers, self.categorical, self.texts = np.empty(self._frame.shape), list[int](), list[int]()
         for place, (_, column) in enumerate(self._frame.items()):
@@ -37,4 +37,4 @@ class Table:
         if self._is_one_column:
             return columns[0] if isinstance(self._given, pd.Series) else columns[0].tolist()
         frame = pd.concat(columns, axis=1)
-        return frame if isinstance(self._given, pd.DataFrame) else frame.to_numpy(self._given.dtype)
+        return frame if isinstance(self._given, pd.DataFrame) else frame.to_numpy(getattr(self._given, "dtype", object))

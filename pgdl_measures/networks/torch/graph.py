@@ -10,7 +10,14 @@ from pgdl_measures.data.layouts import FIRST, LAST
 from pgdl_measures.networks.base import Reading, Unsupported
 from pgdl_measures.networks.folding import Piece, end_of_preprocessing, is_a_part
 from pgdl_measures.networks.layers import Layer, in_order
-from pgdl_measures.networks.torch.kernels import channel_axis, is_convolution, kernels_of, linear_piece, scaling_of
+from pgdl_measures.networks.torch.kernels import (
+    channel_axis,
+    is_convolution,
+    kernels_of,
+    linear_piece,
+    require_no_other_kernels,
+    scaling_of,
+)
 from pgdl_measures.networks.torch.watching import IDLE, RESHAPING, Call, Watcher
 
 _PERMUTING = ("permute", "transpose", "t", "T", "mT", "movedim", "moveaxis", "swapaxes", "swapdims")
@@ -146,6 +153,8 @@ class LayerGraph:
         return None
 
     def pieces(self) -> list[list[Piece | None]]:
+        for call in (call for node in self.nodes for call in node.calls):
+            require_no_other_kernels(call)
         return [
             [
                 linear_piece(call, _flattened(node.parents[0])) if kernels_of(call) else self._scalings[call]

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 
 from pgdl_measures.networks import folding
-from pgdl_measures.networks.base import Affine
+from pgdl_measures.networks.base import Affine, Unsupported
 from pgdl_measures.networks.torch.watching import Call, Constant, Replacement, tensors_in, with_tensors
 
 _ARITHMETIC = ("add", "sub", "mul", "div", "true")  # as their names start, but for the r of a reflected one
+_ADDING_OR_LOOKING_UP = ("add", "sub", "cat", "stack", "embedding", "shift", "item", "where", "norm", "attention")
 _ATTENTION = "multi_head_attention_forward"
 _RECURRENT = tuple(kind + cell for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu") for cell in ("", "_cell"))
 _PRODUCTS = ("matmul", "rmatmul", "mm", "bmm", "addmm", "baddbmm", "einsum", "tensordot", "bilinear")
@@ -30,6 +31,13 @@ def kernels_of(call: Call) -> list[Constant]:
     if call.name in (_ATTENTION, *_RECURRENT):
         return [constant for constant in learnt if constant.tensor.ndim == 2]
     return [constant for constant in learnt if constant.tensor.ndim > 1] if call.name in _PRODUCTS else []
+
+
+def require_no_other_kernels(call: Call) -> None:
+    """Outside a linear layer, a matrix of weights may only be added or looked up, as one of positions is."""
+    names = [min(own.origins) for own in call.constants if own.origins and own.tensor.squeeze().ndim > 1]
+    if names and not (kernels_of(call) or any(word in call.name for word in _ADDING_OR_LOOKING_UP)):
+        raise Unsupported(f"this measure looks at linear layers, and the model uses {names[0]} in {call.name}")
 
 
 def channel_axis(call: Call) -> int:
