@@ -64,7 +64,7 @@ class ModelAndData:
         """The user's code gets the very objects, with a PyTorch module in evaluation mode."""
         with _turn, undisturbed(), contextlib.ExitStack() as stack:
             if validation.is_a(self._model, "torch", "Module"):
-                from pgdl_measures.networks.torch.calling import evaluating
+                from pgdl_measures.networks.torch.evaluating import evaluating
 
                 stack.enter_context(evaluating(self._model))
             function = measure if callable(measure) else stack.enter_context(complexity_in(without_library(measure)))

@@ -65,6 +65,7 @@ class Network:
     has_fields = False  # several, which an input holds side by side
     dtype: Any = np.float32  # the widest in which it takes inputs
     predicts_by_its_logits = False  # as its own `predict` has shown
+    used_on_all_data: Callable[[Any], set[str]]  # from the network, the names of its weights that some example needs
     is_shifted = False  # it gives log-probabilities, and nothing beneath them shows
 
     def in_use(self) -> ContextManager[Any]:

@@ -2,13 +2,30 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pgdl_ingestion.files import InputError
+from pgdl_measures.data.readers.fields import Fields
+from pgdl_measures.data.readers.records import Batch
 
 Way = TypeVar("Way")
+
+
+class Given(NamedTuple):
+    """A few of the user's examples, and what else shows how a model takes them."""
+
+    batch: Batch  # with the classes' numbers as its labels
+    classes: int
+    width: int  # of the longest example, in tokens
+    kind: str | None = None  # as declared
+    table: Any = None  # the source's
+    fields: Fields | None = None  # if the model is to get more than the main one
+
+    @property
+    def inputs(self) -> np.ndarray:
+        return self.fields.joined(self.batch) if self.fields else self.batch.inputs
 
 
 def way_that_works(ways: Sequence[Way], as_given: Sequence[Way], run: Callable[[Way], np.ndarray]) -> Way:

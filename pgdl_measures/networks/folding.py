@@ -33,22 +33,28 @@ class Piece(NamedTuple):
     is_batch_norm: bool = False
 
 
-def scaling_piece(step: Any, shape: tuple[int, ...], scale: Any, shift: Any, key: Any) -> Piece | None:
-    """None if it has no weights and changes nothing."""
+def scaling_piece(step: Any, scale: np.ndarray, shift: np.ndarray, key: Any, is_batch_norm: bool) -> Piece | None:
+    """The arrays broadcast against the step's input. None if it has no weights and changes nothing."""
     if key is None and np.allclose(scale, 1) and not np.any(shift):
         return None
-    axis = -len(shape) if shape else None
-    return Piece(Affine(None, [[Scaling(step, shape)]], [np.ravel(scale)], [np.ravel(shift)]), key, axis, axis)
+    affine, axis = Affine(None, [[Scaling(step, scale.shape)]], [scale.ravel()], [shift.ravel()]), -scale.ndim or None
+    return Piece(affine, key, axis, axis, "", is_batch_norm)
 
 
-def scale_and_shift(function: Callable[[np.ndarray], Any], shape: Sequence[int]) -> list[np.ndarray] | None:
-    """If that is all that the function does to an array of this shape."""
+def scale_and_shift(function: Callable[[np.ndarray], Any], shape: Sequence[int], axes: Any = None) -> Any:
+    """If that is all that the function does to such a batch, and along one axis at most. Else None."""
     probe = np.random.RandomState(0).normal(0, 100, shape)
     shift, far, found = (np.asarray(function(own), np.float64) for own in (0 * probe, 0 * probe + _FAR, probe))
     if found.shape != probe.shape or not np.isfinite([shift, far, found]).all():
         return None
-    scale = (far - shift) / _FAR
-    return [scale, shift] if np.allclose(found - shift, scale * probe, 1e-4, 1e-4 * np.abs(shift).max()) else None
+    pair, every = np.stack([(far - shift) / _FAR, shift]), range(-len(shape), 0)
+    axes = [axis for axis in every if np.ptp(pair, axis=axis).any()] if axes is None else list(axes)
+    is_affine = np.allclose(found - shift, pair[0] * probe, 1e-4, 1e-4 * np.abs(shift).max())
+    if not is_affine or len(axes) > 1 or every[0] in axes:
+        return None
+    return pair[
+        (..., *(slice(None) if [axis] == axes else slice(1) if axes and axis > axes[0] else 0 for axis in every))
+    ]
 
 
 def is_a_part(piece: Piece | None, earlier: Piece | None, linear_axis: int | None) -> bool:
@@ -93,9 +99,7 @@ def _chains(
         for own in several:
             if own and chain and _can_follow(chain, own) and may_fold(chain[0], own):
                 chain.append(own)
-            elif own and (
-                own.key is not None or (chains and is_plain and next_bottleneck(layers, position) == position)
-            ):
+            elif own and (own.key or (chains and is_plain and next_bottleneck(layers, position) == position)):
                 chains.append([own])
                 chain = chains[-1]
             else:
@@ -114,10 +118,7 @@ def _can_follow(chain: Sequence[Piece], own: Piece) -> bool:
 
 
 def _identity(chain: Sequence[Piece]) -> tuple[Any, ...]:
-    return (
-        chain[0].key,
-        *(np.array([*own.affine.kernels, *own.affine.biases], np.float32).tobytes() for own in chain[1:]),
-    )
+    return (chain[0].key, *(np.array(own.affine.kernels + own.affine.biases, "f").tobytes() for own in chain[1:]))
 
 
 def _folded(chain: Sequence[Piece]) -> Affine:
@@ -134,19 +135,18 @@ def _folded(chain: Sequence[Piece]) -> Affine:
     return affine
 
 
-def scalings_for(affine: Affine, layer_has_a_bias: bool) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+def scalings_for(affine: Affine, layer_has_a_bias: bool) -> Iterator[tuple[Any, ...]]:
     """What each step must scale and shift by, to apply an altered map. In each use, one does all that is left to do."""
     for scalings in affine.norm or ():
         widest = max(scalings, key=lambda own: len(own.shape)) if affine.biases and not layer_has_a_bias else None
         for own in scalings:
             scale = affine.kernels[0] if own is widest and affine.layer is None else np.ones(1)
             shift = affine.biases[0] if own is widest else np.zeros(1)
-            yield (own.step, *(array.reshape(own.shape if array.size > 1 else ()) for array in (scale, shift)))  # type: ignore[misc]
+            yield (own.step, *(array.reshape(own.shape if array.size > 1 else ()) for array in (scale, shift)))
 
 
 def end_of_preprocessing(layers: Sequence[Layer], has_weights: Sequence[bool], pads: Sequence[bool]) -> int:
     """The last position before any weights that no branch bypasses, and that is no padding."""
     first = next((index for index, own in enumerate(has_weights) if own), 0)
-    return max(
-        own for own in range(first + 1) if not own or (not pads[own - 1] and next_bottleneck(layers, own) == own)
-    )
+    ends = (own for own in range(1, first + 1) if not pads[own - 1] and next_bottleneck(layers, own) == own)
+    return max(ends, default=0)

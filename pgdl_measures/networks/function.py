@@ -8,12 +8,11 @@ import numpy as np
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.layouts import TOKEN_FIELDS, Tokens
 from pgdl_measures.data.readers.checks import finite
-from pgdl_measures.data.readers.fields import Fields
-from pgdl_measures.data.readers.records import Batch, to_array
+from pgdl_measures.data.readers.records import to_array
 from pgdl_measures.data.rows import row_bytes
 from pgdl_measures.networks import outputs
 from pgdl_measures.networks.base import Network
-from pgdl_measures.networks.calling import way_that_works
+from pgdl_measures.networks.calling import Given, way_that_works
 
 _BATCH_SIZE = 256
 _BATCH_BYTES = 2**25
@@ -38,21 +37,13 @@ def class_names_of(model: Any) -> np.ndarray | None:
 class FunctionNetwork(Network):
     has_gradients, dtype = False, np.float64
 
-    def __init__(
-        self,
-        model: Any,
-        sample: Batch | None,
-        classes: int = 0,
-        kind: str | None = None,
-        table: Any = None,
-        fields: Fields | None = None,
-    ) -> None:
-        """`table` is the source's. With `fields`, an input is the vector that they make."""
+    def __init__(self, model: Any, given: Given | None) -> None:
         owner = getattr(model, "__self__", model)
         self.description = "a scikit-learn classifier" if is_estimator(owner) else "a function"
-        if sample is None:
+        if given is None:
             return
-        self._names = getattr(owner, "feature_names_in_", None) if is_estimator(owner) else None
+        (sample, classes, _, kind, table, fields), inputs = given, given.inputs
+        self._names = list(getattr(owner, "feature_names_in_", ())) if is_estimator(owner) else []
         self._function: Callable[[Any], Any] = _scoring_method(model) if is_estimator(model) else model
         self._table, self._fields, self._keyword = table, fields, sample.keyword
         if fields:
@@ -61,7 +52,6 @@ class FunctionNetwork(Network):
             self.layout = Tokens(sample.fields, None)
         else:
             self.takes_whole_numbers = sample.may_be_ids and not (kind or is_estimator(owner))
-        inputs = fields.joined(sample) if fields else sample.inputs
         self._settle_the_call(inputs, sample.dtype, is_estimator(owner))
         members = self._members(inputs)
         self._member = outputs.member_with_logits(members, sample.labels, classes)
@@ -139,12 +129,11 @@ class FunctionNetwork(Network):
             return type(self._table.tocsr())(batch.astype(np.result_type(self._table.dtype, np.float32)))
         if self._given_type is None:
             table = self._table.as_given(batch)
-            has_names = self._names is not None and set(self._names) <= set(getattr(table, "columns", ()))
-            return table[list(self._names)] if has_names and self._names is not None else table
+            return table[self._names] if self._names and {*self._names} <= {*getattr(table, "columns", ())} else table
         if self._given_type.kind in "iu":  # as pixels are, after a measure has varied them
             batch = np.clip(batch.round(), np.iinfo(self._given_type).min, np.iinfo(self._given_type).max)
         array = np.array(batch, self._given_type, order="C")
-        if self._names is not None:
+        if self._names:
             import pandas as pd
 
             return pd.DataFrame(array, columns=self._names)

@@ -91,9 +91,8 @@ def is_normalised(values: np.ndarray, precision: float = PRECISION) -> bool:
 
 
 def are_log_probabilities(values: np.ndarray) -> bool:
-    return (
-        _varies(values) and np.ptp(logsumexp(values, axis=1)) <= 0.01 * np.ptp(np.exp(np.minimum(values, 0)), 0).max()
-    )
+    spread = np.ptp(np.exp(np.minimum(values, 0)), axis=0).max()
+    return _varies(values) and np.ptp(logsumexp(values, axis=1)) <= 0.01 * spread
 
 
 def are_probabilities(values: np.ndarray) -> bool:
@@ -133,6 +132,5 @@ def _estimates_the_label(output: np.ndarray, labels: np.ndarray) -> bool:
     estimates = np.exp(output) if output.max() <= 0 else output
     beats_the_mean = np.mean((estimates - labels) ** 2) < np.var(labels)
     is_a_share = output.min() >= 0 and output.max() <= 1 and not is_near_chance(output > 0.5, labels)
-    return bool(
-        is_a_share or (beats_the_mean and is_surely_better((estimates > 0.5) == labels, (output > 0) == labels, 1))
-    )
+    parts_at_a_half = is_surely_better((estimates > 0.5) == labels, (output > 0) == labels, 1)
+    return bool(is_a_share or (beats_the_mean and parts_at_a_half))

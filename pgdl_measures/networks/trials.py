@@ -44,6 +44,8 @@ def remembered(network: Network, examples: TrainingSet, name: str, find: Callabl
 
 def width(network: Network, found: Scan) -> int:
     """The fewest tokens per example that leave the logits as they are, so that padding changes no value."""
+    if not found.sample.fields:
+        return 0
     tokens = _sample(UserTrainingSet(found, TOKENS, Layout(), found.widest))[0]
     rows = tokens[np.argsort(tokens[..., 2].sum(axis=1))[[0, -1]]]
     as_given = np.concatenate([_logits(network, row[None, row[:, 0] != ADDED_PADDING]) for row in rows])
@@ -54,6 +56,19 @@ def width(network: Network, found: Scan) -> int:
         except InputError:  # the model takes one length only
             continue
     raise InputError(PADDING_MATTERS)
+
+
+def free_text(network: Network, found: Scan) -> Unsupported | None:
+    """The reason why a table's rows cannot be compared, if the model reads a column in which most cells differ."""
+    inputs = found.sample.inputs
+    for column in getattr(found.source.table, "texts", ()):
+        other = np.where(np.arange(inputs.shape[1]) == column, np.roll(inputs, 1, axis=0), inputs)
+        if not are_close(network.logits(other), network.logits(inputs), 1e-6):
+            return Unsupported(
+                f"this measure compares examples, and column {column} holds free text. For a pipeline, give "
+                "pipeline[-1] and pipeline[:-1].transform(inputs)"
+            )
+    return None
 
 
 @per_task

@@ -1,5 +1,6 @@
 """The model gets the user's examples: all their fields, in their own types, and from anywhere in the set."""
 
+import copy
 import tracemalloc
 
 import keras as keras3
@@ -63,6 +64,17 @@ def test_whole_numbers_keep_their_type_where_it_matters():
     assert measure("train_error", net, (pixels, Y)) == error(net(pixels), Y)
     hashes = torch.randint(2**40, (240, 1))
     assert measure("train_error", lambda x: np.eye(3)[x[:, 0] % 3] - 0.5, (hashes, hashes[:, 0] % 3)) == 0
+    with pytest.raises(ValueError, match="beyond the limit of 2"):
+        measure("train_error", lambda x: np.eye(3)[x[:, 0] % 3], (hashes + 2**60, Y))
+
+
+def test_an_embedding_with_a_largest_norm_is_read_so_and_left_as_it_was():
+    net, ids = (
+        nn.Sequential(nn.Embedding(30, 4, max_norm=0.3), nn.Flatten(), nn.Linear(8, 3)),
+        torch.randint(30, (240, 2)),
+    )
+    before, labels = net[0].weight.clone(), copy.deepcopy(net)(ids).argmax(1)
+    assert measure("train_error", net, (ids, labels)) == 0 and torch.equal(net[0].weight, before)
 
 
 @BOTH_KERAS

@@ -106,6 +106,19 @@ def test_a_batch_norm_in_buffers_and_by_hand_counts_as_the_layer():
     assert measure(names, nn.Sequential(net[0], frozen, *net[2:]), data) == close_to(measure(names, net, data))
 
 
+@pytest.mark.parametrize(
+    "first",
+    [
+        lambda x, w, b: (w @ x.T + b[:, None]).T,
+        lambda x, w, b: b + torch.einsum("oi,bi->bo", w, x),
+        lambda x, w, b: (F.linear(x, w / b[:, None]) + 1) * b,
+    ],
+)
+def test_a_bias_or_a_scale_by_hand_counts_as_the_layers(first):
+    net = Net(lambda x, net: net[1:](first(x, net[0].weight, net[0].bias)), dense())
+    assert measure("path_norm", net, (X, Y)) == path_norm(dense())
+
+
 def test_an_activation_by_hand_has_no_scale():
     names = ("path_norm", "spectral_margin")
     by_hand = Net(lambda x, net: net[2:]((h := net[0](x)) * F.relu6(h + 3) / 6), dense())

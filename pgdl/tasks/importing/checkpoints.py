@@ -13,7 +13,7 @@ from pgdl_ingestion.files import InputError
 from pgdl_ingestion.frameworks import TORCH_IS_MISSING
 from pgdl_measures.data.readers.checks import fitted_shape
 from pgdl_measures.network import predict_logits
-from pgdl_measures.networks.validation import input_shape
+from pgdl_measures.networks.choosing import input_shape
 
 _TORCH_SUFFIXES = (".pt", ".pth", ".pt2", ".ckpt", ".bin", ".tar")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.layouts import ADDED_PADDING, IDS, TOKEN_FIELDS
-from pgdl_measures.data.readers.records import Batch, widened
+from pgdl_measures.data.readers.records import Batch, exactly, widened
 
 
 class Fields:
@@ -30,7 +30,7 @@ class Fields:
                 raise InputError(f"the field {key} differs in shape from example to example. Pad it as in training")
         if IDS in columns:
             columns[IDS] = np.where(columns[IDS] == ADDED_PADDING, self._padding, columns[IDS])
-        return np.concatenate([own.reshape(len(own), -1) for own in columns.values()], axis=1, dtype=np.float64)
+        return np.concatenate([exactly(own).reshape(len(own), -1) for own in columns.values()], axis=1)
 
     def places(self) -> Iterator[tuple[Any, slice, tuple[int, ...]]]:
         """Each field's key, its entries in the vector, and its shape in a batch."""

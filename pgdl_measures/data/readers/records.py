@@ -39,6 +39,10 @@ class Batch(NamedTuple):
     def may_be_ids(self) -> bool:
         return len(self.shape) == 1 and self.dtype.kind in "iu"
 
+    @property
+    def numbers(self) -> Columns:
+        return {key: own for key, own in self.others.items() if own is not None}
+
     def rows(self, which: Any) -> "Batch":
         others = {key: own if own is None else own[which] for key, own in self.others.items()}
         return self._replace(inputs=self.inputs[which], labels=self.labels[which], others=others)
@@ -123,8 +127,14 @@ def batch_of(columns: Columns, labels: Any, as_tokens: bool = False) -> Batch:
         raise InputError("the inputs hold text. Give them as numbers, such as input_ids")
     floats = read_inputs(array)
     if array.dtype.kind in "iuf" and array.itemsize > 2 and floats is not array and (floats != array).any():
-        floats = np.asarray(array, np.float64)
+        floats = exactly(array)
     return Batch(floats, labels, (), str(key), array.dtype, others)
+
+
+def exactly(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind in "iu" and max(int(array.max()), -int(array.min())) > 2**53:
+        raise InputError("some inputs are whole numbers beyond the limit of 2**53. Number them anew, from 0")
+    return np.asarray(array, np.float64)
 
 
 def _numbers(values: Any, lengths: list[Any]) -> np.ndarray | None:
@@ -208,4 +218,5 @@ def joined(batches: Sequence[Batch]) -> Batch:
     labels = np.concatenate([batch.labels for batch in batches])
     lengths = [batch.shape for batch in batches if fields]
     others = {key: _concatenated([batch.others.get(key) for batch in batches], lengths) for key in batches[0].others}
-    return batches[0]._replace(inputs=np.concatenate(inputs), labels=labels, fields=fields, others=others)
+    dtype = np.result_type(*{batch.dtype for batch in batches})
+    return Batch(np.concatenate(inputs), labels, fields, batches[0].keyword, dtype, others)

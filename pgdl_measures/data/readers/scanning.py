@@ -53,16 +53,24 @@ def scan(source: Source, class_names: np.ndarray | None) -> Scan:
 
 
 def some_examples(source: Source) -> Batch:
-    """Without a pass over all."""
+    """Without a pass over all. Labels that are no classes become 0, since they only help to find the logits."""
     source = Subsample(source, _LEAST_SAMPLE) if (source.count or 0) > _LEAST_SAMPLE else source
     try:
-        batches = list(itertools.islice(source.batches(), 2))
-        return joined(batches).rows(slice(_LEAST_SAMPLE)) if batches else _held(source).whole
+        batch = _joined(list(itertools.islice(source.batches(), 2))).rows(slice(_LEAST_SAMPLE))
     except Ragged:
         if source.as_tokens:
             raise
         source.as_tokens = True
         return some_examples(source)
+    with contextlib.suppress(InputError):
+        return batch._replace(labels=read_labels(batch.labels).classes)
+    return batch._replace(labels=np.zeros(len(batch.labels), int))
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    if not batches:
+        raise InputError("the dataset is empty. Give the training examples")
+    return joined(batches)
 
 
 def _scan(source: Source, class_names: np.ndarray | None) -> Scan:
@@ -95,7 +103,7 @@ def _one_pass(source: Source, class_names: np.ndarray | None) -> Scan:
     rng, drawn, ranks = np.random.default_rng(0), list[Batch](), np.zeros(0)
     for batch in source.batches():
         labels.append(read_labels(batch.labels if class_names is None else _numbered(batch.labels, class_names)))
-        numbers = [own for own in batch.others.values() if own is not None]
+        numbers = batch.numbers.values()
         for array in (batch.inputs, labels[-1].classes, *numbers):
             checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
         digests += [] if source.has_order else map(digest, batch.inputs, labels[-1].classes, *numbers)
@@ -109,24 +117,17 @@ def _one_pass(source: Source, class_names: np.ndarray | None) -> Scan:
         if max(count := count + len(batch.labels), source.count or 0) > MAX_EXAMPLES:
             raise InputError(f"the dataset has more than the limit of {MAX_EXAMPLES:,} examples. Does it repeat?")
         # Each example draws a rank, and those with the lowest so far are the sample. It has the widest type of all.
-        size, own = (
-            np.clip(_SAMPLE_BYTES // batch.inputs[0].nbytes, _LEAST_SAMPLE, _SAMPLE),
-            rng.random(len(batch.labels)),
-        )
+        size = np.clip(_SAMPLE_BYTES // batch.inputs[0].nbytes, _LEAST_SAMPLE, _SAMPLE)
+        own = rng.random(len(batch.labels))
         chosen = np.flatnonzero(own < (ranks[-1] if len(ranks) >= size else 1))
-        ranks = np.append(ranks, own[chosen])
-        best = ranks.argsort()[:size]
-        drawn, ranks = (
-            [joined([*drawn, batch._replace(labels=labels[-1].classes).rows(chosen)]).rows(best)],
-            ranks[best],
-        )
-    if not drawn:
-        raise InputError("the dataset is empty. Give the training examples")
+        best = (ranks := np.append(ranks, own[chosen])).argsort()[:size]
+        drawn = [joined([*drawn, batch._replace(labels=labels[-1].classes).rows(chosen)]).rows(best)]
+        ranks = ranks[best]
+    sample, widest = _joined(drawn)._replace(fields=tuple(fields)), max(shapes)[0] if fields else 0
     classes = np.concatenate([own.classes for own in labels])
     order = None if source.has_order else np.array(sorted(range(count), key=digests.__getitem__))
     if order is not None:
         classes, checksum = classes[order], zlib.crc32(b"".join(sorted(digests)))
-    sample, widest = drawn[0]._replace(fields=tuple(fields)), max(shapes)[0] if fields else 0
     return Scan(source, sample, Labels(classes, labels[0].one_hot_width), checksum, longest, widest, order, is_finite)
 
 
@@ -135,18 +136,13 @@ def _held(source: Source) -> Held:
     batches, size, count = [], 0, 0
     for batch in source.batches():
         batches.append(batch)
-        size, count = (
-            size + sum(getattr(own, "nbytes", 0) for own in (batch.inputs, *batch.others.values())),
-            count + len(batch.labels),
-        )
-        if size > MAX_HELD_BYTES or count > MAX_EXAMPLES:
+        size += sum(own.nbytes for own in (batch.inputs, *batch.numbers.values()))
+        if size > MAX_HELD_BYTES or (count := count + len(batch.labels)) > MAX_EXAMPLES:
             raise InputError(
                 f"the dataset must be held in memory, and is above the limit of 8 GB or {MAX_EXAMPLES:,} examples. "
                 "Leave out any shuffle() and repeat(), or give a dataset that can be indexed"
             )
-    if not batches:
-        raise InputError("the dataset is empty. Give the training examples")
-    return Held(joined(batches))
+    return Held(_joined(batches))
 
 
 def _numbered(labels: np.ndarray, class_names: np.ndarray) -> np.ndarray:
@@ -162,21 +158,14 @@ def _numbered(labels: np.ndarray, class_names: np.ndarray) -> np.ndarray:
 class UserTrainingSet(TrainingSet):
     doubt: ValueError | None = None  # for a measure that asks what kind the examples are
     fault: ValueError | None = None  # for one that reads them
+    is_for_tensorflow = False
 
-    def __init__(
-        self,
-        found: Scan,
-        kind: str,
-        layout: Layout | Fields,
-        width: int = 0,
-        dtype: Any = np.float32,
-        for_tensorflow: bool = False,
-    ) -> None:
+    def __init__(self, found: Scan, kind: str, layout: Layout | Fields, width: int = 0, dtype: Any = None) -> None:
         """`width` is the number of tokens that each example is padded or cut to. `dtype` is the model's widest."""
-        self._found, self._layout, self._width, self._for_tensorflow = found, layout, width, for_tensorflow
+        self._found, self._layout, self._width = found, layout, width
         self.labels, self.checksum, self.work = found.labels.classes, found.checksum, {}
         is_wide = isinstance(layout, Fields) or (found.sample.inputs.dtype == np.float64 and kind != IMAGES)
-        self.likely_kind, self.dtype = kind, dtype if is_wide else np.float32
+        self.likely_kind, self.dtype = kind, dtype if is_wide and dtype else np.float32
         self.categorical, self.has_missing_cells = getattr(found.source.table, "categorical", ()), not found.is_finite
         self.shape = self.arranged(found.sample).shape[1:]
 
@@ -188,7 +177,8 @@ class UserTrainingSet(TrainingSet):
 
     def share_work(self, holder: Any) -> None:
         """With earlier calls on the same examples, for as long as `holder` lives."""
-        reading = self.likely_kind, getattr(self._layout, "channels", ""), self.dtype, self._for_tensorflow
+        layout = str(self._layout.shapes) if isinstance(self._layout, Fields) else self._layout.channels
+        reading = self.likely_kind, layout, self.dtype, self.is_for_tensorflow
         key = self.checksum, len(self.labels), self.shape, *reading, self.is_of_a_task, not (self.doubt or self.fault)
         with contextlib.suppress(TypeError):  # a list cannot be watched, and its work is not kept
             if key not in _latest:
@@ -208,7 +198,7 @@ class UserTrainingSet(TrainingSet):
                 yield np.concatenate(list(map(self.arranged, source.batches(np.sort(own)))))[own.argsort().argsort()]
 
     def on_device(self, inputs: np.ndarray) -> Any:
-        return as_tensor(inputs) if self._for_tensorflow else inputs
+        return as_tensor(inputs) if self.is_for_tensorflow else inputs
 
     def arranged(self, batch: Batch) -> np.ndarray:
         if isinstance(self._layout, Fields):

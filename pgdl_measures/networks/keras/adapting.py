@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import sys
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from pgdl_measures.data.readers.fields import Fields
-from pgdl_measures.data.readers.records import Batch
 from pgdl_measures.network import map_batches
 from pgdl_measures.networks import outputs
-from pgdl_measures.networks.calling import are_close
+from pgdl_measures.networks.calling import Given, are_close
 from pgdl_measures.networks.keras.heads import only_output
 from pgdl_measures.networks.keras.layer_kinds import is_keras_own
 from pgdl_measures.networks.keras.network import KerasNetwork
@@ -27,20 +25,19 @@ def input_names(model: Any) -> list[str]:
     return list(model.input) if inputs and isinstance(getattr(model, "input", None), dict) else [x.name for x in inputs]
 
 
-def keras_network(model: Any, sample: Batch, shape: Callable[[], Sequence[int]], fields: Fields | None) -> KerasNetwork:
-    """`shape` gives one input's, as the model takes it."""
+def keras_network(model: Any, given: Given, shape: tuple[int, ...]) -> KerasNetwork:
+    """`shape` is one input's, as the model takes it."""
     dtypes = {str(getattr(own.dtype, "name", own.dtype)) for own in getattr(model, "inputs", None) or []}
-    if fields:
-        inputs = fields.joined(sample)
-        network = KerasNetwork(_taking_one_vector(model, fields, inputs.shape[1]), lambda: inputs.shape[1:])
-        network.takes_whole_numbers |= any(dtype.kind != "f" for dtype in fields.dtypes.values())
+    inputs = given.inputs if given.batch.fields else given.inputs.reshape(-1, *shape)
+    if given.fields:
+        network = KerasNetwork(_taking_one_vector(model, given.fields, shape), lambda: shape)
+        network.takes_whole_numbers |= any(dtype.kind != "f" for dtype in given.fields.dtypes.values())
     else:
-        inputs = sample.inputs if sample.fields else sample.inputs.reshape(-1, *shape())
-        network = KerasNetwork(model, shape, sample.fields)
+        network = KerasNetwork(model, lambda: shape, given.batch.fields)
         if network.takes_whole_numbers and any("int" in dtype for dtype in dtypes):
             network = _on_floats(model, inputs, shape) or network
-    if fields or (network.model is model and dtypes & {"float64", "int64", "int32"}) or model.dtype == "float64":
-        network.dtype = np.float64 if inputs.dtype == np.float64 else np.float32
+    if given.fields or (network.model is model and dtypes & {"float64", "int64", "int32"}) or model.dtype == "float64":
+        network.dtype = inputs.dtype.type
     _find_the_logits(network, inputs)
     return network
 
@@ -54,9 +51,9 @@ def _like(model: Any, other: Any) -> Any:
     return other
 
 
-def _taking_one_vector(model: Any, fields: Fields, size: int) -> Any:
+def _taking_one_vector(model: Any, fields: Fields, size: tuple[int, ...]) -> Any:
     keras, names, parts = _keras_of(model), input_names(model), {}
-    vector = keras.Input((size,), dtype="float64")
+    vector = keras.Input(size, dtype="float64")
     for key, place, shape in fields.places():
 
         def cut(x: Any, place: slice = place, shape: Any = shape, dtype: Any = fields.dtypes[key]) -> tf.Tensor:
@@ -73,13 +70,13 @@ def _taking_one_vector(model: Any, fields: Fields, size: int) -> Any:
     return _like(model, keras.Model(vector, model(given)))
 
 
-def _on_floats(model: Any, inputs: np.ndarray, shape: Callable[[], Sequence[int]]) -> KerasNetwork | None:
+def _on_floats(model: Any, inputs: np.ndarray, shape: tuple[int, ...]) -> KerasNetwork | None:
     """The same layers behind an input of floats, if they take whole numbers only as quantities, as pixels are."""
     keras = _keras_of(model)
     with contextlib.suppress(Exception):  # the user's own code may raise any kind
-        twin = keras.models.clone_model(model, keras.Input(shape()), clone_function=lambda layer: layer)
+        twin = keras.models.clone_model(model, keras.Input(shape), clone_function=lambda layer: layer)
         found, expected = (np.asarray(only_output(own(inputs, training=False))) for own in (twin, model))
-        network = KerasNetwork(_like(model, twin), shape)
+        network = KerasNetwork(_like(model, twin), lambda: shape)
         return network if are_close(found, expected, 1e-4) and not network.takes_whole_numbers else None
     return None
 

@@ -25,8 +25,7 @@ def scaling_of(step: Step, shape: Sequence[Any] | None) -> folding.Piece | None:
     if kind_of(layer) == "BatchNormalization":
         scale, shift = scale_and_shift(layer)
         own = scale.shape if scale.ndim > 1 else (-1, *[1] * (-1 - _norm_axis(layer)))
-        piece = folding.scaling_piece(layer, own, scale, shift, id(layer))
-        return piece and piece._replace(is_batch_norm=True)
+        return folding.scaling_piece(layer, scale.reshape(own), shift.reshape(own), id(layer), True)
     if shape is None or len(step.sources) > 1:
         return None
     try:
@@ -34,14 +33,8 @@ def scaling_of(step: Step, shape: Sequence[Any] | None) -> folding.Piece | None:
         found = folding.scale_and_shift(lambda x: step.run({step.sources[0]: tf.constant(np.float32(x))}), probe)
     except Exception:  # the user's own code may raise any kind
         return None
-    axes = [axis for axis in range(-len(probe), 0) if found and np.ptp(found, axis=axis).any()]
-    if found is None or len(axes) > 1 or -len(probe) in axes:
-        return None
-    channels = tuple(slice(None) if axis in axes else 0 for axis in range(-len(probe), 0))
-    own = tuple(size for axis in axes for size in (-1, *[1] * (-1 - axis)))
-    return folding.scaling_piece(
-        layer, own, found[0][channels], found[1][channels], id(layer) if is_learnt(layer) else None
-    )
+    key = id(layer) if is_learnt(layer) else None
+    return None if found is None else folding.scaling_piece(layer, found[0], found[1], key, False)
 
 
 def is_learnt(layer: Any) -> bool:

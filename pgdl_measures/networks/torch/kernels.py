@@ -42,7 +42,8 @@ def require_no_other_kernels(call: Call) -> None:
 
 def channel_axis(call: Call) -> int:
     """Of a linear layer's output, counted from the end."""
-    return 1 - call.inputs[0][1].ndim if is_convolution(call) else -1
+    is_first = call.name in ("matmul", "mm") and call.constants[0].place == 0 and call.inputs[0][1].ndim > 1
+    return 1 - call.inputs[0][1].ndim if is_convolution(call) else -1 - is_first
 
 
 class Linear(NamedTuple):
@@ -85,34 +86,24 @@ def scaling_of(call: Call, batch_axis: int) -> folding.Piece | None:
         return None
     if not (is_norm or call.name.removeprefix("r").startswith(_ARITHMETIC)):
         return None
-    axes = (
-        {1 - given.ndim}
-        if is_norm
-        else {axis for own in call.constants for axis in range(-own.tensor.ndim, 0) if own.tensor.shape[axis] > 1}
-    )
-    if len(axes) > 1 or any(axis <= -given.ndim or axis == batch_axis - given.ndim for axis in axes):
+    axes = {axis for own in call.constants for axis in range(-own.tensor.ndim, 0) if own.tensor.shape[axis] > 1}
+    axes = {1 - given.ndim} if is_norm else axes
+    if batch_axis - given.ndim in axes or min(axes, default=0) < -given.ndim:
         return None
-    probe = [size if axis in axes else min(size, 2) for axis, size in enumerate(given.shape, -given.ndim)]
+    # With a further axis in front, since the first may be that of the channels.
+    shape = [2, *(size if axis in axes else min(size, 2) for axis, size in enumerate(given.shape, -given.ndim))]
 
-    def applied(values: np.ndarray) -> np.ndarray:
-        args, kwargs = with_tensors(
-            (call.args, call.kwargs), lambda own: torch.tensor(values if own is given else _array(own))
-        )
-        return call.function(*args, **kwargs).numpy()
+    def applied(values: np.ndarray) -> torch.Tensor:
+        arguments = call.args, call.kwargs
+        args, kwargs = with_tensors(arguments, lambda own: torch.tensor(values if own is given else _array(own)))
+        return call.function(*args, **kwargs)
 
     try:
-        found = folding.scale_and_shift(applied, probe)
+        found = folding.scale_and_shift(applied, shape[is_norm:], axes)
     except (RuntimeError, ValueError):  # it broadcasts the input, or needs statistics of it
         return None
-    if found is None:
-        return None
-    channels = tuple(slice(None) if axis in axes else 0 for axis in range(-given.ndim, 0))
-    shape, learnt = (
-        tuple(size for axis in axes for size in (-1, *[1] * (-1 - axis))),
-        [own for own in call.constants if own.origins],
-    )
-    piece = folding.scaling_piece(call, shape, found[0][channels], found[1][channels], _identity(learnt) or None)
-    return piece and piece._replace(is_batch_norm=is_norm)
+    key = _identity([own for own in call.constants if own.origins]) or None
+    return None if found is None else folding.scaling_piece(call, found[0], found[1], key, is_norm)
 
 
 def replacements(maps: Sequence[Affine]) -> dict[tuple[int, str], Replacement]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -14,8 +13,6 @@ from pgdl_ingestion.files import InputError
 from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.layouts import FIRST, LAST, Layout, Tokens
 from pgdl_measures.data.readers.checks import finite
-from pgdl_measures.data.readers.fields import Fields
-from pgdl_measures.data.readers.records import Batch
 from pgdl_measures.networks import folding
 from pgdl_measures.networks.base import (
     GRADIENTS,
@@ -29,21 +26,15 @@ from pgdl_measures.networks.base import (
     require_linear,
     require_smooth,
 )
-from pgdl_measures.networks.calling import are_close
+from pgdl_measures.networks.calling import Given
 from pgdl_measures.networks.layers import Layer
-from pgdl_measures.networks.torch import kernels
-from pgdl_measures.networks.torch.adapters import merged
-from pgdl_measures.networks.torch.calling import evaluating, first_weight, to_array, with_gradients, with_wrappers
+from pgdl_measures.networks.torch import kernels, weights
+from pgdl_measures.networks.torch.adapters import merged, require_same_outputs
+from pgdl_measures.networks.torch.calling import to_array
+from pgdl_measures.networks.torch.evaluating import evaluating, with_gradients, with_wrappers
 from pgdl_measures.networks.torch.graph import LayerGraph, Node, other_steps
 from pgdl_measures.networks.torch.passes import Pass, Passes
 from pgdl_measures.networks.torch.watching import Replacement, Watcher, with_tensors
-from pgdl_measures.networks.torch.weights import (
-    before_training,
-    named_weights,
-    require_plain_weights,
-    unused_weights,
-    weights_of,
-)
 
 BATCH_SIZE = 128
 _PIECE_BYTES = 2**30  # of all the tensors in one pass, of which a part is alive at any time
@@ -61,39 +52,19 @@ def _in_use(method: Callable[..., Any]) -> Any:
 class TorchNetwork(Network):
     description = "this PyTorch module"
 
-    used_on_all_data: Callable[["TorchNetwork"], set[str]]  # set by whoever has all the data
-
-    def __init__(
-        self,
-        module: torch.nn.Module,
-        sample: Batch | None,
-        classes: int = 0,
-        has_tokens: bool = False,
-        fields: Fields | None = None,
-    ) -> None:
-        """`sample` has examples as the data gives them. Only the weights can be read without it."""
-        self._as_given, self._has_data = with_wrappers(module), sample is not None
-        self._given, self._is_in_use = (sample, classes, has_tokens, fields), False
+    def __init__(self, module: torch.nn.Module, given: Given | None) -> None:
+        """Only the weights can be read without examples."""
+        self._as_given, self._given, self._is_in_use = with_wrappers(module), given, False
         whole = merged(self._as_given[-1])
         self._wrappers = self._as_given if whole is self._as_given[-1] else [whole]
-        if sample is None:
+        if given is None:
             return
         with self.in_use(), torch.no_grad():
-            self._passes = passes = Passes(whole, sample, classes, has_tokens, fields)
-            self.layout, self.dtype = passes.tokens or Layout(), passes.dtype
-            self.takes_whole_numbers = passes.takes_whole_numbers
+            self._passes = passes = Passes(whole, given)
             if self._wrappers is not self._as_given:
-                self._require_same_as_unmerged()
-
-    def _require_same_as_unmerged(self) -> None:
-        passes, (module, whole) = self._passes, (self._as_given[-1], self._wrappers[-1])
-        with evaluating(module):
-            expected = Passes(module, *self._given).run(passes.few(3))  # type: ignore[arg-type]
-        share = max(1e-3, 10 * torch.finfo(first_weight(whole).dtype).eps)
-        if not are_close(to_array(passes.logits(passes.few(3))), to_array(expected.logits), share):
-            raise InputError(
-                "merging the model's adapters changes its outputs. Give it merged, or wrap it in a function"
-            )
+                require_same_outputs(self._as_given[-1], passes, given)
+        self.layout, self.takes_whole_numbers = passes.tokens or Layout(), passes.takes_whole_numbers
+        self.dtype = np.float64 if passes.call.dtype in (torch.float64, torch.int64, torch.int32) else np.float32
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
@@ -182,38 +153,33 @@ class TorchNetwork(Network):
     @_in_use
     @torch.no_grad()
     def weights(self, trainable_only: bool = False, initial: bool = False) -> list[np.ndarray]:
-        used, run = (self.used, self._run_once) if self._has_data else (None, lambda: None)
-        return weights_of(
-            self._with_initial_weights() if initial else self._wrappers, used, trainable_only, initial, run
-        )
+        used, run = (self.used, self._run_once) if self._given else (None, lambda: None)
+        wrappers = self._with_initial_weights() if initial else self._wrappers
+        return weights.weights_of(wrappers, used, trainable_only, initial, run)
 
     @functools.cached_property
     def used(self) -> set[str] | None:
         """The weights' names, or None for all. The whole data is read only if a few examples do not reach them all."""
-        seen = self._passes.survey.used
-        return None if seen is None or seen >= set(named_weights(self._wrappers[-1])) else self.used_on_all_data(self)
+        seen, names = self._passes.survey.used, set(weights.named_weights(self._wrappers[-1]))
+        return None if seen is None or seen >= names else self.used_on_all_data(self)
 
     @_in_use
     @torch.no_grad()
     def used_on(self, examples: TrainingSet) -> set[str]:
-        module, seen = self._wrappers[-1], self._passes.survey.used
-        names = [name for name in named_weights(module) if seen is not None and name not in seen]
-        pieces = (
-            piece for chunk in examples.chunks(np.arange(len(examples.labels))) for piece, _ in self._pieces(chunk)
-        )
-        unused = unused_weights(module, names, pieces, lambda piece: to_array(self._passes.logits(piece)))
+        seen, named = self._passes.survey.used, weights.named_weights(self._wrappers[-1])
+        unseen = {name: own for name, own in named.items() if seen is not None and name not in seen}
+        pieces = (own for chunk in examples.chunks(np.arange(len(examples.labels))) for own, _ in self._pieces(chunk))
+        unused = weights.unused_weights(unseen, pieces, lambda piece: to_array(self._passes.logits(piece)))
         self._run_once()  # for the weights that a pass computes
-        return set(named_weights(module)) - unused
+        return set(named) - unused
 
     def checksum(self) -> int:
-        require_plain_weights(module := self._wrappers[-1])
-        arrays = (own.detach().cpu().reshape(-1).view(torch.uint8).numpy() for own in named_weights(module).values())
-        return functools.reduce(lambda total, own: zlib.crc32(own, total), arrays, 0)
+        return weights.checksum(self._wrappers[-1])
 
     @_in_use
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
         def read() -> list[Affine]:
-            untrained = TorchNetwork(self._as_given[0], *self._given)
+            untrained = TorchNetwork(self._as_given[0], self._given)
             untrained.layout, untrained.used = self.layout, None
             return untrained.affine_maps(fold)
 
@@ -221,11 +187,12 @@ class TorchNetwork(Network):
         require_linear([affine for affine in maps if affine.layer is not None])
         if self.used not in (None, self._passes.survey.used):
             raise other_steps()
-        return before_training(self._as_given, read, self._run_once) if initial else maps
+        return weights.before_training(self._as_given, read, self._run_once) if initial else maps
 
     def _with_initial_weights(self) -> list[torch.nn.Module]:
         if self._wrappers is not self._as_given:
-            state = before_training(self._as_given, lambda: merged(self._as_given[-1]).state_dict(), lambda: None)
+            module = self._as_given[-1]
+            state = weights.before_training(self._as_given, lambda: merged(module).state_dict(), lambda: None)
             vars(self._wrappers[0])["initial_weights"] = state
         return self._wrappers
 
@@ -233,35 +200,28 @@ class TorchNetwork(Network):
     def _run_once(self) -> None:
         self._passes.run(self._passes.few(2))
 
-    def other_weights(
-        self, from_ones: bool = False
-    ) -> contextlib.AbstractContextManager[Callable[[Sequence[Affine], Any], np.ndarray]]:
+    def other_weights(self, from_ones: bool = False) -> contextlib.AbstractContextManager[Callable[..., np.ndarray]]:
         @self.in_use()
         @torch.no_grad()
         def logits_with(maps: Sequence[Affine], inputs: Any) -> np.ndarray:
             others = kernels.replacements(maps)
             if from_ones and (last := self._graph.last_of_preprocessing()):
-                others[last.number, last.name] = lambda call, args, kwargs: with_tensors(
-                    call(*args, **kwargs), torch.ones_like
-                )
-            return np.concatenate(
-                [to_array(self._inside(x, replacements=others).logits)[:n] for x, n in self._pieces(inputs)]
-            )
+                others[last.number, last.name] = _giving_ones
+            parts = (to_array(self._inside(x, replacements=others).logits)[:n] for x, n in self._pieces(inputs))
+            return np.concatenate(list(parts))
 
         return contextlib.nullcontext(logits_with)
 
     def embed(self, ids: np.ndarray) -> np.ndarray:
-        if self._passes.table is None:
+        if (table := self._passes.table) is None:
             raise self.lacking("token embeddings")
-        return to_array(
-            F.embedding(torch.tensor(ids).clamp(min=0).to(self._passes.table.device), self._passes.table.detach())
-        )
+        return to_array(F.embedding(torch.tensor(ids).clamp(min=0).to(table.device), table.detach()))
 
     def _inside(
         self, piece: np.ndarray, nodes: Sequence[Node] = (), replacements: Mapping[Any, Replacement] | None = None
     ) -> Pass:
         """Steps are known by their numbers, so this pass must take those that the survey saw."""
-        found = self._passes.run(piece, {node.number for node in nodes}, replacements)
+        found = self._passes.run(piece, wanted={node.number for node in nodes}, replacements=replacements)
         if (replacements or any(node.number for node in nodes)) and found.watcher.names != self._graph.names:
             raise other_steps()
         return found
@@ -278,7 +238,7 @@ class TorchNetwork(Network):
     @property
     @_in_use
     def _graph(self) -> LayerGraph:
-        if not self._has_data:
+        if not self._given:
             raise InputError("it needs the training data too, since a PyTorch module shows its layers only as it runs")
         if isinstance(graph := self._passes.survey.graph, Unsupported):
             raise graph
@@ -294,6 +254,10 @@ class TorchNetwork(Network):
         start = Node(0, "input", (), 0, channel_axis={FIRST: 1, LAST: -1}.get(self.layout.channels, 0))
         nodes = self._graph.nodes if any(positions) or not self._passes.survey.runs_with_gradients else []
         return [nodes[position] if position else start for position in positions]
+
+
+def _giving_ones(function: Any, args: Any, kwargs: Any) -> Any:
+    return with_tensors(function(*args, **kwargs), torch.ones_like)
 
 
 def _gradients_at(nodes: Sequence[Node], total: torch.Tensor, watcher: Watcher, again: bool = False) -> Any:

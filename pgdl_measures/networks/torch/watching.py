@@ -221,6 +221,8 @@ class Watcher(TorchFunctionMode):
         lookup.table, lookup.padding = table, None if padding is None else padding % len(table)
         with torch.enable_grad() if self._needs_gradients else contextlib.nullcontext():
             own = F.embedding(ids.long().clamp(min=0), table) if lookup.embeddings is None else lookup.embeddings
+            if kwargs.get("max_norm") and lookup.embeddings is None:  # which PyTorch would write into the table
+                own = own.flatten(0, -2).renorm(kwargs.get("norm_type", 2), 0, kwargs["max_norm"]).view_as(own)
             rows = self.start(own.to(table))
             lookup.rows = rows.clone()
         self.numbers[lookup.rows] = 0

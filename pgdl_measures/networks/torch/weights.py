@@ -1,6 +1,8 @@
 """A module's weights as the measures count them: its parameters, and batch norm's running statistics."""
 
 import contextlib
+import functools
+import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
@@ -40,11 +42,15 @@ def require_plain_weights(module: torch.nn.Module) -> None:
         raise Unsupported("this measure reads weights, and the model's are quantized. Give it before quantization")
 
 
-def unused_weights(
-    module: torch.nn.Module, names: list[str], batches: Iterable[Any], logits: Callable[..., Any]
-) -> set[str]:
-    """Those among `names` that can be NaN, with no change to the logits of any batch."""
-    weights = named_weights(module)
+def checksum(module: torch.nn.Module) -> int:
+    require_plain_weights(module)
+    arrays = (own.detach().cpu().reshape(-1).view(torch.uint8).numpy() for own in named_weights(module).values())
+    return functools.reduce(lambda total, own: zlib.crc32(own, total), arrays, 0)
+
+
+def unused_weights(weights: Mapping[str, torch.Tensor], batches: Iterable[Any], logits: Callable[..., Any]) -> set[str]:
+    """The names of those that can be NaN, with no change to the logits of any batch."""
+    names = list(weights)
 
     def without(some: list[str], batch: Any) -> np.ndarray:
         with contextlib.ExitStack() as stack:

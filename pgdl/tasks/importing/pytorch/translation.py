@@ -11,7 +11,7 @@ from pgdl.tasks.importing.pytorch.capture import Translator, capture, only_outpu
 from pgdl.tasks.importing.pytorch.tensors import channels_last, in_order
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.readers.kinds import COLOUR_CHANNELS
-from pgdl_measures.networks.torch.calling import evaluating, first_weight, with_wrappers
+from pgdl_measures.networks.torch.evaluating import evaluating, first_weight, with_wrappers
 
 
 def is_channels_first(shape: tuple[int, ...]) -> bool:
