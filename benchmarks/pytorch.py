@@ -7,6 +7,7 @@ import argparse
 import copy
 import resource
 import time
+import timeit
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +23,10 @@ import pgdl
 from pgdl.studies.measuring import ModelAndData
 from pgdl.submissions.catalogue import MEASURES
 from pgdl.tasks.sources import read_any_source
+from pgdl_measures.data.readers.scanning import scan
+from pgdl_measures.data.readers.sources import open_source
 from pgdl_measures.networks.base import Unsupported
+from pgdl_measures.networks.validation import open_both
 
 HUB = {
     "distilbert": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
@@ -85,6 +89,12 @@ def against_bare_passes(images: Path) -> Iterator[str]:
         seconds, after = time.perf_counter() - started, bare()
         yield f"{call} call, {len(data):,} images: {seconds:.1f} s, {2 * seconds / (before + after):.2f}x bare passes"
         before = after
+    source = open_source(data, None, None, None)
+    reading = min(timeit.repeat(lambda: scan(source, None), number=1)) - min(timeit.repeat(source.augments, number=1))
+    for weights, step in (("new", 1e-3), ("the same", 0)):
+        opening = timeit.repeat(lambda: open_both(net, data), lambda own=step: net[-1].bias.data.add_(own), number=1)
+        checks = min(opening) - reading
+        yield f"all checks, with {weights} weights: {checks:.2f} s, {checks / seconds:.1%} of the second call"
 
 
 class LazyImages(torch.utils.data.Dataset):
