@@ -10,6 +10,7 @@ import time
 import timeit
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +93,7 @@ def against_bare_passes(images: Path) -> Iterator[str]:
     source = open_source(data, None, None, None)
     reading = min(timeit.repeat(lambda: scan(source, None), number=1)) - min(timeit.repeat(source.augments, number=1))
     for weights, step in (("new", 1e-3), ("the same", 0)):
-        opening = timeit.repeat(lambda: open_both(net, data), lambda own=step: net[-1].bias.data.add_(own), number=1)
+        opening = timeit.repeat(lambda: open_both(net, data), partial(net[-1].bias.data.add_, step), number=1)
         checks = min(opening) - reading
         yield f"all checks, with {weights} weights: {checks:.2f} s, {checks / seconds:.1%} of the second call"
 

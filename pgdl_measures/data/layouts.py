@@ -49,7 +49,8 @@ class Tokens(Layout):
 
     def for_model(self, batch: np.ndarray) -> np.ndarray:
         ids, types, mask = np.moveaxis(batch, -1, 0) if self.fields else (batch, 0 * batch, np.ones_like(batch))
-        ids = np.where(ids == ADDED_PADDING, self.padding or 0, ids)
+        is_padding = mask == 0 if self.padding == ADDED_PADDING else ids == ADDED_PADDING  # if it has no id of its own
+        ids = np.where(is_padding, self.padding or 0, ids)
         if MASK not in self.fields and self.padding is not None:
             mask = mask * (ids != self.padding)
         return np.stack([ids, types, mask], -1).astype(np.float32)

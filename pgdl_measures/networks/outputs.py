@@ -1,6 +1,6 @@
 """Finds the logits among what a model gives back, by the values alone, however they were computed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,12 +23,15 @@ def with_two_classes(rows: np.ndarray) -> np.ndarray:
     return rows if rows.shape[1] > 1 else np.hstack([np.zeros_like(rows), rows])
 
 
-def member_with_logits(members: Sequence[np.ndarray], labels: np.ndarray, classes: int) -> int:
-    """The first of a tuple's narrowest members that can hold the classes, unless another fits the labels."""
+def member_with_logits(members: Sequence[Any], labels: Any, classes: int, features: Container[int] = ()) -> int:
+    """The first of a tuple's narrowest members that can hold the classes, unless another fits the labels.
+
+    `features` are those that a layer is known to read.
+    """
     floats = {n: own for n, own in enumerate(members) if own.dtype.kind == "f" and is_by_class(own.shape, len(labels))}
     rows = {number: with_two_classes(own.reshape(len(labels), -1)) for number, own in floats.items()}
     predicted = {number: own.argmax(axis=1) for number, own in rows.items() if own.shape[1] >= classes}
-    first = min(predicted, key=lambda number: rows[number].shape[1], default=0)
+    first = min(predicted, key=lambda number: (rows[number].shape[1], number in features), default=0)
     best = max(predicted, key=lambda number: np.sum(predicted[number] == labels), default=0)
     if best == first or not is_surely_better(predicted[best] == labels, predicted[first] == labels, 2):
         return first
@@ -58,14 +61,14 @@ def _beneath(steps: Sequence[np.ndarray], precision: float) -> Iterator[int]:
 
 
 def _is_squashed(values: np.ndarray, logits: np.ndarray, precision: float) -> bool:
-    """Whether they are probabilities, or their logarithms, by a softmax or a sigmoid."""
+    """Whether they are probabilities, or their logarithms, by a softmax or a sigmoid, or bare exponentials."""
     both = log_softmax(with_two_classes(logits), axis=1)
     for expected in (own for own in (both, both[:, 1:], log_expit(logits)) if own.shape == values.shape):
         for found in (values, np.log(values)):
             is_near = np.abs(np.exp(found) - np.exp(expected)) <= precision
             if (is_near | (np.abs(found - expected) <= precision * (1 + np.abs(expected)))).all():
                 return True
-    return False
+    return values.shape == logits.shape and np.allclose(np.log(values), logits, precision, precision)
 
 
 def _rises_with(output: np.ndarray, values: np.ndarray) -> bool:

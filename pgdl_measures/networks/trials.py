@@ -101,6 +101,6 @@ def _try(network: Network, examples: UserTrainingSet, given: Labels) -> tuple[np
             "with the examples on the first axis"
         )
     is_smooth = network.has_gradients and examples.likely_kind != TOKENS and not network.takes_whole_numbers
-    if is_smooth and not (inputs % 1).any() and np.ptp(alone, axis=0).any():
+    if is_smooth and np.array_equal(inputs, np.rint(inputs)) and np.ptp(alone, axis=0).any():
         return logits, np.array_equal(network.logits(few + np.float32(0.25)), alone)
     return logits, network.takes_whole_numbers

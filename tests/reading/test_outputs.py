@@ -29,6 +29,7 @@ IS_FIRST = (Y == 0).float()
         lambda z: 0.9 * z.softmax(1) + 0.1 / 3,
         lambda z: 1 / (1 + (-z).exp()),
         F.logsigmoid,
+        torch.exp,
         lambda z: (z.repeat(1, 2), z.argmax(1), z.softmax(1)),
         lambda z: (z.mean(), z[:, 0], z),
         lambda z: (z.roll(1, 1), z),
@@ -136,3 +137,9 @@ def test_nothing_beneath_the_last_weights_is_taken_for_the_logits():
     net = nn.Sequential(nn.Linear(10, 1), nn.Sigmoid(), nn.Linear(1, 1))
     net[2].load_state_dict({"weight": torch.tensor([[4.0]]), "bias": torch.tensor([-3.0])})
     assert measure("train_error", net, (X, net(X)[:, 0] > 0)) == 0
+
+
+def test_features_that_are_as_wide_as_the_logits_of_an_untrained_model():
+    net = nn.Sequential(nn.Linear(10, 3), nn.ReLU(), nn.Linear(3, 3))
+    both, labels = Net(lambda x, net: (features := net[:2](x), net[2](features)), net), torch.arange(240) % 3
+    assert measure("jacobian", both, (X, labels)) == measure("jacobian", net, (X, labels))

@@ -63,6 +63,12 @@ def test_every_measure_runs_on_decoders(kind):
     assert sum(network.kernel_sizes()) == sum(layer.weight.numel() for layer in layers)
 
 
+def test_a_decoder_without_a_padding_token_goes_by_the_mask():
+    net, lengths, ids = classifier("GPT2"), 2 + torch.arange(48) % 4, torch.randint(30, (48, 5))
+    labels = torch.cat([net(row[None, :length]).logits for row, length in zip(ids, lengths, strict=True)]).argmax(1)
+    assert measure("train_error", net, (ids, (torch.arange(5) < lengths[:, None]).long(), labels)) == 0
+
+
 @pytest.mark.parametrize("settings", [{}, {"use_dora": True, "target_modules": "all-linear"}], ids=["LoRA", "DoRA"])
 def test_adapters_give_the_values_of_the_merged_model(settings):
     peft = library("peft")

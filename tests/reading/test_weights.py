@@ -34,6 +34,12 @@ def test_the_path_norm_starts_after_preprocessing(prepare, inputs):
     assert measure("path_norm", Net(lambda x, net: net(prepare(x)), dense()), (inputs, Y)) == path_norm(dense())
 
 
+def test_frozen_parameters_before_the_first_layer_are_preprocessing():
+    statistics = nn.ParameterList(nn.Parameter(torch.full([10], own), False) for own in (120.0, 60.0))
+    net = Net(lambda x, own, net: net((x - own[0]) / own[1]), statistics, dense())
+    assert measure(NAMES, net, (60 * X + 120, Y)) == close_to(measure(NAMES, dense(), (X, Y)))
+
+
 @BOTH_KERAS
 def test_preprocessing_inside_a_keras_model_is_no_part_of_its_norms(keras):
     class Subclassed(keras.Model):
@@ -110,6 +116,7 @@ def test_a_batch_norm_in_buffers_and_by_hand_counts_as_the_layer():
     "first",
     [
         lambda x, w, b: (w @ x.T + b[:, None]).T,
+        lambda x, w, b: F.linear(x, w) + b.repeat(len(x), 1),
         lambda x, w, b: b + torch.einsum("oi,bi->bo", w, x),
         lambda x, w, b: (F.linear(x, w / b[:, None]) + 1) * b,
     ],

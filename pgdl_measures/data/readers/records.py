@@ -33,7 +33,7 @@ class Batch(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
-        return bool((self.inputs % 1 == 0).all())
+        return np.array_equal(self.inputs, np.rint(self.inputs))
 
     @property
     def may_be_ids(self) -> bool:

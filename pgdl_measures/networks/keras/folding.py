@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from pgdl_measures.networks import folding
 from pgdl_measures.networks.keras.graph import Step
-from pgdl_measures.networks.keras.layer_kinds import activation_of, has_channels_first, kind_of
+from pgdl_measures.networks.keras.layer_kinds import activation_of, has_channels_first, is_keras_own, kind_of
 
 
 def scale_and_shift(norm: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -38,8 +38,11 @@ def scaling_of(step: Step, shape: Sequence[Any] | None) -> folding.Piece | None:
 
 
 def is_learnt(layer: Any) -> bool:
-    """A Normalization's weights only describe the data."""
-    return bool(getattr(layer, "weights", None)) and kind_of(layer) != "Normalization"
+    """The weights of a Normalization, or the frozen vectors of a custom layer, only describe the data."""
+    weights = getattr(layer, "weights", ())
+    if not weights or is_keras_own(type(layer).call):
+        return bool(weights) and kind_of(layer) != "Normalization"
+    return bool(layer.trainable_weights) or any(len(own.shape) > 1 for own in weights)
 
 
 def outputs_of(layer: Any) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pgdl_measures.networks.base import Affine, Unsupported
 from pgdl_measures.networks.folding import Piece
-from pgdl_measures.networks.keras.folding import channel_axis, is_learnt, outputs_of
+from pgdl_measures.networks.keras.folding import channel_axis, outputs_of
 from pgdl_measures.networks.keras.layer_kinds import kernels_of, kind_of, role_of, with_all_layers_in
 
 _OF_QUANTIZATION = ("kernel_scale", "embeddings_scale", "inputs_scale", "outputs_grad_scale", "amax_history")
@@ -127,7 +127,7 @@ def weights_of(model: Any, trainable_only: bool, initial: bool) -> list[np.ndarr
         array
         for variable, role, array in zip(variables, roles, arrays)
         if id(variable) in trainable and not role.startswith("lora") and not role.endswith(_OF_QUANTIZATION)
-        if not owners or is_learnt(owners[id(variable)])
+        if not owners or kind_of(owners[id(variable)]) != "Normalization"
     ]
 
 

@@ -70,7 +70,7 @@ class Caller:
         except ValueError as error:
             if "padding token" not in str(error):
                 raise
-            # Hugging Face's decoders read a batch only if they know its padding, so they are told of what we add.
+            # Hugging Face's decoders read a batch only if they know its padding, so that gets an id of ours.
             self._without_padding = [own for own in self._configs if getattr(own, "pad_token_id", 0) is None]
             self.way = way_that_works(ways, as_given, outputs_by)
 

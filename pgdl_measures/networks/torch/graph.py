@@ -104,10 +104,13 @@ class LayerGraph:
 
     def _scaling(self, node: Node, call: Call) -> Piece | None:
         """The division of a sum is a mean, and a gain after a normalisation is a part of that, as in a layer norm."""
-        piece, source = scaling_of(call, node.batch_axis), self._reach[call.inputs[0][0]]
-        if piece is None:
-            return None
+        source = self._reach[call.inputs[0][0]]
         before = source.nodes[0]
+        if (piece := scaling_of(call, node.batch_axis, bool(before.call and kernels_of(before.call)))) is None:
+            return None
+        is_first = not any(kernels_of(own) for other in self.nodes if other.depth < node.depth for own in other.calls)
+        if is_first and not (piece.is_batch_norm or any(own.tensor.requires_grad for own in call.constants)):
+            piece = piece._replace(key=None)  # frozen, it is preprocessing
         is_normalised = "norm" in before.name and "batch" not in before.name
         is_normalised |= any(own.name in ("sqrt", "rsqrt", "std", "norm") for own in before.parents)
         is_normalised |= before.call in self._gains
@@ -153,7 +156,7 @@ class LayerGraph:
         return None
 
     def pieces(self) -> list[list[Piece | None]]:
-        for call in (call for node in self.nodes for call in node.calls):
+        for call in (call for call, piece in self._scalings.items() if not piece):
             require_no_other_kernels(call)
         return [
             [
@@ -166,8 +169,9 @@ class LayerGraph:
 
     def last_of_preprocessing(self) -> Call | None:
         """The call that gives what the first weights get, unless they get the input."""
-        has_weights = [any(own.origins for call in node.calls for own in call.constants) for node in self.nodes[1:]]
-        has_weights = [own or layer.is_linear for own, layer in zip(has_weights, self.layers, strict=True)]
+        fixed = {call for call, piece in self._scalings.items() if piece and piece.key is None}
+        calls = [[call for call in node.calls if call not in fixed] for node in self.nodes[1:]]
+        has_weights = [any(kernels_of(x) or any(own.origins for own in x.constants) for x in some) for some in calls]
         position = end_of_preprocessing(self.layers, has_weights, [node.name == "pad" for node in self.nodes[1:]])
         return self.nodes[position].calls[-1] if position else None
 

@@ -79,14 +79,17 @@ def _is_last(kernel: Constant, call: Call) -> bool:
     return call.name in ("matmul", "mm", "addmm") and kernel.tensor.ndim == 2 and kernel.tensor is call.args[-1]
 
 
-def scaling_of(call: Call, batch_axis: int) -> folding.Piece | None:
+def scaling_of(call: Call, batch_axis: int, follows_a_layer: bool) -> folding.Piece | None:
     """If the call only scales and shifts its one input, channel by channel, as its own answers show."""
     given, is_norm = call.inputs[0][1], call.name in ("batch_norm", "instance_norm")
     if len(call.inputs) > 1 or not given.is_floating_point() or kernels_of(call):
         return None
     if not (is_norm or call.name.removeprefix("r").startswith(_ARITHMETIC)):
         return None
-    axes = {axis for own in call.constants for axis in range(-own.tensor.ndim, 0) if own.tensor.shape[axis] > 1}
+    arrays = {own.tensor: _array(own.tensor) for own in call.constants}
+    if follows_a_layer:  # whose bias may have been expanded
+        arrays |= {own.tensor: _without_repeats(arrays[own.tensor]) for own in call.constants if own.origins}
+    axes = {axis for own in arrays.values() for axis in range(-own.ndim, 0) if own.shape[axis] > 1}
     axes = {1 - given.ndim} if is_norm else axes
     if batch_axis - given.ndim in axes or min(axes, default=0) < -given.ndim:
         return None
@@ -95,7 +98,7 @@ def scaling_of(call: Call, batch_axis: int) -> folding.Piece | None:
 
     def applied(values: np.ndarray) -> torch.Tensor:
         arguments = call.args, call.kwargs
-        args, kwargs = with_tensors(arguments, lambda own: torch.tensor(values if own is given else _array(own)))
+        args, kwargs = with_tensors(arguments, lambda own: torch.tensor(values if own is given else arrays[own]))
         return call.function(*args, **kwargs)
 
     try:
@@ -104,6 +107,12 @@ def scaling_of(call: Call, batch_axis: int) -> folding.Piece | None:
         return None
     key = _identity([own for own in call.constants if own.origins]) or None
     return None if found is None else folding.scaling_piece(call, found[0], found[1], key, is_norm)
+
+
+def _without_repeats(array: np.ndarray) -> np.ndarray:
+    for axis in range(array.ndim) if array.squeeze().ndim > 1 else ():
+        array = array if np.ptp(array, axis=axis).any() else array.take([0], axis)
+    return array
 
 
 def replacements(maps: Sequence[Affine]) -> dict[tuple[int, str], Replacement]:

@@ -69,7 +69,8 @@ class Passes:
         rows = np.arange(count := max(len(self._inputs), 2)) % len(self._inputs)  # `squeeze` would drop a lone one
         inputs, labels = self._inputs[rows], self._given.batch.labels[rows]
         members, watcher = self._run(self.tokens.for_model(inputs) if self.tokens else inputs, examples=count)
-        self._member = outputs.member_with_logits(list(map(to_array, members)), labels, self._given.classes)
+        features = [number for number, own in enumerate(members) if own in watcher.features]
+        self._member = outputs.member_with_logits(list(map(to_array, members)), labels, self._given.classes, features)
         calling.as_logits(members[self._member], count)
         calls = enumerate(watcher.last_inputs, -len(watcher.last_inputs))
         steps: Any = {(call, at): own for call, given in calls for at, own in enumerate(given) if own is not None}

@@ -104,6 +104,7 @@ class Watcher(TorchFunctionMode):
         self._wanted, self.lookup, self._replacements = wanted, lookup, replacements or {}
         self._needs_gradients, self._notes_calls = torch.is_grad_enabled(), weights is not None
         self.numbers, self._examples, self._follows_integers = WeakIdKeyDictionary(), examples, follows_integers
+        self.features = WeakIdKeyDictionary()  # with `examples`: the tensors that layers read
         self.last_inputs = deque[list[torch.Tensor | None]](maxlen=_LAST_CALLS)
         self.origins = WeakIdKeyDictionary({tensor: frozenset([name]) for name, tensor in (weights or {}).items()})
         self.names: list[str] = []  # by number
@@ -123,6 +124,7 @@ class Watcher(TorchFunctionMode):
         given = list(tensors_in((args, kwargs))) if self._examples else []
         is_a_layer = any(isinstance(own, torch.nn.Parameter) and own.ndim > 1 for own in given)  # so it gets no logits
         copies = [] if is_a_layer else list(map(self._copy, given))
+        self.features.update(dict.fromkeys(given if is_a_layer else ()))
         result = self._call(function, name, args, kwargs)
         if copies and any(own.is_floating_point() for own in tensors_in(result)):
             self.last_inputs.append(copies)

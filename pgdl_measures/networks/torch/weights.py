@@ -102,9 +102,8 @@ def before_training(wrappers: Sequence[torch.nn.Module], read: Callable[[], Any]
     """What `read` gives while the module has its initial weights. `run` then restores those that a pass computes."""
     module = wrappers[-1]
     known = dict(module.named_parameters()) | dict(module.named_buffers())
-    state = {
-        f"inner.{name}": value.to(known[name]) for name, value in _initial_state(wrappers).items() if name in known
-    }
+    initial = {name: own.detach().to(known[name]) for name, own in _initial_state(wrappers).items() if name in known}
+    state = {f"inner.{name}": own.requires_grad_(known[name].requires_grad) for name, own in initial.items()}
     try:
         return torch.func.functional_call(_Around(module, read), state)
     finally:
