@@ -16,6 +16,7 @@ from tests.support import run
 torch = needs_torch()
 from pgdl.tasks.importing.pytorch.translation import translate  # noqa: E402
 from tests.pytorch import nets  # noqa: E402
+from tests.reading.small import Net, seeded  # noqa: E402, F401
 
 nn, F, loading = torch.nn, torch.nn.functional, torch.utils.data
 pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
@@ -27,20 +28,6 @@ IDS = torch.tensor([row["input_ids"] + [0] * (9 - len(row["input_ids"])) for row
 WITHOUT_A_START = set(MEASURES) - {"distance_from_init"}
 NOT_ON_TOKENS = set(ON_IMAGES)
 FEW = ("gap_estimate", "boundary_scaling", "mixup_margin", "pac_bayes_flatness", "weight_norm")
-
-
-@pytest.fixture(autouse=True)
-def seeded():
-    torch.manual_seed(0)
-
-
-class Net(nn.Module):
-    def __init__(self, function, *parts):
-        super().__init__()
-        self.function, self.parts = function, nn.ModuleList(parts)
-
-    def forward(self, x):
-        return self.function(x, *self.parts)
 
 
 def small(channels=3):
