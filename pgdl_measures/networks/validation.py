@@ -84,9 +84,8 @@ def open_both(model: Any, data: Any, most: int | None = None, holder: Any = None
         readable.fault, readable.work = None, examples.work.setdefault("checks", {})
         answers = trials.check(network, readable, found.labels)
     network.used_on_all_data = lambda own: trials.remembered(own, readable, "used", lambda: own.used_on(readable))
-    return Opened(
-        _with_all_data(network, model, data) if isinstance(source, Subsample) else network, examples, *answers
-    )
+    network = _with_all_data(network, model, data) if isinstance(source, Subsample) else network
+    return Opened(network, examples, *answers)
 
 
 def _with_all_data(network: Network, model: Any, data: Any) -> Network:

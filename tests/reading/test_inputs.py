@@ -117,7 +117,10 @@ def test_every_field_beside_the_tokens_reaches_the_model(lengths):
 def test_a_field_that_changes_no_output_stands_in_no_measures_way():
     net, tokens = Layout(), {"input_ids": torch.randint(20, (240, 5)), "labels": Y}
     more = tokens | {"idx": torch.arange(240), "prior": torch.zeros(240, 3)}
-    assert measure("mixup_margin", net, more) == measure("mixup_margin", net, tokens)
+    rows = [{key: own[n] for key, own in tokens.items()} | {f"spans {n % 2}": [[1], [2, 3]]} for n in range(240)]
+    loader = loading.DataLoader(rows, collate_fn=lambda own: {key: own[0][key][None] for key in tokens} | {"count": 1})
+    for data in (more, tokens | {"longest": 5}, rows, iter(rows), loader):
+        assert measure("mixup_margin", net, data) == measure("mixup_margin", net, tokens)
 
 
 class Two(nn.Module):

@@ -209,10 +209,8 @@ def joined(batches: Sequence[Batch]) -> Batch:
     inputs, widths = [batch.inputs for batch in batches], {batch.shape for batch in batches}
     fields = tuple(key for key in TOKEN_FIELDS if any(key in batch.fields for batch in batches))
     if fields and len(widths) > 1:
-        inputs, fields = (
-            [widened(own, max(widths)[0], NO_TOKEN) for own in inputs],
-            tuple(dict.fromkeys((*fields, MASK))),
-        )
+        inputs = [widened(own, max(widths)[0], NO_TOKEN) for own in inputs]
+        fields = tuple(dict.fromkeys((*fields, MASK)))
     elif len(widths) > 1:
         raise unlike_shapes(batches[0].may_be_ids)
     labels = np.concatenate([batch.labels for batch in batches])

@@ -113,11 +113,14 @@ class _Arrays(Source):
             columns[""] = self.table.numbers
         elif takes_tables and hasattr(inputs, "tocsr"):
             self.table = inputs
-        self._columns, self._labels = {key: _indexable(own) for key, own in columns.items()}, to_array(labels)
-        counts = {len(own) if isinstance(own, list) else (*own.shape, 0)[0] for own in self._columns.values()}
+        self._labels = to_array(labels)
         self.count = (*self._labels.shape, 0)[0]
-        if counts != {self.count}:
-            raise InputError(f"there are {max(counts)} inputs and {self.count} labels. Give one label for each")
+        if (count := _length(main := _indexable(next(iter(columns.values()))))) != self.count:
+            raise InputError(f"there are {count} inputs and {self.count} labels. Give one label for each")
+        self._columns = {
+            key: main if not place else _indexable(own) if _length(own) == count else [None] * count
+            for place, (key, own) in enumerate(columns.items())
+        }
 
     def _read(self, indices: np.ndarray) -> Batch:
         columns = {
@@ -140,6 +143,11 @@ def _unweighted(record: Any, label: Label) -> Any:
     """In the forms that Keras trains on, floats in the third place are the examples' weights."""
     is_weighted = label is None and isinstance(record, tuple) and len(record) == 3
     return record[:2] if is_weighted and to_array(record[2]).dtype.kind == "f" else record
+
+
+def _length(values: Any) -> int:
+    """0 for what has no entry for each example."""
+    return (*values.shape, 0)[0] if hasattr(values, "shape") else len(values) if isinstance(values, Sequence) else 0
 
 
 def _indexable(values: Any) -> Any:
@@ -199,15 +207,15 @@ class _Items(Source):
         if self._collate is None:
             return split(item, self._label)
         columns, labels = split(self._collate([item]), self._label)  # alone, so that no other example pads it
-        if any(len(own) != 1 for own in (*columns.values(), labels)):
+        if len(next(iter(columns.values()))) != 1 or len(labels) != 1:
             raise InputError("the loader's batches do not have the examples on their first axis. Make it batch-first")
-        return {key: own[0] for key, own in columns.items()}, labels[0]
+        return {key: own[0] if _length(own) == 1 else None for key, own in columns.items()}, labels[0]
 
 
 def _batch_of_examples(records: Sequence[tuple[Columns, Any]], as_tokens: bool) -> Batch:
-    if len({tuple(columns) for columns, _ in records}) > 1:
+    if len({next(iter(columns)) for columns, _ in records}) > 1:
         raise InputError("the examples do not all have the same keys. Give each the same ones")
-    columns = {key: [own[key] for own, _ in records] for key in records[0][0]}
+    columns = {key: [own.get(key) for own, _ in records] for key in {key: 0 for own, _ in records for key in own}}
     return batch_of(columns, [label for _, label in records], as_tokens)
 
 
@@ -287,7 +295,7 @@ class _Stream(Source):
 
 
 def _per_batch(example: Columns) -> int:
-    return min(max(_BATCH_BYTES // max(sum(to_array(own).nbytes for own in example.values()), 1), 1), _STREAMED_AT_ONCE)
+    return min(max(_BATCH_BYTES // max(to_array(next(iter(example.values()))).nbytes, 1), 1), _STREAMED_AT_ONCE)
 
 
 def are_batches(records: Sequence[tuple[Columns, Any]], input_rank: int | None) -> bool:

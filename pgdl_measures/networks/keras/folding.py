@@ -19,14 +19,14 @@ def scale_and_shift(norm: Any) -> tuple[np.ndarray, np.ndarray]:
     return scale, (norm.beta.numpy() if norm.center else 0) - norm.moving_mean.numpy() * scale
 
 
-def scaling_of(step: Step, shape: Sequence[Any] | None) -> folding.Piece | None:
+def scaling_of(step: Step, shape: Sequence[Any]) -> folding.Piece | None:
     """A layer that is no batch norm shows by its answers, to an input of this shape, whether it is a scaling."""
     layer = step.layer
     if kind_of(layer) == "BatchNormalization":
         scale, shift = scale_and_shift(layer)
         own = scale.shape if scale.ndim > 1 else (-1, *[1] * (-1 - _norm_axis(layer)))
         return folding.scaling_piece(layer, scale.reshape(own), shift.reshape(own), id(layer), True)
-    if shape is None or len(step.sources) > 1:
+    if len(step.sources) > 1:
         return None
     try:
         probe = [2, *(size or 2 for size in shape)]

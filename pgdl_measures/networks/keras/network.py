@@ -178,9 +178,8 @@ class KerasNetwork(Network):
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
         self._require_scalings_in_layers()
         with self._holding(keras_weights.initial_weights(self.model)) if initial else contextlib.nullcontext():
-            maps = folding.affine_maps(
-                self.layers, [[self._piece(self.steps()[at]) for at in own] for own in self._groups()], fold
-            )
+            pieces = [[self._piece(self.steps()[at]) for at in group] for group in self._groups()]
+        maps = folding.affine_maps(self.layers, pieces, fold)
         require_linear([affine for affine in maps if affine.layer is not None])
         return maps
 
@@ -194,7 +193,10 @@ class KerasNetwork(Network):
     def _scaling(self, step: Step) -> folding.Piece | None:
         if hasattr(step.layer, "strides") or kind_of(step.layer) in _NO_SCALINGS or is_linear(step.layer):
             return None
-        return scaling_of(step, _shape_given_to(step.layer) if self._graph else self._traced().shapes[step.sources[0]])
+        given = tf.nest.flatten(getattr(step.layer, "input", None) if self._graph else None)
+        shapes = [tuple(own.shape[1:]) for own in given if "float" in str(getattr(own, "dtype", ""))]  # with no trace
+        shapes = [self._traced().shapes[step.sources[0]]] if given[0] is None else shapes
+        return scaling_of(step, shapes[0]) if shapes else None
 
     def _require_scalings_in_layers(self) -> None:
         """Only a layer can be given other weights."""
@@ -331,8 +333,3 @@ class KerasNetwork(Network):
             return ()
         source = calls[position - 1].sources[0]
         return self._traced().shapes[source] if self._channels()[source] == FIRST else ()
-
-
-def _shape_given_to(layer: Any) -> tuple[Any, ...] | None:
-    given = [own for own in tf.nest.flatten(getattr(layer, "input", None)) if "float" in str(getattr(own, "dtype", ""))]
-    return tuple(given[0].shape[1:]) if given else None

@@ -147,8 +147,8 @@ class Watcher(TorchFunctionMode):
             tensors = tensors[:1]
         if not any(tensor in self.numbers for tensor in tensors):
             result = function(*args, **kwargs)
-            is_layer = self.lookup and (name == "linear" or name.startswith("conv"))
-            self.has_lost_track |= bool(is_layer and self.names and len(tensors[0]) == len(self.lookup.ids))  # type: ignore[union-attr]
+            if self.lookup and self.names and name.startswith(("linear", "conv")):  # on another reading of the ids
+                self.has_lost_track |= len(args[0]) == len(self.lookup.ids)
             origins = self._origins_of(tensors) if self._notes_calls else None
             self.origins.update(dict.fromkeys(tensors_in(result), origins) if origins else {})
             return result
@@ -210,10 +210,8 @@ class Watcher(TorchFunctionMode):
         lookup, (table, indices) = self.lookup, sorted(args[:2], key=lambda tensor: not tensor.is_floating_point())
         ids, padding = lookup.ids.to(indices.device), kwargs.get("padding_idx")
         if lookup.table is not None:  # an encoder's and a decoder's inputs are the same tokens, one place apart
-            is_shared = (
-                name == "embedding" and lookup.rows is not None and (table is lookup.table or table.equal(lookup.table))
-            )
-            if not (is_shared and indices.shape == ids.shape and bool((indices[:, 1:] == ids[:, :-1]).all())):
+            is_shared = name == "embedding" and table.device == lookup.table.device and table.equal(lookup.table)
+            if not (is_shared and indices.ndim == ids.ndim == 2 and indices[:, 1:].long().equal(ids[:, :-1].long())):
                 return self._call(function, name, args, kwargs)
             return self._call(_shifted, "shift", (lookup.rows, F.embedding(indices[:, :1], table.detach())), {})
         is_plain = indices.shape == ids.shape and bool((indices == ids).all())
