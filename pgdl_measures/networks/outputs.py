@@ -94,14 +94,14 @@ def is_normalised(values: np.ndarray, precision: float = PRECISION) -> bool:
 
 
 def are_log_probabilities(values: np.ndarray) -> bool:
-    spread = np.ptp(np.exp(np.minimum(values, 0)), axis=0).max()
-    return _varies(values) and np.ptp(logsumexp(values, axis=1)) <= 0.01 * spread
+    return _varies(values) and are_probabilities(np.exp(np.minimum(values, 50, dtype=float)))
 
 
 def are_probabilities(values: np.ndarray) -> bool:
-    """Of classes that exclude each other, in any unit."""
-    sums = values.sum(axis=1)
-    return values.min() >= 0 and bool(np.ptp(sums) <= 0.05 * np.ptp(values, axis=0).max()) and sums.min() > 0
+    """Of classes that exclude each other. In another unit than 1, they must be told from a weak model's logits."""
+    sums, spread = values.sum(axis=1), np.ptp(values, axis=0).max()
+    is_a_unit = np.allclose(sums, 1, atol=0.02) or spread > sums.mean() / 2
+    return bool(values.min() >= 0 and np.ptp(sums) <= 0.05 * spread and is_a_unit)
 
 
 def are_saturated(values: np.ndarray) -> bool:

@@ -143,3 +143,10 @@ def test_features_that_are_as_wide_as_the_logits_of_an_untrained_model():
     net = nn.Sequential(nn.Linear(10, 3), nn.ReLU(), nn.Linear(3, 3))
     both, labels = Net(lambda x, net: (features := net[:2](x), net[2](features)), net), torch.arange(240) % 3
     assert measure("jacobian", both, (X, labels)) == measure("jacobian", net, (X, labels))
+
+
+@pytest.mark.parametrize(("size", "bias"), [(1e-12, 0), (1e-3, 0), (1e-3, 0.1)])
+def test_small_logits_with_one_sum_are_logits(size, bias):
+    net, weight = nn.Linear(10, 2), size * torch.randn(10)
+    net.load_state_dict({"weight": torch.stack([weight, -weight]), "bias": torch.full([2], bias)})
+    assert measure("jacobian", net, (X, Y % 2)) == pytest.approx(weight.square().mean().item(), rel=1e-4, abs=0)
