@@ -126,6 +126,11 @@ def test_a_bias_or_a_scale_by_hand_counts_as_the_layers(first):
     assert measure("path_norm", net, (X, Y)) == path_norm(dense())
 
 
+def test_a_losses_class_weights_are_not_the_models():
+    net = Net(lambda x, net, loss: net(x), dense(), nn.CrossEntropyLoss(torch.ones(3)))
+    assert measure("weight_norm", net, None) == squares(net.parameters())
+
+
 def test_an_activation_by_hand_has_no_scale():
     names = ("path_norm", "spectral_margin")
     by_hand = Net(lambda x, net: net[2:]((h := net[0](x)) * F.relu6(h + 3) / 6), dense())

@@ -14,17 +14,20 @@ from pgdl_ingestion.files import InputError
 from pgdl_measures.networks.base import Unsupported
 from pgdl_measures.networks.calling import are_close
 
-_KEPT_AS_BUFFERS = ("running_mean", "running_var", "weight")  # the last by a frozen layer
 _REPARAMETRIZED = ("_g", "_v", "_orig")  # the suffixes that weight_norm, spectral_norm and prune give
 
 
 def named_weights(module: torch.nn.Module) -> dict[str, torch.Tensor]:
-    buffers = {
-        name: own
-        for name, own in module.named_buffers()
-        if own.is_floating_point() and (name.endswith(_KEPT_AS_BUFFERS) or (name.endswith("bias") and own.ndim == 1))
-    }
+    buffers = {name: own for name, own in module.named_buffers() if _is_a_weight(module, name, own)}
     return dict(module.named_parameters()) | buffers
+
+
+def _is_a_weight(module: torch.nn.Module, name: str, buffer: torch.Tensor) -> bool:
+    """A frozen layer may keep its weights as buffers. A loss's weights are those of the classes."""
+    owner, _, last = name.rpartition(".")
+    is_of_a_layer = buffer.is_floating_point() and (last == "weight" or (last == "bias" and buffer.ndim == 1))
+    is_of_a_layer = is_of_a_layer and "Loss" not in type(module.get_submodule(owner)).__name__
+    return is_of_a_layer or last.endswith(("running_mean", "running_var"))
 
 
 def require_plain_weights(module: torch.nn.Module) -> None:
