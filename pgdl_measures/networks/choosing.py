@@ -12,7 +12,7 @@ from pgdl_measures.data.readers.fields import Fields
 from pgdl_measures.data.readers.sources import is_a
 from pgdl_measures.networks.base import Network
 from pgdl_measures.networks.calling import Given, are_close, blaming_the_shape
-from pgdl_measures.networks.function import FunctionNetwork, is_estimator
+from pgdl_measures.networks.function import FunctionNetwork, is_booster, is_estimator
 from pgdl_measures.networks.trials import PADDING_MATTERS
 
 KERAS, TORCH, FUNCTION = "Keras", "PyTorch", "function"
@@ -23,7 +23,7 @@ def framework_of(model: Any) -> str:
         return TORCH
     if hasattr(model, "get_weights") and hasattr(type(model), "trainable_weights"):
         return FUNCTION if is_a(model, "keras", "JAXTrainer") else KERAS
-    if is_estimator(model) or (callable(model) and not isinstance(model, type)):
+    if is_estimator(model) or is_booster(model) or (callable(model) and not isinstance(model, type)):
         return FUNCTION
     raise InputError(
         f"the model is a {type(model).__name__}. Give a Keras model, a PyTorch module, a scikit-learn classifier, or a "

@@ -57,6 +57,11 @@ def scale_and_shift(function: Callable[[np.ndarray], Any], shape: Sequence[int],
     ]
 
 
+def is_a_factor(piece: Piece | None) -> bool:
+    """One number for all entries, which is no weight."""
+    return piece is not None and piece.key is None and piece.axis is None
+
+
 def is_a_part(piece: Piece | None, earlier: Piece | None, linear_axis: int | None) -> bool:
     """Of the layer before it: a bias or a plain factor after a linear one, or scales and shifts by hand in a row."""
     if piece is None or piece.is_batch_norm or (earlier and earlier.is_batch_norm):
@@ -94,7 +99,7 @@ def _chains(
     for position, (layer, several) in enumerate(zip(layers, pieces), 1):
         source = layer.sources[0]
         chain = ending_at.get(source) if len(layer.sources) == readers[source] == 1 else None
-        # A constant is a layer only on the trunk, and not as a part of an activation such as x * relu6(x + 3) / 6.
+        # A constant is a layer only on the trunk, and not where it averages branches.
         is_plain = source and len(layers[source - 1].sources) == 1
         for own in several:
             if own and chain and _can_follow(chain, own) and may_fold(chain[0], own):

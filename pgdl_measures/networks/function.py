@@ -9,6 +9,7 @@ from pgdl_ingestion.files import InputError
 from pgdl_measures.data.layouts import TOKEN_FIELDS, Tokens
 from pgdl_measures.data.readers.checks import finite
 from pgdl_measures.data.readers.records import to_array
+from pgdl_measures.data.readers.sources import is_a
 from pgdl_measures.data.rows import row_bytes
 from pgdl_measures.networks import outputs
 from pgdl_measures.networks.base import Network
@@ -22,6 +23,10 @@ _LEAST_PROBABILITY = 1e-12  # a forest says 0, which has no logarithm
 
 def is_estimator(model: Any) -> bool:
     return hasattr(model, "fit") and hasattr(model, "get_params")
+
+
+def is_booster(model: Any) -> bool:
+    return is_a(model, "lightgbm", "Booster") or is_a(model, "xgboost", "Booster")
 
 
 def class_names_of(model: Any) -> np.ndarray | None:
@@ -44,22 +49,23 @@ class FunctionNetwork(Network):
             return
         (sample, classes, _, kind, table, fields), inputs = given, given.inputs
         self._names = list(getattr(owner, "feature_names_in_", ())) if is_estimator(owner) else []
-        self._function: Callable[[Any], Any] = _scoring_method(model) if is_estimator(model) else model
+        self._function, self._estimator = _scoring_method(model), None
+        takes_tables = is_estimator(owner) or is_booster(owner)
         self._table, self._fields, self._keyword = table, fields, sample.keyword
         if fields:
             self.takes_whole_numbers = any(dtype.kind != "f" for dtype in fields.dtypes.values())
         elif sample.fields or kind == "tokens":
             self.layout = Tokens(sample.fields, None)
         else:
-            self.takes_whole_numbers = sample.may_be_ids and not (kind or is_estimator(owner))
-        self._settle_the_call(inputs, sample.dtype, is_estimator(owner))
+            self.takes_whole_numbers = sample.may_be_ids and not (kind or takes_tables)
+        self._settle_the_call(inputs, sample.dtype, takes_tables)
         members = self._members(inputs)
         self._member = outputs.member_with_logits(members, sample.labels, classes)
         scores = self._scores(members, len(inputs))
         if is_estimator(model):
             self._gives_probabilities = not hasattr(model, "decision_function")
             self._require_own_predictions(model, inputs)
-            self.predicts_by_its_logits = True
+            self.predicts_by_its_logits, self._estimator = True, model
         elif scores.shape[1] == 1 and (scores % 1 == 0).all():
             raise InputError("the function returns classes. Return logits or probabilities")
         else:
@@ -68,7 +74,7 @@ class FunctionNetwork(Network):
             is_squashed = outputs.are_probabilities(scores) or outputs.are_saturated(scores)
             self._gives_probabilities = (is_a_share and sums_to_1) or (is_squashed and scores.shape[1] > 1)
 
-    def _settle_the_call(self, inputs: np.ndarray, own: np.dtype, is_of_an_estimator: bool) -> None:
+    def _settle_the_call(self, inputs: np.ndarray, own: np.dtype, takes_tables: bool) -> None:
         """A way is the inputs' type, or None for the table. A function gets an array if that serves it."""
 
         def run(dtype: Any) -> np.ndarray:
@@ -78,14 +84,29 @@ class FunctionNetwork(Network):
         is_whole = own.kind != "f" and not self.takes_whole_numbers
         ways: list[Any] = [inputs.dtype] if is_whole else [own, np.dtype(np.int64 if self.takes_whole_numbers else "f")]
         if self._table is not None:
-            needs_table = is_of_an_estimator or bool(getattr(self._table, "categorical", None))
+            needs_table = takes_tables or bool(getattr(self._table, "categorical", None))
             ways = [None] if needs_table else [*ways, None]
         self._given_type = way_that_works(ways, [own] * (is_whole and None not in ways), run)
 
     def logits(self, inputs: Any) -> np.ndarray:
         size = min(max(_BATCH_BYTES // row_bytes(inputs.shape[1:]), 1), _BATCH_SIZE)
         batches = (np.asarray(inputs[start : start + size]) for start in range(0, len(inputs), size))
-        scores = np.concatenate([self._scores(self._members(batch), len(batch)) for batch in batches])
+        return np.concatenate([self._breaking_ties(self._logits(batch), batch) for batch in batches])
+
+    def _breaking_ties(self, logits: np.ndarray, batch: np.ndarray) -> np.ndarray:
+        """As the estimator's `predict` does."""
+        if self._estimator is not None:
+            predicted = self._predictions(self._estimator, batch)
+            rows = np.flatnonzero(logits.argmax(axis=1) != predicted)
+            logits[rows, predicted[rows]] = (top := logits[rows].max(axis=1)) + 1e-6 * (1 + np.abs(top))
+        return logits
+
+    def _predictions(self, estimator: Any, batch: np.ndarray) -> np.ndarray:
+        named = np.reshape(estimator.predict(self._as_given(self.layout.for_model(batch))), (-1, 1))
+        return np.argmax(named == np.asarray(estimator.classes_), axis=1)
+
+    def _logits(self, batch: np.ndarray) -> np.ndarray:
+        scores = self._scores(self._members(batch), len(batch))
         if not self._gives_probabilities:
             return outputs.with_two_classes(scores)
         both = scores if scores.shape[1] > 1 else np.hstack([1 - scores, scores])
@@ -94,8 +115,7 @@ class FunctionNetwork(Network):
         return np.log(np.maximum(both, _LEAST_PROBABILITY))
 
     def _require_own_predictions(self, estimator: Any, inputs: np.ndarray) -> None:
-        highest = np.asarray(estimator.classes_)[self.logits(inputs).argmax(axis=1)]
-        if np.mean(highest != np.ravel(estimator.predict(self._as_given(self.layout.for_model(inputs))))) > _TIES:
+        if np.mean(self.logits(inputs).argmax(axis=1) != self._predictions(estimator, inputs)) > _TIES:
             raise InputError(
                 "the classifier does not predict the class with its highest score, as with a tuned threshold or "
                 'decision_function_shape="ovo". Give a function that returns scores by which it does'
@@ -104,7 +124,7 @@ class FunctionNetwork(Network):
     def _members(self, inputs: np.ndarray) -> list[np.ndarray]:
         found = self._function(self._as_given(self.layout.for_model(inputs)))
         if isinstance(found, Mapping) or hasattr(found, "logits"):
-            found = found.get("logits") if isinstance(found, Mapping) else found.logits
+            found = found.get("logits", [*found.values()]) if isinstance(found, Mapping) else found.logits
         if isinstance(found, tuple | list) and any(getattr(own, "ndim", 0) > 1 for own in found):  # as from ONNX
             return [to_array(own) for own in found if hasattr(own, "shape")]
         return [to_array(found)]
@@ -140,12 +160,14 @@ class FunctionNetwork(Network):
         return {self._keyword: array} if self._keyword else array
 
 
-def _scoring_method(estimator: Any) -> Callable[[Any], Any]:
+def _scoring_method(model: Any) -> Callable[[Any], Any]:
     """The first, if it has both: an SVM's probabilities can name another class than its `predict`."""
-    for name in ("decision_function", "predict_proba"):
-        if hasattr(estimator, name):
-            return getattr(estimator, name)
+    if not (is_estimator(model) or is_booster(model)):
+        return model
+    for name in ("inplace_predict", "predict") if is_booster(model) else ("decision_function", "predict_proba"):
+        if hasattr(model, name):
+            return getattr(model, name)
     raise InputError(
-        f"this {type(estimator).__name__} has neither decision_function nor predict_proba. "
+        f"this {type(model).__name__} has neither decision_function nor predict_proba. "
         "Give a function that returns a score for each class"
     )

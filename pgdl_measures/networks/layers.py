@@ -34,6 +34,28 @@ def next_bottleneck(layers: Sequence[Layer], position: int) -> int:
     return position
 
 
+def activations_by_hand(
+    layers: Sequence[Layer], is_entrywise: Callable[[int], bool], is_a_factor: Callable[[int], bool]
+) -> list[list[int]]:
+    """The positions of steps that branch from one tensor and meet again with no weights, as in x * relu6(x + 3) / 6."""
+    readers: dict[int, set[int]] = {}
+    for position, layer in enumerate(layers, 1):
+        for source in layer.sources:
+            readers.setdefault(source, set()).add(position)
+    found: dict[int, set[int]] = {}  # by the last
+    for last, layer in enumerate(layers, 1):
+        members, starts = {last}, set(layer.sources)
+        if len(starts) == 1 and readers[min(starts)] == {last} and min(starts) in found and is_a_factor(last):
+            found[last] = found.pop(min(starts)) | members
+        while len(starts) > 1 and is_entrywise(max(starts)):
+            latest = max(starts)
+            members, starts = members | {latest}, starts - {latest} | set(layers[latest - 1].sources)
+        inner = members - {last}
+        if inner and len(starts) == 1 and is_entrywise(last) and all(readers[own] <= members for own in inner):
+            found = {end: own for end, own in {**found, last: members}.items() if end not in inner}
+    return [sorted(own) for own in found.values()]
+
+
 def in_order(output: Any, describe: Callable[[Any], tuple[Any, ...]]) -> list[Any]:
     """The nodes that lead to `output`, by their `parents` and `depth`, so that names and nesting do not matter.
 

@@ -123,17 +123,34 @@ def require_logits(logits: np.ndarray, labels: np.ndarray | None = None) -> None
             "the model returns probabilities, with no softmax to take off. "
             "Pass the model without its last step, for example model[:-1], so that it returns logits"
         )
-    if is_single and labels is not None and np.ptp(labels) and _estimates_the_label(logits[:, 1], labels):
+    if labels is None or not np.ptp(labels):
+        return
+    if is_single and (middle := _boundary_of_a_regression(logits[:, 1], labels)):
         raise InputError(
-            "the model returns a probability, or another estimate of the label, which parts the classes at 0.5. Let it "
-            "return the logit or, if it was trained by squared error, its output minus 0.5"
+            f"the model returns a probability or another estimate of the label, which parts the classes at {middle:g}. "
+            f"Let it return the logit or, if it was trained by squared error, its output minus {middle:g}"
         )
+    if _marks_by_the_smallest(logits, labels):
+        raise InputError("the model's smallest output marks the label, as a distance does. Let it return minus those")
 
 
-def _estimates_the_label(output: np.ndarray, labels: np.ndarray) -> bool:
-    """As a weak logit does not, though it may also part the classes best at another value than 0."""
+def _marks_by_the_smallest(outputs: np.ndarray, labels: np.ndarray) -> bool:
+    """An untrained model may do that for a few classes by chance."""
+    counts = np.bincount(labels[outputs.argmin(axis=1) == labels])
+    return bool(counts.sum() > 0.8 * len(labels) and np.sum(counts > 1) > (2 if outputs.min() >= 0 else 3))
+
+
+def _boundary_of_a_regression(output: np.ndarray, labels: np.ndarray) -> float:
+    """0 for a logit, though a weak one may also part the classes best at another value."""
     estimates = np.exp(output) if output.max() <= 0 else output
     beats_the_mean = np.mean((estimates - labels) ** 2) < np.var(labels)
     is_a_share = output.min() >= 0 and output.max() <= 1 and not is_near_chance(output > 0.5, labels)
-    parts_at_a_half = is_surely_better((estimates > 0.5) == labels, (output > 0) == labels, 1)
-    return bool(is_a_share or (beats_the_mean and parts_at_a_half))
+    if is_a_share or (beats_the_mean and is_surely_better((estimates > 0.5) == labels, (output > 0) == labels, 1)):
+        return 0.5
+    if not np.ptp(output) or np.corrcoef(output, labels)[0, 1] < 0.7:
+        return 0
+    # The two targets of which it is the least-squares estimate. A logit has 0 well between them.
+    slope, intercept = np.polyfit(output, labels, 1)
+    distance, middle = 1 / slope, round(2 * (0.5 - intercept) / slope) / 2
+    is_aside = distance > 0.7 and abs(middle) > 0.4 * distance
+    return middle if is_aside and is_surely_better((output > middle) == labels, (output > 0) == labels) else 0

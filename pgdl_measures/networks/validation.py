@@ -49,7 +49,11 @@ def open_weights(model: Any, data: Any) -> Network:
         return _with_all_data(with_its_fields(model, given)[0], model, data)
     if not model.weights:
         raise InputError("the model has no weights. Build it, and load them")
+    from pgdl_measures.networks.keras.adapting import has_several_outputs
     from pgdl_measures.networks.keras.network import KerasNetwork
+
+    if has_several_outputs(model) and declared.data is not None:
+        return open_both(model, data, some=trials.SAMPLE).network
 
     def shape() -> tuple[int, ...]:
         batch = some_examples(_source(model, declared, trials.SAMPLE))

@@ -103,7 +103,7 @@ def test_a_subclassed_model_around_a_graph_has_the_graphs_values():
             "probabilities",
         ),
         (lambda x: layers.GlobalAvgPool2D()(layers.Dropout(0.5)(x, training=True)), "random even with training=False"),
-        (lambda x: [layers.GlobalAvgPool2D()(x), layers.GlobalMaxPool2D()(x)], "has 2 outputs"),
+        (lambda x: [x, layers.ReLU()(x)], "none of the model's outputs has one logit per class"),
         (lambda x: layers.Conv2D(3, 1)(x), "not one logit per class"),
     ],
 )

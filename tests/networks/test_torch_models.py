@@ -3,6 +3,7 @@
 import copy
 import random
 import sys
+from collections import UserDict
 from types import SimpleNamespace
 
 import numpy as np
@@ -366,7 +367,12 @@ class OtherMask(Masked):
         ("distance_from_init", with_initial_weights_of_its_own, (X, Y), "share their memory with the model"),
         ("train_error", lambda: Net(lambda x, net: net(x - 5 * x.mean(0)), small()), (X, Y), "rest of its batch"),
         ("train_error", lambda: Net(lambda x, net: net(F.dropout(x)), small()), (X, Y), "outputs are random"),
-        ("train_error", lambda: Net(lambda x, net: {"a": x, "b": x}, small()), (X, Y), "the keys a, b, and no logits"),
+        (
+            "train_error",
+            lambda: Net(lambda x, net: UserDict(a=x, b=x), small()),
+            (X, Y),
+            "keys a, b, and no logits",
+        ),
         ("train_error", small, (X[:, :2], Y), r"does not run on inputs of the shape \(2, 8, 8\)"),
         ("train_error", OtherMask, TEXTS, "takes mask but no attention_mask"),
         ("train_error", lambda: Net(lambda x, table: table(x)[:, -1], nn.Embedding(20, 3)), TEXTS, "padding changes"),

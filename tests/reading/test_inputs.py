@@ -17,6 +17,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
 
 from pgdl import Examples, estimate_accuracy, measure
 from pgdl_measures import margins
@@ -220,6 +221,26 @@ def test_a_table_reaches_the_model_as_it_is(make):
     assert found.low < model.score(table[450:], labels[450:]) < found.high
     with pytest.raises(ValueError, match="categories, text or missing cells"):
         measure("fractal", model, data)
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
+def test_a_booster_gets_its_table_too(name):
+    table, labels = shops()
+    labels, module = np.int64(labels == "kept"), library(name)
+    if name == "xgboost":
+        given = module.DMatrix(table, labels, enable_categorical=True)
+        booster = module.train({"objective": "binary:logistic", "nthread": 1}, given, 3)
+    else:
+        booster = module.train({"objective": "binary", "verbose": -1}, module.Dataset(given := table, labels), 3)
+    assert measure("train_error", booster, (table, labels)) == np.mean((booster.predict(given) > 0.5) != labels)
+
+
+def test_ties_go_as_the_estimator_predicts():
+    inputs, labels = clusters((10,), 600, 6)
+    model = SVC(gamma=0.01, C=0.3).fit(inputs, labels)  # whose votes can be tied
+    wrong = 1 - model.score(inputs, labels)
+    assert error(model.decision_function(inputs), labels) != wrong
+    assert measure("train_error", model, (inputs, labels)) == pytest.approx(wrong)
 
 
 def test_xgboost_gets_a_sparse_matrix_whose_zeros_it_takes_for_missing():

@@ -33,6 +33,7 @@ IS_FIRST = (Y == 0).float()
         lambda z: (z.repeat(1, 2), z.argmax(1), z.softmax(1)),
         lambda z: (z.mean(), z[:, 0], z),
         lambda z: (z.roll(1, 1), z),
+        lambda z: {"features": z.repeat(1, 2), "out": z},
     ],
 )
 def test_however_a_module_ends(finish):
@@ -84,12 +85,45 @@ def test_however_a_function_ends(finish):
 @pytest.mark.parametrize(
     "wrap", [lambda net: net, lambda net: lambda x: net(torch.tensor(x))], ids=["module", "function"]
 )
-def test_an_output_trained_by_squared_error_is_refused_with_a_fix_that_works(wrap):
-    net = trained(nn.Linear(10, 1), X, IS_FIRST[:, None], steps=99, loss=F.mse_loss)
-    with pytest.raises(ValueError, match=r"its output minus 0\.5"):
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (1, 2), (-1, 0), (0, 10)])
+def test_an_output_trained_by_squared_error_is_refused_with_a_fix_that_works(wrap, low, high):
+    fitted, middle = trained(nn.Linear(10, 1), X, IS_FIRST[:, None], steps=99, loss=F.mse_loss), (low + high) / 2
+    net = Net(lambda x, net: low + (high - low) * net(x), fitted)
+    with pytest.raises(ValueError, match=f"its output minus {middle:g}"):
         measure("train_error", wrap(net), (X, IS_FIRST))
-    expected = ((net(X)[:, 0] > 0.5) != IS_FIRST).double().mean()
-    assert measure("train_error", wrap(Net(lambda x, net: net(x) - 0.5, net)), (X, IS_FIRST)) == expected
+    expected = ((net(X)[:, 0] > middle) != IS_FIRST).double().mean()
+    assert measure("train_error", wrap(Net(lambda x, net: net(x) - middle, net)), (X, IS_FIRST)) == expected
+
+
+@pytest.mark.parametrize("weight", [0.03, 30])
+def test_a_logit_trained_with_class_weights_is_measured(weight):
+    loss = nn.BCEWithLogitsLoss(pos_weight=torch.tensor(weight))
+    net = trained(nn.Linear(10, 1), X, IS_FIRST[:, None], steps=300, loss=loss)
+    assert measure("train_error", net, (X, IS_FIRST)) == error(F.pad(net(X), (1, 0)).detach(), IS_FIRST)
+
+
+def test_distances_are_refused_with_a_fix_that_works():
+    centres = torch.stack([X[label == Y].mean(0) for label in range(3)]).numpy()
+
+    def distances(x):
+        return np.linalg.norm(x[:, None] - centres, axis=2)
+
+    with pytest.raises(ValueError, match="return minus those"):
+        measure("train_error", distances, (X, Y))
+    assert measure("train_error", lambda x: -distances(x), (X, Y)) == error(-distances(X.numpy()), Y)
+
+
+@pytest.mark.parametrize("keras", [keras2, keras3], ids=["Keras 2", "Keras 3"])
+@pytest.mark.parametrize("form", [list, lambda own: dict(zip("abc", own, strict=True))], ids=["list", "dict"])
+def test_a_keras_model_with_several_outputs(keras, form):
+    L = keras.layers
+    plain = built(keras, (10,), L.Dense(8, "relu"), L.Dense(3, "softmax"))
+    hidden = plain.layers[0](inputs := keras.Input((10,)))
+    model = keras.Model(inputs, form([hidden, L.Dense(5)(hidden), plain.layers[1](hidden)]))
+    for own in (plain, model):
+        own.initial_weights = [array / 2 for array in own.get_weights()]
+    names, data = (*NAMES, "weight_norm", "distance_from_init"), labelled(plain, X.numpy())
+    assert measure(names, model, data) == close_to(measure(names, plain, data))
 
 
 @pytest.mark.parametrize("outputs", [1, 2, 3])

@@ -22,12 +22,13 @@ forms = st.fixed_dictionaries(
     {
         "seed": st.integers(0, 99),
         "bias": st.lists(st.sampled_from(["by hand", "own", "in place"]), min_size=3, max_size=3),
+        "tanh": st.sampled_from(["by hand", "own"]),
         "factor": st.sampled_from([4, 1, 0.25]),
         "end": st.sampled_from(["log of softmax", "by hand", "clamped", "softmax", "logits"]),
         "dtype": st.sampled_from([np.float64, np.float32]),
     }
 )
-PLAIN = {"bias": ["own"] * 3, "factor": 1, "end": "logits", "dtype": np.float32}
+PLAIN = {"bias": ["own"] * 3, "tanh": "own", "factor": 1, "end": "logits", "dtype": np.float32}
 
 
 def drawn(seed):
@@ -57,7 +58,8 @@ def in_torch(pairs, form):
                     x = F.linear(x, kernel, own) if way == "own" else x @ kernel.T
                 if way != "own":
                     x = (torch.Tensor.add_ if way == "in place" else torch.add)(x, bias.view(-1, *[1] * (x.ndim - 2)))
-                x = x.tanh() if number < 2 else x
+                if number < 2:
+                    x = x.tanh() if form["tanh"] == "own" else (2 * x).sigmoid() - (-2 * x).sigmoid()
             return ends[form["end"]](x / form["factor"] if form["factor"] != 1 else x)
 
     net, kernels = Net(), [kernel for kernel, _ in pairs]

@@ -131,11 +131,33 @@ def test_a_losses_class_weights_are_not_the_models():
     assert measure("weight_norm", net, None) == squares(net.parameters())
 
 
-def test_an_activation_by_hand_has_no_scale():
-    names = ("path_norm", "spectral_margin")
-    by_hand = Net(lambda x, net: net[2:]((h := net[0](x)) * F.relu6(h + 3) / 6), dense())
-    usual = Net(lambda x, net: net[2:](F.hardswish(net[0](x))), dense())
-    assert measure(names, by_hand, (X, Y)) == close_to(measure(names, usual, (X, Y)))
+OF_LAYERS = ("path_norm", "spectral_margin", "jacobian", "kv_margin")
+
+
+@pytest.mark.parametrize(
+    ("usual", "by_hand"),
+    [
+        (F.hardswish, lambda x: x * F.relu6(x + 3) / 6),
+        (F.mish, lambda x: x * F.softplus(x).tanh()),
+        (F.relu, lambda x: (x + x.abs()) / 2),
+        (nn.GELU("tanh"), lambda x: 0.5 * x * (1 + torch.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))),
+    ],
+)
+def test_an_activation_by_hand_is_one_layer_with_no_scale(usual, by_hand):
+    def values(activation):
+        return measure(OF_LAYERS, Net(lambda x, net: net[2:](activation(net[0](x))), dense()), (X, Y))
+
+    assert values(by_hand) == close_to(values(usual))
+
+
+@BOTH_KERAS
+def test_an_activation_by_hand_is_one_keras_layer(keras):
+    L = keras.layers
+    usual = built(keras, (10,), L.Dense(8), L.Activation("swish"), L.Dense(3))
+    hidden = usual.layers[0](inputs := keras.Input((10,)))
+    by_hand = keras.Model(inputs, usual.layers[2](hidden * (1 + L.Activation("tanh")(hidden / 2)) / 2))
+    data = labelled(usual, X.numpy())
+    assert measure(OF_LAYERS, by_hand, data) == close_to(measure(OF_LAYERS, usual, data))
 
 
 def test_a_keras_model_that_scales_in_its_own_code_is_refused():

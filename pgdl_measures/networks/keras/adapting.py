@@ -16,6 +16,7 @@ from pgdl_measures.networks.calling import Given, are_close
 from pgdl_measures.networks.keras.heads import only_output
 from pgdl_measures.networks.keras.layer_kinds import is_keras_own
 from pgdl_measures.networks.keras.network import KerasNetwork
+from pgdl_measures.networks.keras.weights import initial_weights
 
 _LAST_TENSORS = 96  # among which the logits are looked for
 
@@ -27,6 +28,8 @@ def input_names(model: Any) -> list[str]:
 
 def keras_network(model: Any, given: Given, shape: tuple[int, ...]) -> KerasNetwork:
     """`shape` is one input's, as the model takes it."""
+    if has_several_outputs(model):
+        return _of_the_output_with_logits(model, given, shape)
     dtypes = {str(getattr(own.dtype, "name", own.dtype)) for own in getattr(model, "inputs", None) or []}
     inputs = given.inputs if given.batch.fields else given.inputs.reshape(-1, *shape)
     if given.fields:
@@ -40,6 +43,27 @@ def keras_network(model: Any, given: Given, shape: tuple[int, ...]) -> KerasNetw
         network.dtype = inputs.dtype.type
     _find_the_logits(network, inputs)
     return network
+
+
+def has_several_outputs(model: Any) -> bool:
+    """Of a functional model, unless one is named as the logits."""
+    is_several = len(getattr(model, "outputs", None) or ()) > 1
+    return is_several and not (isinstance(model.output, dict) and "logits" in model.output)
+
+
+def _of_the_output_with_logits(model: Any, given: Given, shape: tuple[int, ...]) -> KerasNetwork:
+    networks = []
+    for output in model.outputs:
+        if "float" in str(output.dtype) and outputs.is_by_class((None, *output.shape[1:]), None):
+            part = _keras_of(model).Model(model.input, output)
+            if hasattr(model, "initial_weights"):
+                initial = dict(zip(map(id, model.weights), initial_weights(model)))
+                vars(part)["initial_weights"] = [initial[id(own)] for own in part.weights]
+            networks.append(keras_network(part, given, shape))
+    if not networks:
+        raise ValueError("none of the model's outputs has one logit per class. Give it with its classification head")
+    members = [own.logits(given.inputs if given.batch.fields else given.inputs.reshape(-1, *shape)) for own in networks]
+    return networks[outputs.member_with_logits(members, given.batch.labels, given.classes)]
 
 
 def _keras_of(model: Any) -> Any:

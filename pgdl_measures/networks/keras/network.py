@@ -36,7 +36,7 @@ from pgdl_measures.networks.keras.plain import Plain, plain_from
 from pgdl_measures.networks.keras.recording import OwnCode, Recorder, leaves_of
 from pgdl_measures.networks.keras.tokens import intake_of
 from pgdl_measures.networks.keras.tracing import OfModel
-from pgdl_measures.networks.layers import Layer
+from pgdl_measures.networks.layers import Layer, activations_by_hand
 
 _NO_SCALINGS = ("Activation", "ReLU", "Dropout", "Flatten", "GlobalAveragePooling2D")  # which need no trial
 _REARRANGING = ("permute", "transpose", "reshape", "lambda", "moveaxis", "swapaxes", "expanddims")
@@ -114,13 +114,28 @@ class KerasNetwork(Network):
         if "groups" not in self._known:
             calls = self.steps()
             readers = Counter(source for step in calls for source in step.sources)
-            ending_at: dict[int, list[int]] = {}
-            for index, step in enumerate(calls):
+            ending_at = {own[-1] + 1: own for own in self._activations()}
+            taken = {index for own in ending_at.values() for index in own}
+            for index, step in (own for own in enumerate(calls) if own[0] not in taken):
                 group = ending_at.get(step.sources[0], []) if readers[step.sources[0]] == 1 else []
-                joins = group and self._is_a_part(step, calls[group[0]])
+                joins = group and group[0] not in taken and self._is_a_part(step, calls[group[0]])
                 ending_at[index + 1] = [*(ending_at.pop(step.sources[0]) if joins else ()), index]
             self._known["groups"] = sorted(ending_at.values())
         return self._known["groups"]
+
+    def _activations(self) -> list[list[int]]:
+        """The steps of each that is written by hand."""
+
+        def is_entrywise(position: int) -> bool:
+            step = self.steps()[position - 1]
+            if getattr(step.layer, "weights", None) or hasattr(step.layer, "strides"):
+                return False
+            return len({self._traced().shapes[own] for own in (position, *step.sources)}) == 1
+
+        found = activations_by_hand(
+            self._by_step(), is_entrywise, lambda at: folding.is_a_factor(self._scaling(self.steps()[at - 1]))
+        )
+        return [[position - 1 for position in own] for own in found]
 
     def _is_a_part(self, step: Step, before: Step) -> bool:
         axis = channel_axis(before.layer) if outputs_of(before.layer) else None
@@ -178,7 +193,8 @@ class KerasNetwork(Network):
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
         self._require_scalings_in_layers()
         with self._holding(keras_weights.initial_weights(self.model)) if initial else contextlib.nullcontext():
-            pieces = [[self._piece(self.steps()[at]) for at in group] for group in self._groups()]
+            calls, whole = self.steps(), self._activations()
+            pieces = [[None if own in whole else self._piece(calls[at]) for at in own] for own in self._groups()]
         maps = folding.affine_maps(self.layers, pieces, fold)
         require_linear([affine for affine in maps if affine.layer is not None])
         return maps

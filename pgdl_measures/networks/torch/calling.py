@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import itertools
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -125,6 +126,8 @@ def _candidates(outputs: Any) -> list[torch.Tensor]:
         return [outputs.logits]
     if isinstance(outputs, Mapping) and len(outputs) == 1:
         return _candidates(next(iter(outputs.values())))
+    if type(outputs) in (dict, OrderedDict) and outputs:  # Hugging Face's own kind would have named any logits
+        outputs = list(outputs.values())
     if isinstance(outputs, tuple | list) and outputs:
         return list(tensors_in(outputs)) or _candidates(outputs[0])
     if not isinstance(outputs, torch.Tensor):

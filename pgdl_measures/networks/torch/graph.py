@@ -8,8 +8,8 @@ import torch
 
 from pgdl_measures.data.layouts import FIRST, LAST
 from pgdl_measures.networks.base import Reading, Unsupported
-from pgdl_measures.networks.folding import Piece, end_of_preprocessing, is_a_part
-from pgdl_measures.networks.layers import Layer, in_order
+from pgdl_measures.networks.folding import Piece, end_of_preprocessing, is_a_factor, is_a_part
+from pgdl_measures.networks.layers import Layer, activations_by_hand, in_order
 from pgdl_measures.networks.torch.kernels import (
     channel_axis,
     is_convolution,
@@ -76,8 +76,12 @@ class LayerGraph:
         self._gains: set[Call] = set()
         self._scalings = {call: self._scaling(node, call) for node in self.nodes for call in node.calls}
         self._join_steps_by_hand()
+        self._join_activations()
+        self.layers = self._layers()
+
+    def _layers(self) -> list[Layer]:
         positions = {node: position for position, node in enumerate(self.nodes)}
-        self.layers = [
+        return [
             Layer(tuple(map(positions.__getitem__, node.parents)), any(map(kernels_of, node.calls)), _has_window(node))
             for node in self.nodes[1:]
         ]
@@ -129,6 +133,20 @@ class LayerGraph:
                 if is_a_part(self._scalings[node.call], self._scalings[before.call], axis):
                     node.name, node.call, node.parents = before.name, before.call, before.parents
                     node.calls = before.calls + node.calls
+        self._reorder()
+
+    def _join_activations(self) -> None:
+        nodes, scalings = self.nodes, self._scalings
+        for group in activations_by_hand(
+            self._layers(), lambda at: _is_entrywise(nodes[at]), lambda at: is_a_factor(scalings[nodes[at].call])
+        ):
+            last = nodes[group[-1]]
+            last.parents, last.calls = nodes[group[0]].parents, [call for at in group for call in nodes[at].calls]
+            scalings.update(dict.fromkeys(last.calls))
+        self._reorder()
+
+    def _reorder(self) -> None:
+        for node in self.nodes[1:]:
             node.depth = 1 + max(parent.depth for parent in node.parents)
         self.nodes = in_order(self.nodes[-1], _describe)
 
@@ -225,6 +243,11 @@ def _channel_axis(call: Call) -> int | None:
 def _has_window(node: Node) -> bool:
     is_global = node.name.startswith("adaptive") and set(node.shape[2:]) == {1}
     return is_convolution(node.call) or ("pool" in node.name and not is_global)
+
+
+def _is_entrywise(node: Node) -> bool:
+    has_weights = any(kernels_of(call) or any(own.origins for own in call.constants) for call in node.calls)
+    return not (has_weights or _has_window(node)) and all(own.shape == node.shape for own in node.parents)
 
 
 def _flattened(node: Node) -> tuple[int, ...]:
