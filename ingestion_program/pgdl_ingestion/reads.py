@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import functools
 import hashlib
 import io
 import os
@@ -27,6 +28,8 @@ WATCH, IGNORE = "watch", "ignore"
 _STANDARD = tuple(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "platstdlib"))
 _LIBRARIES = (*_STANDARD, *site.getsitepackages(), site.getusersitepackages(), str(Path(__file__).parent), "<frozen")
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[a-z]\w{0,11}")
+_ENDING = re.compile(r"((?<![%\w])[\w-]+)?\.[a-z]\w{0,11}$")
+_LONGEST_PATH, _MOST_PARTS = 1000, 3
 _EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
 _OF_THE_SYSTEM = ("/dev/", "/proc/", "/sys/")
 
@@ -45,6 +48,22 @@ def state_of(name: str, variables: Mapping[str, str] = os.environ) -> str | None
     except (KeyError, OSError, ValueError):
         return None
     return hashlib.sha256(ascii(content).encode()).hexdigest()
+
+
+@functools.lru_cache(maxsize=1)
+def _files_named_by(texts: frozenset[str]) -> list[str]:
+    """Whole, or in parts: those that end as one text does, in the folders that others lead to."""
+    parts = {own.strip("/") for text in texts for own in (text, os.path.dirname(text)) if len(text) < _LONGEST_PATH}
+    endings = tuple(found.group() for found in map(_ENDING.search, texts) if found)
+    folders = dict.fromkeys([".", "/", os.path.expanduser("~")] if endings else [])
+    for _ in range(_MOST_PARTS):
+        paths = (os.path.normpath(os.path.join(own, os.path.expanduser(part))) for own in folders for part in parts)
+        folders.update(dict.fromkeys(list(filter(os.path.isdir, paths))))
+    files = list(filter(os.path.isfile, texts))
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            files += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(endings)]
+    return files
 
 
 class Reads:
@@ -101,13 +120,13 @@ class Reads:
 
     def record(self) -> dict[str, str | None] | None:
         """All since the worker started, as a module may keep what it read. None beyond the limit."""
-        held = [
-            own for module in self._sources.values() for own in vars(module).values() if isinstance(own, (str, Path))
-        ]
+        pairs = (pair for module in self._sources.values() for pair in vars(module).items())
+        held = [own for name, own in pairs if isinstance(own, (str, Path)) and name != "__cached__"]
         held += [self._variables.get(name[1:], "") for name in self._found if name.startswith("$")]
         # One that is absent may appear. But a value that is no file may be a secret, and is not kept.
-        for text in [*filter(os.path.isfile, [*self.spelled, *held]), *filter(_FILE_NAME.fullmatch, self.spelled)]:
-            self._note(str(text))
+        texts = frozenset(map(str, [*self.spelled, *held]))
+        for text in [*_files_named_by(texts), *filter(_FILE_NAME.fullmatch, self.spelled)]:
+            self._note(text)
         return self._found if len(self._found) <= MAX_READS else None
 
     def _note_event(self, event: str, arguments: tuple[Any, ...]) -> None:

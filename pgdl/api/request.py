@@ -6,7 +6,7 @@ import contextlib
 import math
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -125,7 +125,8 @@ class Request:
         """For work that scores nothing, so that a task needs no gaps."""
         if self.table is None:
             return [task.study for task in input_tasks(optional_path(self.data), several(self.tasks))]
-        return [task.study for task in self.scored([measure])]
+        without_design = replace(self, hyperparameters=self.hyperparameters or (), bins=None)
+        return [task.study for task in without_design.scored([measure])]
 
     @contextlib.contextmanager
     def folder(self) -> Iterator[Path]:

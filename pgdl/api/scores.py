@@ -108,7 +108,7 @@ def score(
     aligned = align({model_name(model): value for model, value in values.items()}, reference, "values")
     if record and aligned is not None:
         record_attempt(reference, "values", None, {}, aligned)
-    for caution in filter(None, [reference.caveat, *(doubt.in_python for doubt in reference.doubts)]):
+    for caution in filter(None, [reference.caveat, *reference.doubts]):
         warnings.warn(caution, stacklevel=2)
     return reference.score(aligned) or 0.0
 
@@ -154,7 +154,7 @@ def compare(
 
 
 def rows_of(evaluation: Evaluation) -> pd.DataFrame:
-    """Raises for what failed, and warns of what was skipped or guessed."""
+    """Raises for what failed, and warns of what was skipped or is in doubt."""
     from pgdl_scoring.tables import comparison_frame
 
     caveats = filter(None, (comparison.reference.caveat for comparison in evaluation.comparisons))
@@ -163,7 +163,7 @@ def rows_of(evaluation: Evaluation) -> pd.DataFrame:
     if evaluation.unscored or not evaluation.comparisons:
         failed = [f"{name} failed on {task}; the causes are printed above." for name, task in evaluation.unscored]
         raise InputError(" ".join(failed or evaluation.reasons))
-    for reason in [*evaluation.reasons, *(doubt.in_python for doubt in doubts(evaluation.comparisons))]:
+    for reason in [*evaluation.reasons, *doubts(evaluation.comparisons)]:
         warnings.warn(reason, stacklevel=3)
     frame = comparison_frame(evaluation.comparisons)
     frame.attrs["notes"] = [*notes, *remarks(evaluation.comparisons)]

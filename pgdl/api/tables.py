@@ -49,7 +49,7 @@ def compare_table(
 ) -> pd.DataFrame:
     """Score measures on a table of your own runs.
 
-    It prints what each column was taken as, and warns if it had to guess the hyperparameters.
+    It prints what each column was taken as, and stops if the hyperparameters are in doubt.
 
     Parameters
     ----------

@@ -15,7 +15,7 @@ from pgdl.submissions.catalogue import ESTIMATE
 from pgdl_scoring import verdicts
 from pgdl_scoring.assessment import Assessment, TaskComparison
 from pgdl_scoring.formatting import number, points, probability, span
-from pgdl_scoring.reference import OFFICIAL, Doubt, in_the_mean
+from pgdl_scoring.reference import OFFICIAL, in_the_mean
 
 WIDTH = 100
 _NARROWEST_NAME = 12  # tabulate gives the header "submission" this much
@@ -64,20 +64,15 @@ def describe_evaluation(evaluation: Evaluation, leave_out: Sequence[str] = (), r
         *evaluation.reasons,
         *(verdicts.remarks(evaluation.comparisons) if remarks else ()),
         *cautions(evaluation),
+        *(f"warning: {doubt}" for doubt in verdicts.doubts(evaluation.comparisons)),
     ]
-    doubts = map(describe_doubt, verdicts.doubts(evaluation.comparisons))
     body = _fitted_table(headers, [[row.get(header, "") for header in headers] for row in rows])
-    return "\n".join(["", *map(wrapped, answers), "", body, "", *map(wrapped, notes), *doubts])
+    return "\n".join(["", *map(wrapped, answers), "", body, "", *map(wrapped, notes)])
 
 
 def print_notes(evaluation: Evaluation) -> None:
     for note in evaluation.notes:
         print(wrapped(note))
-
-
-def describe_doubt(doubt: Doubt) -> str:
-    """Its line stays whole, to be pasted."""
-    return f"{wrapped(f'warning: {doubt.text}')}\n  {doubt.line}".rstrip()
 
 
 def cautions(evaluation: Evaluation) -> list[str]:

@@ -5,11 +5,10 @@ import shlex
 from pathlib import Path
 
 from pgdl.cli.arguments import add_table_options, add_test_size, path, table_choices
-from pgdl.cli.console import describe_doubt, wrapped
+from pgdl.cli.console import wrapped
 from pgdl.in_process import start_tensorflow
 from pgdl.resources import LOCAL_DATA
 from pgdl_ingestion.worker.loader_backend import forgetting_imports
-from pgdl_scoring.reference import Doubt
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,12 +22,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scale", choices=("unit", "standardised", "raw"), help=text)
     text = "of class folders: natural has A2 before A10, text after it (default: as the checkpoints show)"
     parser.add_argument("--class-order", choices=("natural", "text"), help=text)
+    text = "even if it overlaps the training set, is scaled otherwise, or is easier"
+    parser.add_argument("--trust-test", action="store_true", help=text)
     add_table_options(parser, ("checkpoint", "initial_checkpoint", "train_acc", "test_acc"))
     add_test_size(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    from pgdl.tasks.importing.ground_truth import doubts_about_examples
     from pgdl.tasks.importing.own_examples import is_npz, read_examples
     from pgdl.tasks.importing.plan import read_plan, require_task_name
 
@@ -37,9 +37,8 @@ def run(options: argparse.Namespace) -> int:
     require_task_name(name)
     plan = read_plan(options.table, table_choices(options), has_test_set=options.test is not None)
     train, test, scale = read_examples(options.train, options.test, options.scale, options.class_order)
-    doubts = [*plan.doubts, *map(Doubt, doubts_about_examples(train, test) if test else [])]
     scaled = f"Inputs run from {train.inputs.min():.3g} to {train.inputs.max():.3g} (--scale {scale})."
-    print("\n".join([*map(wrapped, [*plan.notes, scaled]), *map(describe_doubt, doubts)]), flush=True)
+    print("\n".join(map(wrapped, [*plan.notes, scaled])), flush=True)
 
     start_tensorflow()
     from pgdl.tasks.importing.build import Import, import_task
@@ -47,11 +46,10 @@ def run(options: argparse.Namespace) -> int:
 
     with forgetting_imports():
         reader = choose_reader([run.checkpoint for run in plan.runs], options.model, images=not is_npz(options.train))
-        reference, warnings = import_task(Import(plan, train, test, reader, doubts), name, data)
+        reference, warnings = import_task(Import(plan, train, test, reader, options.trust_test), name, data)
     gaps = reference.gaps
     lines = [f"{name}: {len(gaps)} models, with gaps from {gaps.min():.3f} to {gaps.max():.3f}.", reference.caveat]
-    print("\n".join(wrapped(line) for line in [*lines, *(f"warning: {text}" for text in warnings)] if line))
-    for doubt in reference.doubts[len(doubts) :]:
-        print(describe_doubt(doubt))
+    lines += [f"warning: {text}" for text in (*warnings, *reference.doubts)]
+    print("\n".join(wrapped(line) for line in lines if line))
     print(f"To compare measures on it:\n  {shlex.join(['pgdl', 'compare', '--data', str(data), '--task', name])}")
     return 0

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pgdl.cli.arguments import add_scoring_options, add_study_options, add_submission, request_of, seeds
-from pgdl.cli.console import caveats, describe_doubt, print_notes, score_with_spread, table
+from pgdl.cli.console import caveats, print_notes, score_with_spread, table, wrapped
 from pgdl.studies.sweeping import Cell, distinct_values, plan, ranked, sweep
 from pgdl.submissions.settings import describe_settings, setting_text, variant_name
 from pgdl.submissions.staging import stage
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> int:
     spread = ", as the mean +- the standard deviation across seeds" * bool(options.seeds)
     print(f"\nScores are times 100{spread}.{caveats(evaluation)}")
     for doubt in doubts(evaluation.comparisons):
-        print(describe_doubt(doubt))
+        print(wrapped(f"warning: {doubt}"))
     if finished:
         print(f"This sweep counts as {max(distinct_values(cells, name) for name in names)} tries on each task.")
         _print_luck(finished[0], names)

@@ -2,10 +2,14 @@
 
 import contextlib
 import gc
+import math
+import signal
 import sys
 import time
-from collections.abc import Callable, Hashable, Sequence
+import traceback
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any
 
 from pgdl.resources import MEASURES_PACKAGE
@@ -25,8 +29,25 @@ from pgdl_measures.networks.base import Unsupported
 from pgdl_measures.runs.checks import check_run
 
 
+class _TimedOut(BaseException):
+    """No `except Exception` of the user's catches it."""
+
+
+@contextlib.contextmanager
+def _limited(seconds: float) -> Iterator[None]:
+    def stop(_: int, frame: Any) -> None:
+        where = "".join(traceback.format_stack(frame, 3))
+        raise _TimedOut(Outcome(Status.EXCEEDED, None, seconds, "", f"stopped after {seconds:g} s", where))
+
+    with contextlib.ExitStack() as stack:
+        if math.isfinite(seconds):
+            stack.callback(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, stop))
+            stack.callback(signal.setitimer, signal.ITIMER_REAL, *signal.setitimer(signal.ITIMER_REAL, seconds))
+        yield
+
+
 class ThisProcess:
-    """Nothing is cached or timed out, and an error is raised as it is, for the user's debugger."""
+    """Nothing is cached, and an error is raised as it is, for the user's debugger."""
 
     def __init__(self, measures: Sequence[Measure]) -> None:
         self._measures, self._imports = {own.name: own for own in measures}, contextlib.ExitStack()
@@ -49,6 +70,9 @@ class ThisProcess:
         except Diverged as error:
             status = Status.FAILED if job.loader.is_task else Status.DIVERGED
             future.set_result(dict.fromkeys(job.calls, Outcome(status, message=str(error))))
+        except _TimedOut as error:  # while it was loading
+            status = Status.EXCEEDED if job.loader.is_task else Status.NOT_LOADED
+            future.set_result(dict.fromkeys(job.calls, replace(error.args[0], status=status)))
         except Exception as error:
             error.add_note(f"In {', '.join(job.calls)}, on {job.study}/{job.model}.")
             raise
@@ -64,7 +88,8 @@ class ThisProcess:
         kept = unfinished.setdefault(function, {})
         if finished := {name: own for name, own in kept.get(files, run).outcomes.items() if own.value is not None}:
             last = next(reversed(finished))
-            again = self.submit(Job(study.name, study.loader, last, study.rows[last], {run.name: Call(0)}, 0)).result()
+            job = Job(study.name, study.loader, last, study.rows[last], {run.name: Call(math.inf)}, math.inf)
+            again = self.submit(job).result()
             if again[run.name].value == finished[last].value:
                 run.outcomes.update(finished)
                 print(f"{run.name}: going on after the {len(finished)} models that were finished.", file=sys.stderr)
@@ -76,22 +101,25 @@ class ThisProcess:
             self._imports.enter_context(forgetting_imports() if loader.file else contextlib.nullcontext())
             backend = load_backend(_framework_of(first)) if loader.is_task else None
             self._loader, self._load_row = loader, open_loader(backend, *loader[:3])
-        model, data, _ = self._load_row(job.row)
+        with _limited(job.load_limit):
+            model, data, _ = self._load_row(job.row)
         pair, outcomes, warning = ModelAndData(model, data), {}, ""
         if not loader.is_task:
             are_built_in = bool(built_in_name(first))
             reads_all = are_built_in and reads_examples(list(self._measures.values()))
             *_, opened, warning = check_run(model, data, job.train_accuracy, are_built_in, reads_all, self)
             pair = ModelAndData(model, data, opened=opened)
-        for label in job.calls:
+        for label, call in job.calls.items():
             started, pair.cautions = time.monotonic(), {}
             try:
-                with own_warnings(MEASURES_PACKAGE) as own:
+                with own_warnings(MEASURES_PACKAGE) as own, _limited(call.limit):
                     value = _value(pair, self._measures[label])
                 message = " ".join([warning, *own, *pair.cautions]).strip()
                 outcomes[label] = Outcome(Status.DONE, value, time.monotonic() - started, "this process", message)
             except Unsupported as reason:
                 outcomes[label] = Outcome(Status.SKIPPED, message=str(reason))
+            except _TimedOut as error:
+                outcomes[label] = error.args[0]
         return outcomes
 
 

@@ -1,6 +1,6 @@
 """Tells hyperparameters from ids, seeds and logged results: by a tracker's prefix, else by the grid that they form.
 
-Where neither settles it, words in the names decide, and the choice is marked as a guess.
+Where neither settles it, words in the names give a guess, which the user must confirm.
 """
 
 import math
@@ -27,6 +27,7 @@ _NOT_HYPERPARAMETERS = {
     "is a path": "path|file(name)?|dir|folder|uri|url|checkpoint|ckpt",
     "is a time": "date|time|timestamp|created|updated|started|finished|runtime|duration|elapsed|seconds|minutes|hours",
 }
+_NUMBERING = "id|idx|index|run|job"  # in a grid, such a column may number the repeats
 _LOGGED = (
     "loss|acc|accuracy|err|error|gap|score|f1|auc|ece|nll|top[15]|best|final|val|valid|flops|^epoch$|^(global_)?step$|"
     "(n|num)_param(eter)?s"
@@ -84,7 +85,7 @@ def choose_hyperparameters(columns: Columns, declared: Collection[str]) -> Choic
         guessed = []
     elif not declared and grid and not _is_grid(grid, seeds):
         guessed += kept
-    guessed += [name for name in kept if guesses.get(name) in (SEED, NAMES_A_RUN)]  # it may number the repeats
+    guessed += [name for name in kept if name in guesses and _has_word(name, _NUMBERING)]
     return Choice([name for name in columns if name in kept], reasons, guessed)
 
 

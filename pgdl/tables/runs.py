@@ -4,6 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from pgdl.tables.numbers import Numbers, is_missing
 from pgdl.tables.selection import Selection
 from pgdl.tables.sheet import Sheet, read_sheet, sheet_of
 from pgdl.tables.trackers import declared_settings, with_dicts_opened
+from pgdl_ingestion.files import InputError
 from pgdl_scoring.files import list_names
-from pgdl_scoring.reference import MAX_MODELS, Doubt
+from pgdl_scoring.reference import MAX_MODELS
 
 MEASURE, HYPERPARAMETER = "a measure", "a hyperparameter"
 
@@ -44,7 +46,7 @@ class Runs:
         if not sheet.lines:
             raise sheet.fault("has a header and no runs. Give one row per run")
         self._selection = Selection(sheet).choose(choices)
-        self._notes, self.doubts = self._selection.notes, list[Doubt]()
+        self._notes = self._selection.notes
         if not self.kept:
             raise sheet.fault(" ".join(["has no finished run to use.", *self._notes, "Choose rows with --where"]))
         self.sheet, self.choices, self.numbers = sheet, choices, Numbers(sheet.emptied_but(self.kept))
@@ -112,8 +114,7 @@ class Runs:
             self._taken = {name: role for name, role in self._taken.items() if name not in reasons}
         else:
             columns = {name: self.settings(name) for name in self.sheet.columns if name not in self._taken}
-            choice = choose_hyperparameters(columns, declared_settings(self.sheet.columns))
-            self.doubts += [self._doubt(choice)] if choice.guessed else []
+            choice = self._choose(columns)
             self._taken |= dict.fromkeys(choice.names, HYPERPARAMETER)
             reasons = choice.reasons
         by_reason = defaultdict(list)
@@ -131,7 +132,20 @@ class Runs:
                 )
         return chosen
 
-    def _doubt(self, choice: Choice) -> Doubt:
+    def _choose(self, columns: Mapping[str, list[Any]]) -> Choice:
+        """A part of a table may be no grid where the whole is one."""
+        declared = declared_settings(self.sheet.columns)
+        choice = choose_hyperparameters(columns, declared)
+        if not choice.guessed or len({*choice.names, *choice.guessed}) < 3:  # then the score is Kendall's tau anyway
+            return choice
+        whole = Runs(self.sheet, replace(self.choices, where=()))
+        names, reasons, guessed = choose_hyperparameters({name: whole.settings(name) for name in columns}, declared)
+        if guessed:
+            raise self._unsettled(choice)
+        reasons |= {name: CONSTANT for name in names if len(set(columns[name])) == 1}
+        return Choice([name for name in names if name not in reasons], reasons, [])
+
+    def _unsettled(self, choice: Choice) -> InputError:
         """Settings mostly stand together before the results, so the line to paste offers those."""
         order = list(self.sheet.columns)
         first_result = min((order.index(name) for name, role in self._taken.items() if "_acc" in role), default=0)
@@ -143,16 +157,12 @@ class Runs:
                 for name in between
                 if name in (*choice.names, *choice.guessed) and choice.reasons.get(name) != NAMES_A_RUN
             ]
-        left_out = [name for name in choice.guessed if name not in choice.names]
-        text = (
-            f"{self.sheet.source} does not settle which columns are hyperparameters, so pgdl guessed from their names, "
-            f"and a wrong guess changes the score. It took {', '.join(choice.names) or 'none'}"
-            f"{f', and left out {list_names(left_out)}' if left_out else ''}. "
-            "Check this line, and add it to the command that reads the table:"
+        names = [re.sub(r"^-|,", "?", name) for name in likely]  # as patterns, where the flag would misread them
+        return InputError(
+            f"{self.sheet.source}: does not settle which columns are hyperparameters, and the score depends on that. "
+            f"In doubt: {list_names(choice.guessed)}. Check this line, and add it to the command "
+            f"(in Python, hyperparameters={names}):\n  --hyperparameters {shlex.quote(','.join(names))}"
         )
-        # As patterns, where the flag would misread them.
-        names = ",".join(re.sub(r"^-|,", "?", name) for name in likely)
-        return Doubt(text, f"--hyperparameters {shlex.quote(names)}")
 
     def bins(self) -> dict[str, int]:
         return {(matching(self.sheet.columns, "", name) or [name])[0]: n for name, n in self.choices.bins.items()}

@@ -15,7 +15,7 @@ from pgdl.tables.sheet import Sheet
 from pgdl_scoring.assessment import Entry
 from pgdl_scoring.design import arrange
 from pgdl_scoring.files import ScoringError
-from pgdl_scoring.reference import MAX_MODELS, Doubt, Reference, with_design
+from pgdl_scoring.reference import MAX_MODELS, Reference, with_design
 
 MAX_VALUES = 200 * MAX_MODELS
 
@@ -91,9 +91,8 @@ def read_study(
     order = np.lexsort([own[runs.kept] for own in reversed([gaps, *values.values()])])
     runs.kept[:] = [runs.kept[place] for place in order]
     hyperparameters, kept = runs.hyperparameters(), runs.kept
-    if np.mean(gaps[kept] < 0) > 0.5:
-        text = "most runs have a higher test accuracy than training accuracy. Check that the two are not swapped."
-        runs.doubts.append(Doubt(f"In {sheet.source}, {text}"))
+    text = "most runs have a higher test accuracy than training accuracy. Check that the two are not swapped."
+    doubts = (f"In {sheet.source}, {text}",) if np.mean(gaps[kept] < 0) > 0.5 else ()
     try:
         design = arrange(hyperparameters, len(kept), runs.bins())
         reference = TableReference(
@@ -108,7 +107,7 @@ def read_study(
             given_settings=hyperparameters,
         )
         entries = [Entry(name, own[kept]) for name, own in values.items()]
-        return replace(with_design(reference, design), notes=tuple(runs.notes()), doubts=tuple(runs.doubts)), entries
+        return replace(with_design(reference, design), notes=tuple(runs.notes()), doubts=doubts), entries
     except ScoringError as error:
         raise sheet.fault(str(error)) from None
 

@@ -13,7 +13,7 @@ from .files import ScoringError, list_names
 from .predictions import find_predictions, read_predictions
 from .reference import Reference, find_references, read_reference
 from .run_record import RunRecord, read_run_record
-from .score_files import write_scores
+from .score_files import require_own, write_scores
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -35,6 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     reference, predictions, output = options.folders
     try:
+        require_own(output / "detailed_results.html", "<title>PGDL report")
         record = read_run_record(predictions)
         tasks = _read_tasks(reference, record or predictions, options.task, options.test_size)
         scores = {reference.task: reference.score(values) for reference, values in tasks}

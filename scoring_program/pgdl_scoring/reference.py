@@ -4,13 +4,12 @@ import hashlib
 import itertools
 import json
 import math
-import shlex
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -40,21 +39,6 @@ Scorer = MutualInformation | Kendall | SampledKendall
 _OfATask = TypeVar("_OfATask", bound=Any)
 
 
-class Doubt(NamedTuple):
-    """A guess that was made in reading a study, or a sign that its gaps are wrong."""
-
-    text: str
-    line: str = ""  # to paste into the command, which settles it
-
-    @property
-    def in_python(self) -> str:
-        flag, *value = shlex.split(self.line) or [""]
-        names = [name for name in "".join(value).split(",") if name]
-        return f"{self.text} {self.line}".rstrip() + f", or in Python hyperparameters={names}" * (
-            flag == "--hyperparameters"
-        )
-
-
 @dataclass(frozen=True, eq=False)
 class Reference:
     task: str
@@ -69,7 +53,7 @@ class Reference:
     caveat: str = ""  # why the statistic is not the official one
     positions: np.ndarray | None = None  # each model's place along each hyperparameter; `codes` if None
     notes: tuple[str, ...] = ()  # on how it was read
-    doubts: tuple[Doubt, ...] = ()
+    doubts: tuple[str, ...] = ()  # signs that its gaps are wrong
     unbinned: Settings | None = None  # where `codes` has bins
 
     @cached_property
@@ -254,10 +238,10 @@ def _columns(hparams: dict[str, dict[str, Any]]) -> dict[str, list[Any]]:
     }
 
 
-def _read_design(path: Path) -> tuple[dict[str, int], tuple[Doubt, ...]]:
+def _read_design(path: Path) -> tuple[dict[str, int], tuple[str, ...]]:
     try:
         design = json.loads(path.read_bytes())
-        return dict(design["bins"]), tuple(Doubt(*doubt) for doubt in design.get("doubts", ()))
+        return dict(design["bins"]), tuple(" ".join(parts).strip() for parts in design.get("doubts", ()))
     except (ValueError, KeyError, TypeError):
         raise ScoringError(f"{path.name} beside it is damaged. Import the task again") from None
 

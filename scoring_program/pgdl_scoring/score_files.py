@@ -46,9 +46,17 @@ def write_scores(
     text = "\n".join([*lines, f"{DURATION_KEY}: {duration}"]) + "\n"
     page = f'<!doctype html>\n<meta charset="utf-8">\n<title>Scores</title>\n<pre>{html.escape(text)}</pre>\n'
     contents = (text, json.dumps({**numbers, DURATION_KEY: duration}, indent=1) + "\n", page)
+    for name in SCORE_FILES:
+        require_own(folder / name, AVERAGE_KEY)
     for name, content in zip(SCORE_FILES, contents, strict=True):
         write_text(folder / name, content)
     return text
+
+
+def require_own(path: Path, mark: str) -> None:
+    """Every file of ours under that name has the `mark`."""
+    if path.is_file() and (content := path.read_bytes()) and mark.encode() not in content:
+        raise ScoringError(f"{path}: pgdl did not write this file. Move it away, or give another folder.")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .assessment import Assessment, TaskComparison
 from .formatting import probability
 from .luck import NO_LUCK, SIGNIFICANCE, best_of
-from .reference import FITTED_ACCURACY, KENDALL, OFFICIAL, Doubt, in_the_mean
+from .reference import FITTED_ACCURACY, KENDALL, OFFICIAL, in_the_mean
 from .score_files import average_score
 
 _VERDICTS = ("better", "worse", "cannot tell", "backwards")
@@ -132,7 +132,7 @@ def describe(standing: Standing) -> str:
     return " ".join(sentences).rstrip()
 
 
-def doubts(comparisons: Sequence[TaskComparison]) -> list[Doubt]:
+def doubts(comparisons: Sequence[TaskComparison]) -> list[str]:
     return [doubt for comparison in comparisons for doubt in comparison.reference.doubts]
 
 

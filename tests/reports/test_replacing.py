@@ -1,5 +1,6 @@
 """pgdl replaces only its own files, and a comparison's all or none."""
 
+import json
 import zipfile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 
 import pgdl as api
 from pgdl.papers import figures
+from pgdl_scoring.cli import main as score_main
 from tests.support import ROOT, TINY_VALUES, with_numpy_workers, write_submission
 
 
@@ -86,6 +88,18 @@ def test_predictions_do_not_go_into_a_folder_of_the_users(data, probe, pgdl):
     assert (
         contents(probe.folder) == before and pd.read_json("probe_2/tiny.predict", typ="series").to_dict() == TINY_VALUES
     )
+
+
+@pytest.mark.parametrize("name", ["scores.json", "detailed_results.html"])
+def test_the_kits_scorer_replaces_only_its_own_files(data, name, capsys):
+    Path("predictions").mkdir()
+    Path("predictions/tiny.predict").write_text(json.dumps(TINY_VALUES))
+    command = [str(data / "reference_data"), "predictions", "paper"]
+    assert (score_main(command), score_main(command)) == (0, 0)
+    Path("paper", name).write_text("mine")
+    before = contents("paper")
+    assert score_main(command) == 1 and contents("paper") == before
+    assert f"{name}: pgdl did not write this file" in capsys.readouterr().err
 
 
 def test_a_zip_or_a_picture_replaces_only_an_earlier_one(pgdl, data):

@@ -71,6 +71,9 @@ def test_task_2_as_a_table(shared):
     assert np.sum(np.abs(100 * scores - 37.44) >= 8) <= 1  # of 1,431
 
 
+SEARCHED = ["lr", "weight_decay", "dropout", "width"]
+
+
 def random_search(seed=0, runs=120):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame({"lr": 10 ** rng.uniform(-4, -1, runs), "weight_decay": 10 ** rng.uniform(-6, -2, runs)})
@@ -82,7 +85,7 @@ def random_search(seed=0, runs=120):
 
 
 def test_in_a_random_search_a_good_measure_clears_and_noise_does_not():
-    reference, values = study(random_search())
+    reference, values = study(random_search(), hyperparameters=SEARCHED)
     assert "bins that hold equally many runs (lr into 3, weight_decay into 3, dropout into 3)" in reference.caveat
     assert np.bincount(reference.codes[:, 0]).tolist() == [40, 40, 40]
     luck, rng = Luck(reference), np.random.default_rng(1)
@@ -98,7 +101,7 @@ def test_in_a_random_search_a_good_measure_clears_and_noise_does_not():
 
 
 def test_the_user_chooses_the_bins():
-    reference, _ = study(random_search(), bins={"*": 2, "LR": 5, "dropout": 0})
+    reference, _ = study(random_search(), hyperparameters=SEARCHED, bins={"*": 2, "LR": 5, "dropout": 0})
     assert [len(values) for values in reference.hyperparameters.values()] == [5, 2, 120, 3]
 
 

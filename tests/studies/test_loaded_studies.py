@@ -247,6 +247,23 @@ def test_a_loader_that_hangs_is_shown_and_stopped(pgdl, study, flags, words):
     assert "Left out 2.txt" in result.text and len(values()) == 7
 
 
+def test_a_timeout_stops_a_loader_or_a_measure_that_is_a_function(study, capsys):
+    def load(run):
+        while run["number"] == 2:
+            pass
+        return (lambda batch: batch), (np.eye(2), np.arange(2))
+
+    def hangs(model, data):
+        while True:
+            pass
+
+    given = {"table": "runs.csv", "load": load, "where": "number<6", "hyperparameters": ["lr"]}
+    assert api.values(["train_error"], timeout=1, **given).train_error.isna().tolist() == [n == 2 for n in range(6)]
+    assert re.search(r"stopped after 1 s(.|\n)*in load", capsys.readouterr().err)
+    with pytest.raises(ValueError, match="hangs failed"):
+        api.values([hangs], timeout=0.05, **given)
+
+
 def test_try_and_sweep_take_a_table(pgdl, study):
     table = (*COMPARE[1:5], "--where", "width=8", "--hyperparameters", "lr,optimizer")
     result = pgdl("try", "train_error", *table)

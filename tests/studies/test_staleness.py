@@ -166,6 +166,8 @@ def test_what_a_submission_reads_outside_its_folder(data, tmp_path, monkeypatch)
             print("a log of its own", file=open("log.txt", "a"))
             with h5py.File("in_c.h5") as file:
                 parts = [file["x"][()], AT_IMPORT, once(), outside.value(), len(glob.glob("folder/*"))]
+            with h5py.File(f"{os.environ['PRIORS']}/v2/prior_{int(parts[0] > 9)}.hdf5") as file:
+                parts.append(file["x"][()])
             return sum(parts) + installed.VALUE + os.path.exists("later.json") + ("SECRET" in os.environ)
     """
     entry = write_submission(tmp_path / "entry", source)
@@ -173,20 +175,24 @@ def test_what_a_submission_reads_outside_its_folder(data, tmp_path, monkeypatch)
     write_submission(Path("site-packages"), "", installed="VALUE = 0")
     Path("folder").mkdir()
 
-    def write_h5(value):
-        with h5py.File("in_c.h5", "w") as file:
+    (prior := tmp_path / "priors/v2/prior_0.hdf5").parent.mkdir(parents=True)
+    monkeypatch.setenv("PRIORS", str(prior.parents[1]))
+
+    def write_h5(value, path="in_c.h5"):
+        with h5py.File(path, "w") as file:
             file["x"] = value
 
     def run():
         text = ingest(data, tmp_path / "out", entry).text
         return {*read(tmp_path / "out/tiny.predict").values()}, re.search(r"(\d+) cached", text)[1]
 
-    write_h5(0), np.save("once", 0), Path("at_import").write_text("0")
+    write_h5(0), write_h5(0, prior), np.save("once", 0), Path("at_import").write_text("0")
     assert (run(), run()) == (({0}, "0"), ({0}, "8"))
     changes = [
         lambda: Path("at_import").write_text("1"),
         lambda: np.save("once", 1),
         lambda: write_h5(1),
+        lambda: write_h5(1, prior),
         lambda: Path("lib/further.py").write_text("value = lambda: 1.0"),
         lambda: Path("site-packages/installed.py").write_text("VALUE = 1.0"),
         lambda: Path("folder/new").touch(),

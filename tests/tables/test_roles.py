@@ -1,6 +1,5 @@
 """What a column is taken as, and which rows count: declared, or read from the content, or else a warning."""
 
-import html
 import itertools
 import re
 import shlex
@@ -68,9 +67,7 @@ NAMES = {"width": "drop_path", "optimizer": "loss", "bn": "time_shift"}
 def test_a_name_drops_no_column_of_the_grid(frame, names):
     reference, found = study(frame.rename(columns=names))
     assert list(reference.hyperparameters) == [names.get(name, name) for name in SETTINGS]
-    assert found == score(frame) and (
-        not reference.doubts or "rep_scale" in names.values() or "n_fold" in names.values()
-    )
+    assert found == score(frame)
 
 
 @pytest.mark.parametrize("seed", ["seed", "data_seed", "fold", "Repeat", "params.seed"])
@@ -79,34 +76,32 @@ def test_seeds_and_what_falls_on_them_are_no_part_of_the_grid(seed):
     frame = frame.assign(gpu=frame.seed % 2, best_epoch=rng.integers(8, 10, 72), size=frame.width * frame.lr)
     prefixed = {name: f"params.{name}" for name in SETTINGS} if "params" in seed else {}
     reference, found = study(frame.rename(columns={"seed": seed, **prefixed}))
-    assert found == score(frame) and len(reference.hyperparameters) == 4 and not reference.doubts
+    assert found == score(frame) and len(reference.hyperparameters) == 4
 
 
-def test_a_column_that_may_number_the_repeats_is_kept_with_a_warning():
-    reference, _ = study(with_seeds().rename(columns={"seed": "run"}))
-    assert "run" in reference.hyperparameters and len(reference.doubts) == 1
+def test_a_column_that_may_number_the_repeats_is_named():
+    with pytest.raises(ValueError, match="In doubt: run"):
+        study(with_seeds().rename(columns={"seed": "run"}))
 
 
-def test_a_guess_is_a_warning_everywhere_with_a_line_that_settles_it(pgdl, tmp_path):
+def test_a_guess_is_refused_with_a_line_that_settles_it(pgdl, tmp_path):
     frame = searched().rename(columns={"wd": "wd, <b>$HOME"}).assign(weight_l2=np.linspace(1, 9, 60))
     frame.to_csv("runs.csv", index=False)
     command = ("compare", "--table", "runs.csv", "--measures", "sharpness")
-    (line,) = re.findall(r"(?m)^  (--hyperparameters .*)$", pgdl(*command).text)
+    refused = pgdl(*command)
+    (line,) = re.findall(r"(?m)^  (--hyperparameters .*)$", refused.text)
+    assert refused.status and not (tmp_path / "results").exists()
     assert line == "--hyperparameters 'lr,drop_path,wd? <b>$HOME'"
-    page = (tmp_path / "results/report.html").read_text()
-    assert "<b>$HOME" not in page and line in html.unescape(page[: page.index('id="scores"')])
-    with pytest.warns(UserWarning, match=re.escape(line) + r".*hyperparameters=\['lr', 'drop_path'") as caught:
+    with pytest.raises(ValueError, match=r"hyperparameters=\['lr', 'drop_path'"):
         api.compare_table(frame, ["sharpness"])
-    assert caught[0].filename == __file__
-    assert "guessed" not in pgdl(*command, *shlex.split(line)).text
+    assert pgdl(*command, *shlex.split(line)).status == 0
     assert list(pd.read_csv("results/values.csv"))[2:6] == [*frame.columns[:3], "train_acc"]
 
 
 def test_a_researchers_real_table(shared):
-    given = shared / "golden/real_runs.csv", ["fim_norm"]
-    settings, choices = ["arch", "lr", "wd", "dropout", "optimizer"], Choices({"test_acc": "final_acc"})
-    ((guessed, _),) = read_studies(open_table(given[0], choices), "runs", given[1], choices)
-    assert [doubt.line for doubt in guessed.doubts] == [f"--hyperparameters {','.join(settings)}"]
+    given, settings = (shared / "golden/real_runs.csv", ["fim_norm"]), ["arch", "lr", "wd", "dropout", "optimizer"]
+    with pytest.raises(ValueError, match=f"--hyperparameters {','.join(settings)}$"):
+        api.compare_table(*given, test_acc="final_acc")
     with warnings.catch_warnings(action="error"):
         rows = api.compare_table(*given, test_acc="final_acc", hyperparameters=settings)
     assert round(100 * rows.score[0], 1) == 11.5
@@ -148,7 +143,7 @@ def test_a_trackers_prefix_decides(tracker, frame):
     assert [name.lower().endswith(own) for name, own in zip(reference.hyperparameters, settings, strict=True)] == [
         True
     ] * len(settings)
-    assert found == score(frame, settings) and not reference.doubts
+    assert found == score(frame, settings)
 
 
 def test_optunas_frame_with_two_levels_of_columns():

@@ -85,12 +85,15 @@ def test_labels_that_are_numbered_otherwise_are_refused(table, pgdl, tmp_path): 
     assert not (tmp_path / "tasks/input_data/mine").exists()
 
 
-def test_a_doubt_stays_with_the_task(table, pgdl, tmp_path):  # noqa: F811
+def test_a_doubt_stops_the_import_or_stays_with_the_task(table, pgdl, tmp_path):  # noqa: F811
     train, test = np.load("train.npz"), np.load("test.npz")
     np.savez("test", **{key: np.concatenate([train[key][:20], test[key]]) for key in "xy"})
     table.drop(columns="test_acc").to_csv("runs.csv", index=False)
     words = "of its examples are in train.npz too"
-    assert words in " ".join(pgdl(*IMPORT, *TEST).text.split())
+    refused = pgdl(*IMPORT, *TEST)
+    assert refused.status and words in refused.text and "add --trust-test" in refused.text
+    assert not (tmp_path / "tasks/input_data/mine").exists()
+    assert words in " ".join(pgdl(*IMPORT, *TEST, "--trust-test").text.split())
     with pytest.warns(UserWarning, match=words):
         api.compare({"m": {"mine": dict(enumerate(table.norm))}}, "tasks", baseline=False, out="out")
     assert words in (tmp_path / "out/report.html").read_text()

@@ -4,7 +4,7 @@ import gc
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +16,12 @@ from tqdm import tqdm
 
 from pgdl.tasks.importing.checkpoints import Reader
 from pgdl.tasks.importing.description import require_same_logits
-from pgdl.tasks.importing.ground_truth import doubts_about_answers, is_numbered_otherwise
+from pgdl.tasks.importing.ground_truth import (
+    doubts_about_answers,
+    doubts_about_examples,
+    is_numbered_otherwise,
+    unless_trusted,
+)
 from pgdl.tasks.importing.own_examples import ExampleFile
 from pgdl.tasks.importing.plan import OTHER_WAY, Plan, PlannedRun
 from pgdl.tasks.publishing import publish_task, staging_dir
@@ -28,7 +33,7 @@ from pgdl_measures.data.readers.checks import is_near_chance, is_surely_better
 from pgdl_measures.network import batched, logits_of
 from pgdl_measures.networks.outputs import require_logits
 from pgdl_scoring.files import ScoringError, list_names
-from pgdl_scoring.reference import DESIGN_FILE, Doubt, Reference, read_reference
+from pgdl_scoring.reference import DESIGN_FILE, Reference, read_reference
 
 FORMAT_VERSION = 1
 ACCURACY_TOLERANCE = 0.01
@@ -44,11 +49,12 @@ class Import:
     train: ExampleFile
     test: ExampleFile | None
     reader: Reader
-    doubts: Sequence[Doubt] = ()  # about the table and the examples
+    trusts_test: bool = False
 
 
 def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str]]:
     """The task, and any warnings. For a task that these files gave before, only the table's part is written anew."""
+    doubts = unless_trusted(doubts_about_examples(job.train, job.test) if job.test else [], job.trusts_test)
     job = _with_class_order(_with_task_layout(job))
     examples = _digest(
         *(array for part in (job.train, job.test) if part for array in (part.inputs, part.labels.classes))
@@ -65,10 +71,11 @@ def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str
             raise InputError("Every checkpoint's outputs are NaN or infinite. Check the examples and the checkpoints.")
         writer.runs({run.number: (run.hyperparameters, _metrics(job, run, records[str(run.number)])) for run in usable})
         measured = [records[str(run.number)]["measured"] for run in usable]
-        doubts = [*job.doubts, *map(Doubt, doubts_about_answers(measured, job.train, job.test))]
+        doubts += unless_trusted(doubts_about_answers(measured, job.train, job.test), job.trusts_test)
+        stored = [[doubt, ""] for doubt in doubts]
         write_json(
             writer.reference / DESIGN_FILE,
-            {"format_version": FORMAT_VERSION, "bins": job.plan.bins, "doubts": doubts, "runs": records},
+            {"format_version": FORMAT_VERSION, "bins": job.plan.bins, "doubts": stored, "runs": records},
         )
         try:
             read_reference(writer.reference / "model_configs.json", any_design=True)

@@ -17,6 +17,13 @@ _STRAY_COPIES = 0.01  # public test sets hold a few of their training examples
 _SURE = 4  # standard errors
 
 
+def unless_trusted(doubts: list[str], is_trusted: bool) -> list[str]:
+    """Only the user can know that a test set differs on purpose."""
+    if doubts and not is_trusted:
+        raise InputError(f"{' '.join(doubts)} Correct that or, if it is meant to be so, add --trust-test.")
+    return doubts
+
+
 def doubts_about_examples(train: ExampleFile, test: ExampleFile) -> list[str]:
     """What can only be a mistake is refused."""
     return [doubt for doubt in (_shared_examples(train, test), _other_scale(train, test)) if doubt]

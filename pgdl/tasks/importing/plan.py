@@ -13,7 +13,7 @@ from pgdl.tables.runs import Runs, open_table
 from pgdl_ingestion.files import InputError, require_content
 from pgdl_scoring.design import arrange
 from pgdl_scoring.files import ScoringError
-from pgdl_scoring.reference import LEAST_RUNS, Doubt
+from pgdl_scoring.reference import LEAST_RUNS
 
 OTHER_WAY = (
     "Any model that you can load yourself needs no import: see `pgdl compare --table FILE --load study.py:load`."
@@ -36,7 +36,6 @@ class Plan:
     bins: dict[str, int]
     test_size: int | None
     notes: list[str]
-    doubts: list[Doubt]
 
 
 def require_task_name(name: str) -> None:
@@ -91,4 +90,4 @@ def read_plan(table: Path, choices: Choices, has_test_set: bool) -> Plan:
             {role: float(values[run]) for role, values in given.items()},
             {name: None if values[place] in absent[name] else values[place] for name, values in cells.items()},
         )
-    return Plan(list(planned.values()), runs.bins(), test_size, runs.notes(), runs.doubts)
+    return Plan(list(planned.values()), runs.bins(), test_size, runs.notes())
