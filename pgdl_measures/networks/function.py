@@ -123,8 +123,10 @@ class FunctionNetwork(Network):
 
     def _members(self, inputs: np.ndarray) -> list[np.ndarray]:
         found = self._function(self._as_given(self.layout.for_model(inputs)))
-        if isinstance(found, Mapping) or hasattr(found, "logits"):
-            found = found.get("logits", [*found.values()]) if isinstance(found, Mapping) else found.logits
+        if type(found) is dict and "logits" not in found:
+            found = list(found.values())
+        elif isinstance(found, Mapping) or hasattr(found, "logits"):
+            found = found.get("logits") if isinstance(found, Mapping) else found.logits
         if isinstance(found, tuple | list) and any(getattr(own, "ndim", 0) > 1 for own in found):  # as from ONNX
             return [to_array(own) for own in found if hasattr(own, "shape")]
         return [to_array(found)]

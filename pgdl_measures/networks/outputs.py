@@ -149,8 +149,10 @@ def _boundary_of_a_regression(output: np.ndarray, labels: np.ndarray) -> float:
         return 0.5
     if not np.ptp(output) or np.corrcoef(output, labels)[0, 1] < 0.7:
         return 0
-    # The two targets of which it is the least-squares estimate. A logit has 0 well between them.
+    # The two targets of which it is the least-squares estimate. A logit's are no whole numbers, or have 0 between them.
     slope, intercept = np.polyfit(output, labels, 1)
-    distance, middle = 1 / slope, round(2 * (0.5 - intercept) / slope) / 2
-    is_aside = distance > 0.7 and abs(middle) > 0.4 * distance
+    targets = (np.arange(2) - intercept) / slope
+    low, high = whole = targets.round()
+    is_aside = low * high >= 0 and np.abs(targets - whole).max() < 0.1 * (high - low)
+    middle = float(low + high) / 2
     return middle if is_aside and is_surely_better((output > middle) == labels, (output > 0) == labels) else 0

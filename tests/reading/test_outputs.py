@@ -1,5 +1,7 @@
 """The logits are found by their values."""
 
+from collections import UserDict
+
 import keras as keras3
 import numpy as np
 import pytest
@@ -100,6 +102,15 @@ def test_a_logit_trained_with_class_weights_is_measured(weight):
     loss = nn.BCEWithLogitsLoss(pos_weight=torch.tensor(weight))
     net = trained(nn.Linear(10, 1), X, IS_FIRST[:, None], steps=300, loss=loss)
     assert measure("train_error", net, (X, IS_FIRST)) == error(F.pad(net(X), (1, 0)).detach(), IS_FIRST)
+
+
+def test_a_function_may_return_a_dict_but_a_backbones_output_has_no_logits():
+    def outputs(x):
+        return {"features": np.tile(x, 2), "out": dense()(torch.tensor(x))}
+
+    assert measure("train_error", outputs, (X, Y)) == error(dense()(X).detach(), Y)
+    with pytest.raises(ValueError, match="not one number per class"):
+        measure("train_error", lambda x: UserDict(pooler_output=x), (X, Y))
 
 
 def test_distances_are_refused_with_a_fix_that_works():

@@ -124,18 +124,18 @@ class KerasNetwork(Network):
         return self._known["groups"]
 
     def _activations(self) -> list[list[int]]:
-        """The steps of each that is written by hand."""
-
-        def is_entrywise(position: int) -> bool:
-            step = self.steps()[position - 1]
-            if getattr(step.layer, "weights", None) or hasattr(step.layer, "strides"):
-                return False
-            return len({self._traced().shapes[own] for own in (position, *step.sources)}) == 1
-
-        found = activations_by_hand(
-            self._by_step(), is_entrywise, lambda at: folding.is_a_factor(self._scaling(self.steps()[at - 1]))
+        """The steps of each that is written by hand. Shapes come last, since they take a trace."""
+        calls, layers = self.steps(), self._by_step()
+        groups = activations_by_hand(
+            layers,
+            lambda at: not (getattr(calls[at - 1].layer, "weights", None) or layers[at - 1].has_window),
+            lambda at: folding.is_a_factor(self._scaling(calls[at - 1])),
         )
-        return [[position - 1 for position in own] for own in found]
+        found = []
+        for group in groups:
+            if len({self._traced().shapes[at] for at in (*group, *layers[group[0] - 1].sources)}) == 1:
+                found.append([at - 1 for at in group])
+        return found
 
     def _is_a_part(self, step: Step, before: Step) -> bool:
         axis = channel_axis(before.layer) if outputs_of(before.layer) else None
