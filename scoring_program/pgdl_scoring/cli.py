@@ -35,7 +35,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     reference, predictions, output = options.folders
     try:
-        require_own(output / "detailed_results.html", "<title>PGDL report")
         record = read_run_record(predictions)
         tasks = _read_tasks(reference, record or predictions, options.task, options.test_size)
         scores = {reference.task: reference.score(values) for reference, values in tasks}
@@ -47,6 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from .report import write_report
 
+        require_own(output / "detailed_results.html", "<title>PGDL report")
         comparisons = [assess(reference, [Entry("This submission", values)]) for reference, values in tasks]
         write_report(output / "detailed_results.html", comparisons, options.reveal_gaps)
     except Exception as error:  # the scores stand without their report

@@ -72,7 +72,7 @@ def import_task(job: Import, name: str, data: Path) -> tuple[Reference, list[str
         writer.runs({run.number: (run.hyperparameters, _metrics(job, run, records[str(run.number)])) for run in usable})
         measured = [records[str(run.number)]["measured"] for run in usable]
         doubts += unless_trusted(doubts_about_answers(measured, job.train, job.test), job.trusts_test)
-        stored = [[doubt, ""] for doubt in doubts]
+        stored = [[doubt, ""] for doubt in doubts]  # the format has room for a line to paste
         write_json(
             writer.reference / DESIGN_FILE,
             {"format_version": FORMAT_VERSION, "bins": job.plan.bins, "doubts": stored, "runs": records},
