@@ -22,7 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scale", choices=("unit", "standardised", "raw"), help=text)
     text = "of class folders: natural has A2 before A10, text after it (default: as the checkpoints show)"
     parser.add_argument("--class-order", choices=("natural", "text"), help=text)
-    text = "even if it overlaps the training set, is scaled otherwise, or is easier"
+    text = "accept a test set that overlaps the training set, is scaled otherwise, or is easier"
     parser.add_argument("--trust-test", action="store_true", help=text)
     add_table_options(parser, ("checkpoint", "initial_checkpoint", "train_acc", "test_acc"))
     add_test_size(parser)

@@ -275,6 +275,13 @@ def test_try_and_sweep_take_a_table(pgdl, study):
     assert values()["train_error (examples=100)"].tolist() == [0, 0.01, 0.04, 0.05]
 
 
+def test_hyperparameters_in_doubt_stop_a_comparison_before_any_load_but_not_a_try(pgdl, study):
+    searched = dict(zip(["lr", "wd", "dropout"], np.random.default_rng(0).random((3, 8)), strict=True))
+    pd.read_csv("runs.csv").assign(**searched).to_csv("runs.csv", index=False)
+    assert "In doubt: " in pgdl(*COMPARE, "train_error").text and not study()
+    assert pgdl("try", "train_error", *COMPARE[1:5]).status == 0
+
+
 def test_values_sweeps_and_plots_take_a_table_in_python(study):
     given = {"table": "runs.csv", "load": "study.py:load", "hyperparameters": ["lr", "width", "optimizer"]}
     Path("3.txt").unlink()
