@@ -49,7 +49,7 @@ class FunctionNetwork(Network):
             return
         (sample, classes, _, kind, table, fields), inputs = given, given.inputs
         self._names = list(getattr(owner, "feature_names_in_", ())) if is_estimator(owner) else []
-        self._function, self._estimator = _scoring_method(model), None
+        self._model, self._function = model, _scoring_method(model)
         takes_tables = is_estimator(owner) or is_booster(owner)
         self._table, self._fields, self._keyword = table, fields, sample.keyword
         if fields:
@@ -64,8 +64,8 @@ class FunctionNetwork(Network):
         scores = self._scores(members, len(inputs))
         if is_estimator(model):
             self._gives_probabilities = not hasattr(model, "decision_function")
-            self._require_own_predictions(model, inputs)
-            self.predicts_by_its_logits, self._estimator = True, model
+            self._require_own_predictions(inputs)
+            self.predicts_by_its_logits = True
         elif scores.shape[1] == 1 and (scores % 1 == 0).all():
             raise InputError("the function returns classes. Return logits or probabilities")
         else:
@@ -95,15 +95,15 @@ class FunctionNetwork(Network):
 
     def _breaking_ties(self, logits: np.ndarray, batch: np.ndarray) -> np.ndarray:
         """As the estimator's `predict` does."""
-        if self._estimator is not None:
-            predicted = self._predictions(self._estimator, batch)
+        if self.predicts_by_its_logits:
+            predicted = self._predictions(batch)
             rows = np.flatnonzero(logits.argmax(axis=1) != predicted)
             logits[rows, predicted[rows]] = (top := logits[rows].max(axis=1)) + 1e-6 * (1 + np.abs(top))
         return logits
 
-    def _predictions(self, estimator: Any, batch: np.ndarray) -> np.ndarray:
-        named = np.reshape(estimator.predict(self._as_given(self.layout.for_model(batch))), (-1, 1))
-        return np.argmax(named == np.asarray(estimator.classes_), axis=1)
+    def _predictions(self, batch: np.ndarray) -> np.ndarray:
+        named = np.reshape(self._model.predict(self._as_given(self.layout.for_model(batch))), (-1, 1))
+        return np.argmax(named == np.asarray(self._model.classes_), axis=1)
 
     def _logits(self, batch: np.ndarray) -> np.ndarray:
         scores = self._scores(self._members(batch), len(batch))
@@ -114,8 +114,8 @@ class FunctionNetwork(Network):
             raise InputError("the function returns probabilities for some examples, and not for others. Return logits")
         return np.log(np.maximum(both, _LEAST_PROBABILITY))
 
-    def _require_own_predictions(self, estimator: Any, inputs: np.ndarray) -> None:
-        if np.mean(self.logits(inputs).argmax(axis=1) != self._predictions(estimator, inputs)) > _TIES:
+    def _require_own_predictions(self, inputs: np.ndarray) -> None:
+        if np.mean(self.logits(inputs).argmax(axis=1) != self._predictions(inputs)) > _TIES:
             raise InputError(
                 "the classifier does not predict the class with its highest score, as with a tuned threshold or "
                 'decision_function_shape="ovo". Give a function that returns scores by which it does'

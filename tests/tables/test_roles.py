@@ -1,5 +1,6 @@
 """What a column is taken as, and which rows count: declared, or read from the content, or else a warning."""
 
+import html
 import itertools
 import re
 import shlex
@@ -67,7 +68,7 @@ NAMES = {"width": "drop_path", "optimizer": "loss", "bn": "time_shift"}
 def test_a_name_drops_no_column_of_the_grid(frame, names):
     reference, found = study(frame.rename(columns=names))
     assert list(reference.hyperparameters) == [names.get(name, name) for name in SETTINGS]
-    assert found == score(frame)
+    assert found == score(frame) and not reference.doubts
 
 
 @pytest.mark.parametrize("seed", ["seed", "data_seed", "fold", "Repeat", "params.seed"])
@@ -76,7 +77,7 @@ def test_seeds_and_what_falls_on_them_are_no_part_of_the_grid(seed):
     frame = frame.assign(gpu=frame.seed % 2, best_epoch=rng.integers(8, 10, 72), size=frame.width * frame.lr)
     prefixed = {name: f"params.{name}" for name in SETTINGS} if "params" in seed else {}
     reference, found = study(frame.rename(columns={"seed": seed, **prefixed}))
-    assert found == score(frame) and len(reference.hyperparameters) == 4
+    assert found == score(frame) and len(reference.hyperparameters) == 4 and not reference.doubts
 
 
 def test_a_column_that_may_number_the_repeats_is_named():
@@ -95,6 +96,8 @@ def test_a_guess_is_refused_with_a_line_that_settles_it(pgdl, tmp_path):
     with pytest.raises(ValueError, match=r"hyperparameters=\['lr', 'drop_path'"):
         api.compare_table(frame, ["sharpness"])
     assert pgdl(*command, *shlex.split(line)).status == 0
+    page = (tmp_path / "results/report.html").read_text()
+    assert "<b>$HOME" not in page and "wd, <b>$HOME" in html.unescape(page)
     assert list(pd.read_csv("results/values.csv"))[2:6] == [*frame.columns[:3], "train_acc"]
 
 
@@ -143,7 +146,7 @@ def test_a_trackers_prefix_decides(tracker, frame):
     assert [name.lower().endswith(own) for name, own in zip(reference.hyperparameters, settings, strict=True)] == [
         True
     ] * len(settings)
-    assert found == score(frame, settings)
+    assert found == score(frame, settings) and not reference.doubts
 
 
 def test_optunas_frame_with_two_levels_of_columns():

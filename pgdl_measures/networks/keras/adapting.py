@@ -28,10 +28,12 @@ def input_names(model: Any) -> list[str]:
 
 def keras_network(model: Any, given: Given, shape: tuple[int, ...]) -> KerasNetwork:
     """`shape` is one input's, as the model takes it."""
-    if has_several_outputs(model):
-        return _of_the_output_with_logits(model, given, shape)
-    dtypes = {str(getattr(own.dtype, "name", own.dtype)) for own in getattr(model, "inputs", None) or []}
     inputs = given.inputs if given.batch.fields else given.inputs.reshape(-1, *shape)
+    if has_several_outputs(model):
+        networks = [keras_network(part, given, shape) for part in _models_by_output(model)]
+        members = [own.logits(inputs) for own in networks]
+        return networks[outputs.member_with_logits(members, given.batch.labels, given.classes)]
+    dtypes = {str(getattr(own.dtype, "name", own.dtype)) for own in getattr(model, "inputs", None) or []}
     if given.fields:
         network = KerasNetwork(_taking_one_vector(model, given.fields, shape), lambda: shape)
         network.takes_whole_numbers |= any(dtype.kind != "f" for dtype in given.fields.dtypes.values())
@@ -51,19 +53,17 @@ def has_several_outputs(model: Any) -> bool:
     return is_several and not (isinstance(model.output, dict) and "logits" in model.output)
 
 
-def _of_the_output_with_logits(model: Any, given: Given, shape: tuple[int, ...]) -> KerasNetwork:
-    networks = []
-    for output in model.outputs:
-        if "float" in str(output.dtype) and outputs.is_by_class((None, *output.shape[1:]), None):
-            part = _keras_of(model).Model(model.input, output)
-            if hasattr(model, "initial_weights"):
-                initial = dict(zip(map(id, model.weights), initial_weights(model)))
-                vars(part)["initial_weights"] = [initial[id(own)] for own in part.weights]
-            networks.append(keras_network(part, given, shape))
-    if not networks:
+def _models_by_output(model: Any) -> list[Any]:
+    """One for each output that may be the logits."""
+    found = [x for x in model.outputs if "float" in str(x.dtype) and outputs.is_by_class((None, *x.shape[1:]), None)]
+    if not found:
         raise ValueError("none of the model's outputs has one logit per class. Give it with its classification head")
-    members = [own.logits(given.inputs if given.batch.fields else given.inputs.reshape(-1, *shape)) for own in networks]
-    return networks[outputs.member_with_logits(members, given.batch.labels, given.classes)]
+    parts = [_keras_of(model).Model(model.input, output) for output in found]
+    if hasattr(model, "initial_weights"):
+        initial = dict(zip(map(id, model.weights), initial_weights(model)))
+        for part in parts:
+            vars(part)["initial_weights"] = [initial[id(own)] for own in part.weights]
+    return parts
 
 
 def _keras_of(model: Any) -> Any:

@@ -114,7 +114,8 @@ class KerasNetwork(Network):
         if "groups" not in self._known:
             calls = self.steps()
             readers = Counter(source for step in calls for source in step.sources)
-            ending_at = {own[-1] + 1: own for own in self._activations()}
+            self._known["activations"] = self._activations()
+            ending_at = {own[-1] + 1: own for own in self._known["activations"]}
             taken = {index for own in ending_at.values() for index in own}
             for index, step in (own for own in enumerate(calls) if own[0] not in taken):
                 group = ending_at.get(step.sources[0], []) if readers[step.sources[0]] == 1 else []
@@ -193,8 +194,8 @@ class KerasNetwork(Network):
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
         self._require_scalings_in_layers()
         with self._holding(keras_weights.initial_weights(self.model)) if initial else contextlib.nullcontext():
-            calls, whole = self.steps(), self._activations()
-            pieces = [[None if own in whole else self._piece(calls[at]) for at in own] for own in self._groups()]
+            calls, groups, whole = self.steps(), self._groups(), self._known["activations"]
+            pieces = [[None if own in whole else self._piece(calls[at]) for at in own] for own in groups]
         maps = folding.affine_maps(self.layers, pieces, fold)
         require_linear([affine for affine in maps if affine.layer is not None])
         return maps

@@ -137,13 +137,15 @@ class LayerGraph:
 
     def _join_activations(self) -> None:
         nodes, scalings = self.nodes, self._scalings
-        for group in activations_by_hand(
+        groups = activations_by_hand(
             self._layers(), lambda at: _is_entrywise(nodes[at]), lambda at: is_a_factor(scalings[nodes[at].call])
-        ):
+        )
+        for group in groups:
             last = nodes[group[-1]]
             last.parents, last.calls = nodes[group[0]].parents, [call for at in group for call in nodes[at].calls]
             scalings.update(dict.fromkeys(last.calls))
-        self._reorder()
+        if groups:  # ordering reads every weight
+            self._reorder()
 
     def _reorder(self) -> None:
         for node in self.nodes[1:]:
@@ -188,8 +190,7 @@ class LayerGraph:
     def last_of_preprocessing(self) -> Call | None:
         """The call that gives what the first weights get, unless they get the input."""
         fixed = {call for call, piece in self._scalings.items() if piece and piece.key is None}
-        calls = [[call for call in node.calls if call not in fixed] for node in self.nodes[1:]]
-        has_weights = [any(kernels_of(x) or any(own.origins for own in x.constants) for x in some) for some in calls]
+        has_weights = [any(_has_weights(own) for own in node.calls if own not in fixed) for node in self.nodes[1:]]
         position = end_of_preprocessing(self.layers, has_weights, [node.name == "pad" for node in self.nodes[1:]])
         return self.nodes[position].calls[-1] if position else None
 
@@ -245,9 +246,13 @@ def _has_window(node: Node) -> bool:
     return is_convolution(node.call) or ("pool" in node.name and not is_global)
 
 
+def _has_weights(call: Call) -> bool:
+    return bool(kernels_of(call)) or any(own.origins for own in call.constants)
+
+
 def _is_entrywise(node: Node) -> bool:
-    has_weights = any(kernels_of(call) or any(own.origins for own in call.constants) for call in node.calls)
-    return not (has_weights or _has_window(node)) and all(own.shape == node.shape for own in node.parents)
+    keeps_its_shape = all(own.shape == node.shape for own in node.parents)
+    return keeps_its_shape and not (_has_window(node) or any(map(_has_weights, node.calls)))
 
 
 def _flattened(node: Node) -> tuple[int, ...]:
