@@ -29,7 +29,9 @@ _STANDARD = tuple(os.path.join(sysconfig.get_path(name), "") for name in ("stdli
 _LIBRARIES = (*_STANDARD, *site.getsitepackages(), site.getusersitepackages(), str(Path(__file__).parent), "<frozen")
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[a-z]\w{0,11}")
 _ENDING = re.compile(r"((?<![%\w])[\w-]+)?\.[a-z]\w{0,11}$")
+_AROUND_A_VALUE = re.compile(r"\s*[\"'\n,:=\[\]]\s*")
 _LONGEST_PATH, _MOST_PARTS = 1000, 3
+_MOST_CONFIGS, _LONGEST_CONFIG = 20, 2**16
 _EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
 _OF_THE_SYSTEM = ("/dev/", "/proc/", "/sys/")
 
@@ -52,26 +54,42 @@ def state_of(name: str, variables: Mapping[str, str] = os.environ) -> str | None
 
 @functools.lru_cache(maxsize=1)
 def _files_named_by(texts: frozenset[str]) -> list[str]:
-    """Whole, or in parts: those that end as one text does, in the folders that others lead to."""
-    parts = {own.strip("/") for text in texts for own in (text, os.path.dirname(text)) if len(text) < _LONGEST_PATH}
-    endings = tuple(found.group() for found in map(_ENDING.search, texts) if found)
-    folders = dict.fromkeys([".", "/", os.path.expanduser("~")] if endings else [])
+    """Whole, or in parts: in the folders that texts lead to, those whose stem, ending or own folder a text gives."""
+    short = [text.rstrip("/") for text in texts if len(text) < _LONGEST_PATH]
+    parts = {os.path.expanduser(own.strip("/")) for text in short for own in (text, os.path.dirname(text))}
+    names = set(map(os.path.basename, short)) - {"", "."}
+    endings = tuple(found.group() for found in map(_ENDING.search, short) if found)
+    folders = latest = {".", "/", os.path.expanduser("~")}
     for _ in range(_MOST_PARTS):
-        paths = (os.path.normpath(os.path.join(own, os.path.expanduser(part))) for own in folders for part in parts)
-        folders.update(dict.fromkeys(list(filter(os.path.isdir, paths))))
-    files = list(filter(os.path.isfile, texts))
+        paths = {os.path.normpath(os.path.join(own, part)) for own in latest for part in parts}
+        latest = set(filter(os.path.isdir, paths - folders))
+        folders = folders | latest
     for folder in folders:
         with contextlib.suppress(OSError):
-            files += [os.path.join(folder, name) for name in os.listdir(folder) if name.endswith(endings)]
-    return files
+            for name in os.listdir(folder):
+                if name.endswith(endings) or {name.partition(".")[0], os.path.basename(folder)} & names:
+                    short.append(os.path.join(folder, name))
+    return sorted(filter(os.path.isfile, short))
+
+
+def _values_in(config: str) -> list[str]:
+    """What may be paths in a small file of text."""
+    try:
+        is_small = os.path.isfile(config) and os.path.getsize(config) <= _LONGEST_CONFIG
+        return _AROUND_A_VALUE.split(Path(config).read_text("utf-8-sig")) if is_small else []
+    except (OSError, ValueError):
+        return []
 
 
 class Reads:
-    """Python tells of each file that it opens. A C library does not, so paths that the code spells out count too."""
+    """Python tells of each file that it opens. A C library does not, so any path counts too that can be put together
+    from what the submission knows: its code, settings and variables, its config files and the folders that it lists.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._start, self._variables = str(folder), os.getcwd(), dict(os.environ)
         self.spelled: set[str] = set()  # texts that may be paths
+        self._configs: dict[str, list[str]] = {}  # the values in each
         self._found: dict[str, str | None] = {}
         self._ignored: set[str] = set()  # what it wrote itself, and the examples, which are in the key already
         self._sources: dict[str, Any] = {}  # its own modules, by their files
@@ -123,6 +141,7 @@ class Reads:
         pairs = (pair for module in self._sources.values() for pair in vars(module).items())
         held = [own for name, own in pairs if isinstance(own, (str, Path)) and name != "__cached__"]
         held += [self._variables.get(name[1:], "") for name in self._found if name.startswith("$")]
+        held += [own for values in self._configs.values() for own in values]
         # One that is absent may appear. But a value that is no file may be a secret, and is not kept.
         texts = frozenset(map(str, [*self.spelled, *held]))
         for text in [*_files_named_by(texts), *filter(_FILE_NAME.fullmatch, self.spelled)]:
@@ -136,9 +155,20 @@ class Reads:
             if mode == IGNORE or writes or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT)):
                 self.ignore([path])
             elif event != "os.mkdir":
-                self._mode = ""  # since a folder's state is a listing too
-                self._note(os.fsdecode(path))
+                self._mode, path = "", os.fsdecode(path)  # since noting reads too
+                self._note(path)
+                self._note_texts(os.path.abspath(path))
                 self._mode = mode
+
+    def _note_texts(self, path: str) -> None:
+        if is_installed(path) or path.startswith(_OF_THE_SYSTEM) or path in self._ignored or path in self._configs:
+            return
+        if os.path.isdir(path):
+            self.spelled.add(path)
+        elif len(self._configs) < _MOST_CONFIGS:
+            values = _values_in(path)
+            if values:
+                self._configs[path] = values
 
     def _note(self, path: str, even_if_installed: bool = False) -> None:
         """A relative path stays so, since from another working directory it names another file."""

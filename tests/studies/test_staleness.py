@@ -13,7 +13,7 @@ import pgdl as api
 from pgdl_measures.runs.checks import check_run
 from tests.keras_models import dense_network
 from tests.networks.checks import needs_torch
-from tests.support import ingest, read, with_numpy_workers, write_submission
+from tests.support import ingest, read, with_numpy_workers, write, write_submission
 
 X = np.random.default_rng(0).normal(size=(400, 3)).astype(np.float32)
 Y = X.argmax(1)
@@ -151,6 +151,11 @@ def test_what_cannot_be_seen_whole_is_not_cached_and_a_generator_is_left_unread(
         assert digest(unreadable, None) is None != digest("any object", None)
 
 
+def values_and_cached(data, entry):
+    text = ingest(data, "out", entry).text
+    return {*read("out/tiny.predict").values()}, int(re.search(r"(\d+) cached", text)[1])
+
+
 @with_numpy_workers
 def test_what_a_submission_reads_outside_its_folder(data, tmp_path, monkeypatch):
     source = """
@@ -183,11 +188,10 @@ def test_what_a_submission_reads_outside_its_folder(data, tmp_path, monkeypatch)
             file["x"] = value
 
     def run():
-        text = ingest(data, tmp_path / "out", entry).text
-        return {*read(tmp_path / "out/tiny.predict").values()}, re.search(r"(\d+) cached", text)[1]
+        return values_and_cached(data, entry)
 
     write_h5(0), write_h5(0, prior), np.save("once", 0), Path("at_import").write_text("0")
-    assert (run(), run()) == (({0}, "0"), ({0}, "8"))
+    assert (run(), run()) == (({0}, 0), ({0}, 8))
     changes = [
         lambda: Path("at_import").write_text("1"),
         lambda: np.save("once", 1),
@@ -201,6 +205,38 @@ def test_what_a_submission_reads_outside_its_folder(data, tmp_path, monkeypatch)
     ]
     for total, change in enumerate(changes, 1):
         change()
-        assert run() == ({total}, "0")
-    assert run() == ({len(changes)}, "8")
+        assert run() == ({total}, 0)
+    assert run() == ({len(changes)}, 8)
     assert not any("a.token" in path.read_text() for path in (tmp_path / "out/.cache").rglob("*.json"))
+
+
+@with_numpy_workers
+@pytest.mark.parametrize(
+    ("path", "file"),
+    [
+        ("json.loads((HERE / 'config.json').read_text())['prior']", "my priors/first.h5"),
+        ("open('outer.yaml').read().split()[-1]", "store/second"),
+        ("next(os.scandir(os.environ['STORE'] + 're')).path", "store/any"),
+        ("'models/teacher' + ''.join(map(chr, [47, 120]))", "models/teacher/x"),  # as TensorFlow reads a SavedModel
+        ("'models/step' + ''.join(map(chr, [46, 120]))", "models/step.x"),  # and a checkpoint
+    ],
+)
+def test_what_a_c_library_reads_wherever_its_path_is_from(data, tmp_path, monkeypatch, path, file):
+    source = f"""
+        import h5py, json, os, pathlib
+        HERE = pathlib.Path(__file__).parent
+
+        def complexity(model, dataset):
+            with h5py.File({path}) as file:
+                return file["value"][()]
+    """
+    entry = write_submission(tmp_path / "entry", source)
+    write(entry / "config.json", {"prior": file})
+    Path("outer.yaml").write_text(f"prior: {file}\n")
+    Path(file).parent.mkdir(parents=True)
+    monkeypatch.setenv("STORE", "sto")
+    for value in (1, 2):
+        with h5py.File(file, "w") as stored:
+            stored["value"] = value
+        assert values_and_cached(data, entry) == ({value}, 0)
+    assert values_and_cached(data, entry) == ({2}, 8)
