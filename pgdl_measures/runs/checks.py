@@ -14,7 +14,7 @@ from pgdl_measures.runs.digest import digest_of
 
 _TOLERANCE = 0.05  # by which a model may be worse than its table says
 _STANDARD_ERRORS = 3
-_FIRST_LOOK, _SECOND_LOOK = 256, 5000  # examples
+_FIRST_LOOK, _SECOND_LOOK, _STAGE = 256, 5000, 1000  # examples
 
 
 class WrongRun(InputError):
@@ -88,10 +88,15 @@ def _require_finite_weights(model: Any) -> None:
 def _require_accuracy(opened: Opened, expected: float) -> None:
     """Only a lower one is a fault: an accuracy that was logged under dropout or augmentation is too low itself."""
     network, examples = opened[:2]
-    chosen, least = np.sort(examples.sample_indices(_SECOND_LOOK, 0)), max(expected - _TOLERANCE, 0)
-    predicted = np.concatenate([network.logits(inputs).argmax(axis=1) for inputs in examples.chunks(chosen)])
-    found = np.mean(predicted == examples.labels[chosen])
-    if found < least - _STANDARD_ERRORS * np.sqrt(least * (1 - least) / len(chosen)):
+    chosen, least, right = examples.sample_indices(_SECOND_LOOK, 0), max(expected - _TOLERANCE, 0), 0
+    for start in range(0, len(chosen), _STAGE):
+        part = np.sort(chosen[start : start + _STAGE])
+        predicted = np.concatenate([network.logits(inputs).argmax(axis=1) for inputs in examples.chunks(part)])
+        right, seen = right + np.sum(predicted == examples.labels[part]), start + len(part)
+        found, noise = right / seen, _STANDARD_ERRORS * np.sqrt(least * (1 - least) / seen)
+        if found > least + noise:
+            return
+    if found < least - noise:
         raise WrongRun(
             f"the loaded model's accuracy on {len(chosen):,} training examples is {found:.1%}, and the table's is "
             f"{expected:.1%}. Check that the loader takes this run's checkpoint, and gives its training set with the "

@@ -4,6 +4,7 @@ import copyreg
 import hashlib
 import pickle
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -11,6 +12,8 @@ import numpy as np
 
 from pgdl_ingestion.reads import is_installed
 from pgdl_measures.data.readers.sources import is_a
+
+_PART_BYTES = 2**23
 
 
 def digest_of(thing: Any) -> tuple[str | None, bool]:
@@ -47,10 +50,11 @@ class _Digester(pickle.Pickler):
         if isinstance(thing, type | FunctionType | CodeType | ModuleType | property | staticmethod | classmethod):
             return _parts_of_code(thing)
         if isinstance(thing, np.ndarray) and not thing.dtype.hasobject:
-            self.hash.update(np.ascontiguousarray(thing).reshape(-1).view(np.uint8).data)
+            self.hash.update(_hash_of(np.ascontiguousarray(thing).reshape(-1).view(np.uint8)))
             return [str(thing.dtype), thing.shape]
         if is_a(thing, "torch", "Tensor"):
-            self.hash.update(thing.detach().cpu().contiguous().reshape(-1).view(sys.modules["torch"].uint8).numpy())
+            flat = thing.detach().cpu().contiguous().reshape(-1)
+            self.hash.update(_hash_of(flat.view(sys.modules["torch"].uint8).numpy()))
             return [str(thing.dtype), tuple(thing.shape), thing.requires_grad]
         if is_a(thing, "keras", "Layer") or is_a(thing, "tf_keras", "Layer"):
             self.is_whole = False  # names, seeds and graphs differ from load to load, so only the settings count
@@ -65,6 +69,14 @@ class _Digester(pickle.Pickler):
         reduce = copyreg.dispatch_table.get(type(thing), lambda own: own.__reduce_ex__(5))
         parts = reduce(thing)  # whose fourth and fifth iterate over a list's or a dict's items
         return [parts[:3], *(list(items or ()) for items in parts[3:5])]
+
+
+def _hash_of(data: np.ndarray) -> bytes:
+    """On all cores if it is large, since a training set is hashed anew with each run."""
+    if len(data) <= _PART_BYTES:
+        return hashlib.sha256(data.data).digest()
+    with ThreadPoolExecutor() as threads:
+        return b"".join(threads.map(_hash_of, np.split(data, range(_PART_BYTES, len(data), _PART_BYTES))))
 
 
 def _parts_of_code(thing: Any) -> list[Any]:

@@ -26,7 +26,9 @@ def examples(count, accuracy):
     ("count", "real", "logged", "stops"),
     [
         (20_000, 0.92, 1, True),
+        (20_000, 0.935, 1, True),
         (20_000, 0.96, 1, False),
+        (20_000, 0.97, 1, False),
         (20_000, 1, 0.6, False),
         (40, 0.85, 0.95, False),
         (40, 0.5, 0.95, True),

@@ -11,6 +11,7 @@ import pytest
 
 import pgdl as api
 from pgdl_measures.runs.checks import check_run
+from pgdl_measures.runs.digest import digest_of
 from tests.keras_models import dense_network
 from tests.networks.checks import needs_torch
 from tests.support import ingest, read, with_numpy_workers, write, write_submission
@@ -127,6 +128,14 @@ def torch_run(code=""):
 def test_the_digest_has_all_that_a_measure_can_see(change, reaches_built_in):
     assert digest(*torch_run()) == digest(*torch_run()) != digest(*torch_run(change))
     assert (digest(*torch_run(), True) != digest(*torch_run(change), True)) == reaches_built_in
+
+
+def test_the_digest_has_every_part_of_a_large_array():
+    large, digests = np.zeros(2**24 + 1, np.uint8), set()
+    for place in (0, 2**23 - 1, 2**23, 2**24, 2**24):
+        large[place] = 1
+        digests.add(digest_of(large))
+    assert len(digests) == 4
 
 
 def test_the_digest_of_keras_and_of_scikit_learn():
