@@ -227,10 +227,3 @@ def test_recurrent_layers_run_without_cudnn_which_has_no_backward_pass_for_them(
     )
     measure(["jacobian", lambda model, data: model(data[0]).sum().item()], net, (X, Y))
     assert seen == {False} and torch.backends.cudnn.enabled
-
-
-def test_a_kernel_that_is_applied_in_no_known_way_is_refused_by_name():
-    net = Net(lambda x, net: net[1:]((x[:, None] * net[0].weight).sum(2) + net[0].bias), dense())
-    values, reasons = answers(net, (X, Y), ("weight_norm", "spectral_margin", "vc_dimension"))
-    assert values == {"weight_norm": squares(net.parameters())}
-    assert all("uses parts.0.0.weight in mul" in reason for reason in reasons.values())

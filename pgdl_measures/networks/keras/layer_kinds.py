@@ -19,6 +19,11 @@ def kind_of(layer: Any) -> str:
     return layer.symbol if kind == "TFOpLambda" else kind
 
 
+def is_own_code(layer: Any) -> bool:
+    """A custom layer, a Lambda, or a bare operation."""
+    return hasattr(layer, "function") or not (hasattr(layer, "trainable") and is_keras_own(type(layer).call))
+
+
 def activation_of(layer: Any) -> str:
     return getattr(getattr(layer, "activation", None), "__name__", "")
 

@@ -30,7 +30,15 @@ from pgdl_measures.networks.keras import weights as keras_weights
 from pgdl_measures.networks.keras.device import alone_in_float32
 from pgdl_measures.networks.keras.folding import channel_axis, is_learnt, outputs_of, scaling_of
 from pgdl_measures.networks.keras.graph import Step, steps
-from pgdl_measures.networks.keras.layer_kinds import has_channels_first, is_keras_own, is_linear, kernels_of, kind_of
+from pgdl_measures.networks.keras.layer_kinds import (
+    has_channels_first,
+    is_keras_own,
+    is_linear,
+    is_own_code,
+    kernels_of,
+    kind_of,
+)
+from pgdl_measures.networks.keras.matrices import Matrices, matrices_in
 from pgdl_measures.networks.keras.other_weights import Overwriting, giving_ones, plain_logits_with
 from pgdl_measures.networks.keras.plain import Plain, plain_from
 from pgdl_measures.networks.keras.recording import OwnCode, Recorder, leaves_of
@@ -47,7 +55,7 @@ class _Traced(NamedTuple):
 
     steps: list[Step]
     shapes: list[tuple[Any, ...]]  # by position, without the batch
-    own_kernels: set[int]
+    matrices: Matrices
 
 
 class KerasNetwork(Network):
@@ -193,6 +201,12 @@ class KerasNetwork(Network):
 
     def affine_maps(self, fold: bool = True, initial: bool = False) -> list[Affine]:
         self._require_scalings_in_layers()
+        has_own_code = any(is_own_code(step.layer) for step in self.steps())
+        if has_own_code and self._traced().matrices.unknown_op:
+            raise Unsupported(
+                f"this measure looks at linear layers, and the model's own code applies a matrix in "
+                f"{self._traced().matrices.unknown_op}. Let a Dense layer or a convolution apply it"
+            )
         with self._holding(keras_weights.initial_weights(self.model)) if initial else contextlib.nullcontext():
             calls, groups, whole = self.steps(), self._groups(), self._known["activations"]
             pieces = [[None if own in whole else self._piece(calls[at]) for at in own] for own in groups]
@@ -298,17 +312,19 @@ class KerasNetwork(Network):
         in_keras = [layer for layer in leaves_of(self.model) if is_keras_own(type(layer).call)]
         known = {id(weight) for layer in in_keras for weight in layer.weights}
         has_others = any(len(weight.shape) > 1 and id(weight) not in known for weight in self.model.weights)
-        return self._traced().own_kernels if has_others else set()
+        return self._traced().matrices.own_kernels if has_others else set()
 
     def _traced(self) -> _Traced:
         def look(batch: tf.Tensor) -> None:
             recorder = self._recorder
             calls, values = recorder.record(batch) if recorder else (self._graph, passes.values_of(self.model, batch))
-            own = recorder.own_kernels(batch.graph) if recorder else set()
+            own = matrices_in(batch, self.model)
             self._known["traced"] = _Traced(list(calls or ()), [tuple(value.shape[1:]) for value in values], own)
 
         if "traced" not in self._known:
-            example = np.zeros((1, *self._input_shape()), np.float32)
+            inputs = getattr(self.model, "inputs", None) if self._graph else None  # with them, no data is needed
+            declared = tuple(inputs[0].shape[1:]) if inputs else (None,)
+            example = np.zeros((1, *(self._input_shape() if None in declared else declared)), np.float32)
             batched(look, Tokens.for_model(self.layout, example) if isinstance(self.layout, Tokens) else example)
         return self._known["traced"]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import re
 from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import tensorflow as tf
@@ -13,12 +12,11 @@ from pgdl_measures.data.layouts import TOKEN_FIELDS
 from pgdl_measures.networks.base import Unsupported
 from pgdl_measures.networks.keras.graph import Slot, Step, steps_to
 from pgdl_measures.networks.keras.heads import as_logits, before_squashing, only_output
-from pgdl_measures.networks.keras.layer_kinds import is_keras_own, is_kernel, kind_of, layers_in
+from pgdl_measures.networks.keras.layer_kinds import is_keras_own, kind_of, layers_in
 
-_PASSING_ON = ("Identity", "Cast", "EnsureShape")
-_OF_SHAPES_ALONE = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
-_OF_SCALINGS = {"Mul", "RealDiv", "AddV2", "Sub", "BiasAdd", "Const", "ReadVariableOp", *_PASSING_ON}
-_REARRANGING = ("ReadVariableOp", "Transpose", "Reshape", "ExpandDims", *_PASSING_ON)
+PASSING_ON = ("Identity", "Cast", "EnsureShape")
+OF_SHAPES_ALONE = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLike")
+_OF_SCALINGS = {"Mul", "RealDiv", "AddV2", "Sub", "BiasAdd", "Const", "ReadVariableOp", *PASSING_ON}
 
 
 class Recording(NamedTuple):
@@ -66,7 +64,7 @@ class Recorder:
 
         def slot_of(tensor: tf.Tensor) -> Slot | None:
             """Whatever the model's own code computed since the last layers counts as one step."""
-            while tensor.name not in slots and tensor.op.type in _PASSING_ON:
+            while tensor.name not in slots and tensor.op.type in PASSING_ON:
                 tensor = tensor.op.inputs[0]
             if tensor.name not in slots and tensor.dtype.is_floating:
                 parents, op_types = _nearest(tensor, slots)
@@ -115,26 +113,6 @@ class Recorder:
         parts = {name: tf.cast(batch[..., index], tf.int32) for index, name in enumerate(TOKEN_FIELDS)}
         return {name: parts[name] for name in self.fields} if self.fields else parts[TOKEN_FIELDS[0]]
 
-    def own_kernels(self, graph: Any) -> set[int]:
-        """The ids of the matrices that custom layers multiply by, whatever they call them."""
-        captured = {id(outside): inside for outside, inside in graph.captures}
-        in_leaves = {id(weight) for layer in self._leaves for weight in layer.weights}
-        in_keras = {id(weight) for layer in self._leaves if is_keras_own(type(layer).call) for weight in layer.weights}
-        found = {
-            id(weight)
-            for weight in self.model.weights
-            if id(weight) not in in_keras
-            and len(weight.shape) > 1
-            and not (is_kernel(weight) and id(weight) in in_leaves)
-            if id(weight.handle) in captured and _is_multiplied(captured[id(weight.handle)])
-        }
-        if found - in_leaves:
-            raise Unsupported(
-                "this measure looks at linear layers, and the model multiplies by a weight of its own, between its "
-                "layers. Give that product a layer"
-            )
-        return found
-
 
 class OwnCode:
     name = "the model's own code"
@@ -153,15 +131,8 @@ def _nearest(tensor: tf.Tensor, slots: Mapping[str, Slot]) -> tuple[list[Slot], 
     for here in waiting:
         if here.name in slots:
             found.append(slots[here.name])
-        elif here.op.type not in _OF_SHAPES_ALONE and here.dtype.is_floating:
+        elif here.op.type not in OF_SHAPES_ALONE and here.dtype.is_floating:
             waiting += [source for source in here.op.inputs if source.name not in seen]
             seen.update(source.name for source in here.op.inputs)
             op_types.add(here.op.type)
     return found, op_types
-
-
-def _is_multiplied(tensor: tf.Tensor) -> bool:
-    return any(
-        re.search("MatMul|Conv|Einsum", op.type) or (op.type in _REARRANGING and _is_multiplied(op.outputs[0]))
-        for op in tensor.consumers()
-    )

@@ -1,6 +1,8 @@
 """A module's layers, from two watched passes. A layer is a call that computes, such as a convolution or a sum."""
 
+import itertools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,9 +14,11 @@ from pgdl_measures.networks.folding import Piece, end_of_preprocessing, is_a_fac
 from pgdl_measures.networks.layers import Layer, activations_by_hand, in_order
 from pgdl_measures.networks.torch.kernels import (
     channel_axis,
+    has_a_fixed_matrix,
     is_convolution,
     kernels_of,
     linear_piece,
+    other_kernels_of,
     require_no_other_kernels,
     scaling_of,
 )
@@ -38,6 +42,7 @@ class Node:
     call: Any = None  # the one among them that makes it a layer
     depth: int = 0
     channel_axis: int = -1
+    axes: tuple[int, ...] = ()  # for each of its own, that of its call's output, if steps by hand have joined it
 
     def by_example(self, tensor: torch.Tensor, count: int) -> torch.Tensor:
         """[examples, places..., channels]"""
@@ -73,6 +78,8 @@ class LayerGraph:
         missed = [call for number, call in three.calls.items() if number in reached and call not in calls]
         if len(reached) < len(three.names) and any(map(kernels_of, missed)):
             raise _hidden()
+        for before in (own for node in self.nodes if node.name == "sum" for own in node.parents if own.name == "mul"):
+            require_no_other_kernels(before.call)  # one linear layer by hand would count as several
         self._gains: set[Call] = set()
         self._scalings = {call: self._scaling(node, call) for node in self.nodes for call in node.calls}
         self._join_steps_by_hand()
@@ -82,9 +89,12 @@ class LayerGraph:
     def _layers(self) -> list[Layer]:
         positions = {node: position for position, node in enumerate(self.nodes)}
         return [
-            Layer(tuple(map(positions.__getitem__, node.parents)), any(map(kernels_of, node.calls)), _has_window(node))
+            Layer(tuple(map(positions.__getitem__, node.parents)), self._has_kernels(node), _has_window(node))
             for node in self.nodes[1:]
         ]
+
+    def _has_kernels(self, node: Node) -> bool:
+        return any(kernels_of(call) or other_kernels_of(call) for call in node.calls if not self._scalings[call])
 
     def _reach_of(self, node: Node, batch_axis: int | None, call: Call | None, value: torch.Tensor) -> _Reach:
         if call is not None:
@@ -128,11 +138,15 @@ class LayerGraph:
         readers = Counter(parent for node in self.nodes for parent in node.parents)
         for node in self.nodes[1:]:
             before = node.parents[0]
-            if readers[before] == 1 and before.call and before.shape == node.shape:
-                axis = channel_axis(before.call) if kernels_of(before.call) else None
-                if is_a_part(self._scalings[node.call], self._scalings[before.call], axis):
+            axes = self._reach[node.call.inputs[0][0]].axes or list(range(len(before.shape)))
+            if readers[before] == 1 and before.call and node.shape == _moved(before.shape, axes):
+                piece, axis = self._scalings[node.call], channel_axis(before.call) if kernels_of(before.call) else None
+                if piece and axis and before.name in ("einsum", "tensordot"):  # whose channels only a bias shows
+                    axis = piece.read_axis or axis
+                if is_a_part(piece, self._scalings[before.call], axis):
                     node.name, node.call, node.parents = before.name, before.call, before.parents
                     node.calls = before.calls + node.calls
+                    node.axes = _moved(before.axes or range(len(axes)), axes)
         self._reorder()
 
     def _join_activations(self) -> None:
@@ -160,7 +174,8 @@ class LayerGraph:
             axes = self._reach[call.inputs[0][0]].axes
             if axes and len(axes) == len(node.shape) and parent.channel_axis % len(axes) in axes:
                 node.channel_axis = axes.index(parent.channel_axis % len(axes))
-            node.channel_axis = _channel_axis(call) or node.channel_axis
+            if axis := _channel_axis(call):
+                node.channel_axis = node.axes.index(axis % len(node.axes)) if node.axes else axis
         for call in (call for node in self.nodes for call in node.calls if kernels_of(call)):
             source = self._reach[call.inputs[0][0]]
             if source.axes and source.nodes[0].number:
@@ -171,13 +186,19 @@ class LayerGraph:
             for call in filter(kernels_of, node.calls):
                 shape, axis = call.inputs[0][1].shape, _channel_axis(call) or -1
                 earlier = [other.name for before in self.nodes[: position + 1] for other in before.calls]
-                at = None if {*_PERMUTING, *RESHAPING} & set(earlier) else FIRST if axis == 1 else LAST
+                at = None if {*_PERMUTING, *RESHAPING} & set(earlier) else {1: FIRST, -1: LAST}.get(axis)
                 return Reading(len(shape) - 2, shape[axis], is_convolution(call), at)
         return None
 
     def pieces(self) -> list[list[Piece | None]]:
         for call in (call for call, piece in self._scalings.items() if not piece):
             require_no_other_kernels(call)
+        weighted = itertools.dropwhile(lambda node: not self._has_kernels(node), self.nodes)
+        if fixed := [call.name for node in weighted for call in node.calls if has_a_fixed_matrix(call)]:
+            raise Unsupported(
+                f"this measure looks at linear layers, and the model has a fixed matrix in {fixed[0]}. Apply it with "
+                "F.linear, and it counts as one"
+            )
         return [
             [
                 linear_piece(call, _flattened(node.parents[0])) if kernels_of(call) else self._scalings[call]
@@ -238,7 +259,11 @@ def _batch_axis(of_three: torch.Tensor, of_two: torch.Tensor) -> int | None:
 def _channel_axis(call: Call) -> int | None:
     if is_convolution(call) or "pool" in call.name or call.name in ("batch_norm", "group_norm", "instance_norm"):
         return 1
-    return -1 if kernels_of(call) else None
+    return channel_axis(call) if kernels_of(call) else None
+
+
+def _moved(by_axis: Sequence[int], axes: list[int]) -> tuple[int, ...]:
+    return tuple(by_axis[axis] for axis in axes if axis < len(by_axis))
 
 
 def _has_window(node: Node) -> bool:

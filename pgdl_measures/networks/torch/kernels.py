@@ -16,7 +16,7 @@ _ARITHMETIC = ("add", "sub", "mul", "div", "true")  # as their names start, but 
 _ADDING_OR_LOOKING_UP = ("add", "sub", "cat", "stack", "embedding", "shift", "item", "where", "norm", "attention")
 _ATTENTION = "multi_head_attention_forward"
 _RECURRENT = tuple(kind + cell for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu") for cell in ("", "_cell"))
-_PRODUCTS = ("matmul", "rmatmul", "mm", "bmm", "addmm", "baddbmm", "einsum", "tensordot", "bilinear")
+_PRODUCTS = ("matmul", "rmatmul", "mm", "bmm", "addmm", "baddbmm", "einsum", "tensordot", "bilinear", "inner")
 
 
 def is_convolution(call: Call) -> bool:
@@ -30,19 +30,42 @@ def kernels_of(call: Call) -> list[Constant]:
     learnt = [constant for constant in call.constants if constant.origins]
     if call.name in (_ATTENTION, *_RECURRENT):
         return [constant for constant in learnt if constant.tensor.ndim == 2]
-    return [constant for constant in learnt if constant.tensor.ndim > 1] if call.name in _PRODUCTS else []
+    matrices = [own for own in learnt if own.tensor.ndim > 1 and not _is_added(own, call)]
+    return matrices if call.name in _PRODUCTS else []
+
+
+def _is_added(constant: Constant, call: Call) -> bool:
+    return call.name in ("addmm", "baddbmm") and constant.place == 0
+
+
+def has_a_fixed_matrix(call: Call) -> bool:
+    return call.name in _PRODUCTS and any(own.tensor.ndim == 2 and not own.origins for own in call.constants)
+
+
+def other_kernels_of(call: Call) -> list[Constant]:
+    """Matrices of weights outside a linear layer, unless they are only added or looked up, as one of positions is."""
+    found = [own for own in call.constants if own.origins and own.tensor.squeeze().ndim > 1 and not kernels_of(call)]
+    sizes = (zip(call.inputs[0][1].shape[::-1], own.tensor.shape[::-1], strict=False) for own in found)
+    is_spread = _is_arithmetic(call) and any(
+        given == 1 < size for own in sizes for given, size in own
+    )  # x[:, None] - W
+    return found if is_spread or not any(word in call.name for word in _ADDING_OR_LOOKING_UP) else []
 
 
 def require_no_other_kernels(call: Call) -> None:
-    """Outside a linear layer, a matrix of weights may only be added or looked up, as one of positions is."""
-    names = [min(own.origins) for own in call.constants if own.origins and own.tensor.squeeze().ndim > 1]
-    if names and not (kernels_of(call) or any(word in call.name for word in _ADDING_OR_LOOKING_UP)):
-        raise Unsupported(f"this measure looks at linear layers, and the model uses {names[0]} in {call.name}")
+    if found := other_kernels_of(call):
+        name = min(found[0].origins)
+        raise Unsupported(f"this measure looks at linear layers, and the model uses {name} in {call.name}")
+
+
+def _is_arithmetic(call: Call) -> bool:
+    return call.name.removeprefix("r").startswith(_ARITHMETIC)
 
 
 def channel_axis(call: Call) -> int:
     """Of a linear layer's output, counted from the end."""
-    is_first = call.name in ("matmul", "mm") and call.constants[0].place == 0 and call.inputs[0][1].ndim > 1
+    is_first = call.name in ("matmul", "mm", "addmm") and call.inputs[0][1].ndim > 1
+    is_first = is_first and call.args[-1] is call.inputs[0][1]
     return 1 - call.inputs[0][1].ndim if is_convolution(call) else -1 - is_first
 
 
@@ -71,7 +94,8 @@ def linear_piece(call: Call, flattened: tuple[int, ...]) -> folding.Piece:
     linear = Linear([call], flattened if outputs == folding.COLUMNS else ())
     views = linear.views([_array(kernel.tensor) for kernel in kernels])
     matrices, window = [view.reshape(-1, view.shape[-1]) for view in views], views[0].shape[:-2] * is_convolution(call)
-    affine = Affine(linear, None, matrices, [_array(own.tensor) for own in _biases_of(call)], _groups(call), window)
+    biases = [_array(own.tensor).ravel() for own in _biases_of(call)]
+    affine = Affine(linear, None, matrices, biases, _groups(call), window)
     return folding.Piece(affine, _identity(kernels), channel_axis(call), outputs=outputs)
 
 
@@ -84,7 +108,7 @@ def scaling_of(call: Call, batch_axis: int, follows_a_layer: bool) -> folding.Pi
     given, is_norm = call.inputs[0][1], call.name in ("batch_norm", "instance_norm")
     if len(call.inputs) > 1 or not given.is_floating_point() or kernels_of(call):
         return None
-    if not (is_norm or call.name.removeprefix("r").startswith(_ARITHMETIC)):
+    if not (is_norm or _is_arithmetic(call)):
         return None
     arrays = {own.tensor: _array(own.tensor) for own in call.constants}
     if follows_a_layer:  # whose bias may have been expanded
@@ -126,7 +150,7 @@ def replacements(maps: Sequence[Affine]) -> dict[tuple[int, str], Replacement]:
                 view[...] = matrix.reshape(view.shape)
             for call in linear.uses:
                 pairs = zip([*kernels_of(call), *_biases_of(call)], [*arrays, *affine.biases], strict=False)
-                tensors = {constant.place: torch.as_tensor(array).to(constant.tensor) for constant, array in pairs}
+                tensors = {own.place: torch.as_tensor(array).to(own.tensor).view_as(own.tensor) for own, array in pairs}
                 found[call.number, call.name] = partial(_with_other_tensors, tensors)
         for call, scale, shift in folding.scalings_for(affine, bool(has_a_bias)):
             place = min(set(range(len(call.constants) + 1)) - {own.place for own in call.constants})
@@ -146,7 +170,8 @@ def _scaled(place: int, scale: np.ndarray, shift: np.ndarray, function: Any, arg
 
 
 def _biases_of(call: Call) -> list[Constant]:
-    return [own for own in call.constants if own.tensor.ndim == 1 and own.tensor.is_floating_point()]
+    floats = [own for own in call.constants if own.tensor.is_floating_point()]
+    return [own for own in floats if own.tensor.ndim == 1 or _is_added(own, call)]
 
 
 def _identity(weights: Sequence[Constant]) -> tuple[Any, ...]:

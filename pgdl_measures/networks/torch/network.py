@@ -161,6 +161,11 @@ class TorchNetwork(Network):
     def used(self) -> set[str] | None:
         """The weights' names, or None for all. The whole data is read only if a few examples do not reach them all."""
         seen, names = self._passes.survey.used, set(weights.named_weights(self._wrappers[-1]))
+        if seen and seen - names:
+            raise Unsupported(
+                "this measure reads weights, and the model uses some that are not among its parameters(). Hold them "
+                "in an nn.Parameter, nn.ParameterList or nn.ModuleList"
+            )
         return None if seen is None or seen >= names else self.used_on_all_data(self)
 
     @_in_use

@@ -134,7 +134,10 @@ class Passes:
         try:
             require_plain_weights(self._module)
             with with_gradients():
-                expected = self.run(self.few(3)).logits.detach()
+                trained: dict[int, torch.Tensor] = {}
+                expected = self.run(self.few(3), trained=trained).logits.detach()
+                for key in trained.keys() - map(id, weights.values()):
+                    weights[f"an unregistered tensor ({key:#x})"] = trained[key]
                 three, two = (self.run(self.few(count), wanted=_EVERY_NUMBER, weights=weights) for count in (3, 2))
                 if not torch.allclose(three.logits, expected, 0, 0.01 * float(expected.abs().max()), equal_nan=True):
                     raise Unsupported("this measure looks at hidden layers, and the model writes into a view of one")

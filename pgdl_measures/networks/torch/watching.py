@@ -88,7 +88,8 @@ class Watcher(TorchFunctionMode):
     """Numbers the floats that descend from the input, which is number 0, and keeps those that are `wanted`.
 
     With `weights`, by name, it also notes every call. `replacements` go by a call's number and name. With `examples`,
-    it keeps those inputs of the last calls that have a row for each of so many.
+    it keeps those inputs of the last calls that have a row for each of so many. `trained` gathers, by their ids, all
+    tensors that training could change.
     """
 
     def __init__(
@@ -99,8 +100,10 @@ class Watcher(TorchFunctionMode):
         weights: Mapping[str, torch.Tensor] | None = None,
         examples: int = 0,
         follows_integers: bool = False,
+        trained: dict[int, torch.Tensor] | None = None,
     ) -> None:
         super().__init__()
+        self._trained = trained
         self._wanted, self.lookup, self._replacements = wanted, lookup, replacements or {}
         self._needs_gradients, self._notes_calls = torch.is_grad_enabled(), weights is not None
         self.numbers, self._examples, self._follows_integers = WeakIdKeyDictionary(), examples, follows_integers
@@ -119,6 +122,8 @@ class Watcher(TorchFunctionMode):
 
     def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = name_of(function), kwargs or {}
+        if self._trained is not None:
+            self._trained |= {id(own): own for own in tensors_in((args, kwargs)) if own.requires_grad and own.is_leaf}
         if name in ("embedding", "embedding_bag") and self.lookup:
             return self._looked_up(function, name, args, kwargs)
         given = list(tensors_in((args, kwargs))) if self._examples else []
