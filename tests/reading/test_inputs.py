@@ -259,6 +259,24 @@ def test_texts_reach_a_pipeline(form):
     assert estimate_accuracy(model[-1], (model[:-1].transform(texts), Y)).gap > 0
 
 
+@pytest.mark.parametrize("as_array", [np.array, torch.clone], ids=["NumPy", "PyTorch"])
+@pytest.mark.parametrize("form", ["examples", "batches", "by index"])
+def test_a_dataset_may_fill_the_same_arrays_again(form, as_array):
+    places = np.split(np.arange(len(X)), 6) if form == "batches" else range(len(X))
+    inputs, labels = as_array(X[places[0]]), as_array(Y[places[0]])
+
+    class Refilled:
+        def __len__(self):
+            return len(places)
+
+        def __getitem__(self, index):
+            inputs[...], labels[...] = X[places[index]], Y[places[index]]
+            return inputs, labels
+
+    net, data = dense(), Refilled() if form == "by index" else iter(Refilled())
+    assert measure("train_error", net, data) == error(net(X), Y)
+
+
 def test_no_value_depends_on_the_order_of_the_examples():
     images, labels = clusters((3, 4, 4), 3000)
     net = trained(nn.Sequential(nn.Conv2d(3, 4, 2), nn.Tanh(), nn.Flatten(), nn.Linear(36, 3)), images, labels, steps=2)

@@ -37,6 +37,20 @@ def test_a_product_in_any_order_is_the_layer(first):
     assert measure(NAMES, with_first(first, net), (X, Y)) == close_to(measure(NAMES, net, (X, Y)))
 
 
+@pytest.mark.parametrize("product", [torch.matmul, torch.mv, lambda x, w: torch.einsum("bi,i->b", x, w)])
+def test_a_vector_is_the_kernel_of_one_output(product):
+    net, data = nn.Sequential(nn.Linear(10, 6), nn.ReLU(), nn.Linear(6, 1)), (X, Y % 2)
+    by_hand = Net(lambda x, net: product(net[:2](x), net[2].weight[0]) + net[2].bias, net)
+    assert measure(NAMES, by_hand, data) == close_to(measure(NAMES, net, data))
+
+
+@pytest.mark.parametrize("product", [F.linear, lambda x, w: (x * w).sum(1)])
+def test_a_vector_that_is_applied_otherwise_is_refused(product):
+    net = nn.Sequential(nn.Linear(10, 6), nn.ReLU(), nn.Linear(6, 1))
+    values, reasons = answers(Net(lambda x, net: product(net[:2](x), net[2].weight[0]), net), (X, Y % 2), OF_KERNELS)
+    assert not values and all("uses parts.0.2.weight in" in reason for reason in reasons.values())
+
+
 def test_a_bias_joins_a_convolution_whose_channels_were_moved():
     def moved(x, conv, head):
         return head((F.conv1d(x, conv.weight).mT + conv.bias).tanh().mean(1))

@@ -87,6 +87,15 @@ def split(record: Any, label: Label) -> tuple[Columns, Any]:
     return {"": members[0], **dict(enumerate(members[1:], 1))}, labels
 
 
+def copied(columns: Columns, labels: Any) -> tuple[Columns, Any]:
+    """A dataset may fill the same arrays again for its next example or batch."""
+
+    def copy(own: Any) -> Any:
+        return own.copy() if isinstance(own, np.ndarray | list) else own.clone() if hasattr(own, "clone") else own
+
+    return {key: copy(own) for key, own in columns.items()}, copy(labels)
+
+
 def _are_ids_and_a_mask(ids: Any, mask: Any, labels: Any) -> bool:
     if not (_shape(ids) == _shape(mask) != () and _shape(labels) == _shape(ids)[:-1]):
         return False

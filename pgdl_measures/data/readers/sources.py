@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pgdl_ingestion.files import InputError
-from pgdl_measures.data.readers.records import Batch, Columns, Label, batch_of, joined, split, to_array
+from pgdl_measures.data.readers.records import Batch, Columns, Label, batch_of, copied, joined, split, to_array
 
 MAX_EXAMPLES = 20_000_000
 _BATCH_BYTES = 2**24
@@ -200,7 +200,7 @@ class _Items(Source):
             np.random.seed(seed)
             if torch is not None:
                 torch.default_generator.manual_seed(seed)
-            records.append(self._record(self._data[index]))
+            records.append(copied(*self._record(self._data[index])))
         return _batch_of_examples(records, self.as_tokens)
 
     def _record(self, item: Any) -> tuple[Columns, Any]:
@@ -283,7 +283,7 @@ class _Stream(Source):
                 return
 
     def _all(self) -> Iterator[Batch]:
-        records: Iterator[tuple[Columns, Any]] = (split(record, self._label) for record in self._records())
+        records: Iterator[tuple[Columns, Any]] = (copied(*split(own, self._label)) for own in self._records())
         first = list(itertools.islice(records, 8))
         records = itertools.chain(first, records)
         if first and are_batches(first, self._input_rank):

@@ -2,7 +2,6 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -42,7 +41,7 @@ class Node:
     call: Any = None  # the one among them that makes it a layer
     depth: int = 0
     channel_axis: int = -1
-    axes: tuple[int, ...] = ()  # for each of its own, that of its call's output, if steps by hand have joined it
+    axes: list[int] | None = None  # for each of its own, that of its call's output, if steps by hand have joined it
 
     def by_example(self, tensor: torch.Tensor, count: int) -> torch.Tensor:
         """[examples, places..., channels]"""
@@ -78,8 +77,9 @@ class LayerGraph:
         missed = [call for number, call in three.calls.items() if number in reached and call not in calls]
         if len(reached) < len(three.names) and any(map(kernels_of, missed)):
             raise _hidden()
-        for before in (own for node in self.nodes if node.name == "sum" for own in node.parents if own.name == "mul"):
-            require_no_other_kernels(before.call)  # one linear layer by hand would count as several
+        for node in self.nodes[1:]:  # a linear layer in two steps would count as two others
+            if node.name == "sum" and node.parents[0].name == "mul":
+                require_no_other_kernels(node.parents[0].call, node.shape[1:])
         self._gains: set[Call] = set()
         self._scalings = {call: self._scaling(node, call) for node in self.nodes for call in node.calls}
         self._join_steps_by_hand()
@@ -139,14 +139,14 @@ class LayerGraph:
         for node in self.nodes[1:]:
             before = node.parents[0]
             axes = self._reach[node.call.inputs[0][0]].axes or list(range(len(before.shape)))
-            if readers[before] == 1 and before.call and node.shape == _moved(before.shape, axes):
+            if readers[before] == 1 and before.call and node.shape == tuple(before.shape[at] for at in axes):
                 piece, axis = self._scalings[node.call], channel_axis(before.call) if kernels_of(before.call) else None
                 if piece and axis and before.name in ("einsum", "tensordot"):  # whose channels only a bias shows
                     axis = piece.read_axis or axis
                 if is_a_part(piece, self._scalings[before.call], axis):
                     node.name, node.call, node.parents = before.name, before.call, before.parents
                     node.calls = before.calls + node.calls
-                    node.axes = _moved(before.axes or range(len(axes)), axes)
+                    node.axes = [before.axes[at] for at in axes] if before.axes else axes
         self._reorder()
 
     def _join_activations(self) -> None:
@@ -260,10 +260,6 @@ def _channel_axis(call: Call) -> int | None:
     if is_convolution(call) or "pool" in call.name or call.name in ("batch_norm", "group_norm", "instance_norm"):
         return 1
     return channel_axis(call) if kernels_of(call) else None
-
-
-def _moved(by_axis: Sequence[int], axes: list[int]) -> tuple[int, ...]:
-    return tuple(by_axis[axis] for axis in axes if axis < len(by_axis))
 
 
 def _has_window(node: Node) -> bool:

@@ -16,7 +16,7 @@ _ARITHMETIC = ("add", "sub", "mul", "div", "true")  # as their names start, but 
 _ADDING_OR_LOOKING_UP = ("add", "sub", "cat", "stack", "embedding", "shift", "item", "where", "norm", "attention")
 _ATTENTION = "multi_head_attention_forward"
 _RECURRENT = tuple(kind + cell for kind in ("lstm", "gru", "rnn_tanh", "rnn_relu") for cell in ("", "_cell"))
-_PRODUCTS = ("matmul", "rmatmul", "mm", "bmm", "addmm", "baddbmm", "einsum", "tensordot", "bilinear", "inner")
+_PRODUCTS = ("matmul", "rmatmul", "mm", "bmm", "addmm", "baddbmm", "einsum", "tensordot", "bilinear", "inner", "mv")
 
 
 def is_convolution(call: Call) -> bool:
@@ -30,12 +30,13 @@ def kernels_of(call: Call) -> list[Constant]:
     learnt = [constant for constant in call.constants if constant.origins]
     if call.name in (_ATTENTION, *_RECURRENT):
         return [constant for constant in learnt if constant.tensor.ndim == 2]
-    matrices = [own for own in learnt if own.tensor.ndim > 1 and not _is_added(own, call)]
-    return matrices if call.name in _PRODUCTS else []
+    return [own for own in learnt if call.name in _PRODUCTS and own.tensor.ndim and not _is_a_bias(own, call)]
 
 
-def _is_added(constant: Constant, call: Call) -> bool:
-    return call.name in ("addmm", "baddbmm") and constant.place == 0
+def _is_a_bias(constant: Constant, call: Call) -> bool:
+    if call.name in _PRODUCTS:  # in which a vector is the kernel of one output
+        return constant.place == {"addmm": 0, "baddbmm": 0, "bilinear": 3}.get(call.name)
+    return constant.tensor.ndim == 1 and constant.tensor.is_floating_point()
 
 
 def has_a_fixed_matrix(call: Call) -> bool:
@@ -44,16 +45,19 @@ def has_a_fixed_matrix(call: Call) -> bool:
 
 def other_kernels_of(call: Call) -> list[Constant]:
     """Matrices of weights outside a linear layer, unless they are only added or looked up, as one of positions is."""
-    found = [own for own in call.constants if own.origins and own.tensor.squeeze().ndim > 1 and not kernels_of(call)]
-    sizes = (zip(call.inputs[0][1].shape[::-1], own.tensor.shape[::-1], strict=False) for own in found)
-    is_spread = _is_arithmetic(call) and any(
-        given == 1 < size for own in sizes for given, size in own
-    )  # x[:, None] - W
+    learnt = [] if kernels_of(call) else [own for own in call.constants if own.origins]
+    found = [own for own in learnt if own.tensor.squeeze().ndim > 1 or call.name == "linear"]
+    sizes = (pair for own in found for pair in zip(call.inputs[0][1].shape[::-1], own.tensor.shape[::-1], strict=False))
+    is_spread = _is_arithmetic(call) and any(given == 1 < size for given, size in sizes)  # as in x[:, None] - W
     return found if is_spread or not any(word in call.name for word in _ADDING_OR_LOOKING_UP) else []
 
 
-def require_no_other_kernels(call: Call) -> None:
-    if found := other_kernels_of(call):
+def require_no_other_kernels(call: Call, summed_to: Sequence[int] | None = None) -> None:
+    """`summed_to` is one example's shape, if a sum follows. A vector whose axis is gone then was a kernel."""
+    found = other_kernels_of(call)
+    if summed_to is not None:
+        found += [own for own in call.constants if own.origins and own.tensor.numel() not in (1, *summed_to)]
+    if found:
         name = min(found[0].origins)
         raise Unsupported(f"this measure looks at linear layers, and the model uses {name} in {call.name}")
 
@@ -170,8 +174,7 @@ def _scaled(place: int, scale: np.ndarray, shift: np.ndarray, function: Any, arg
 
 
 def _biases_of(call: Call) -> list[Constant]:
-    floats = [own for own in call.constants if own.tensor.is_floating_point()]
-    return [own for own in floats if own.tensor.ndim == 1 or _is_added(own, call)]
+    return [own for own in call.constants if _is_a_bias(own, call)]
 
 
 def _identity(weights: Sequence[Constant]) -> tuple[Any, ...]:
