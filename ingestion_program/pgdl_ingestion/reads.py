@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import builtins
 import contextlib
-import functools
 import hashlib
 import io
 import os
@@ -20,18 +19,16 @@ from pathlib import Path
 from types import CodeType
 from typing import Any, Iterable, Iterator, Mapping
 
+from .named_files import files_named_by, values_in
 from .probe import is_probed
 
 MAX_READS = 10_000
+_MOST_CONFIGS = 20
 WATCH, IGNORE = "watch", "ignore"
 
 _STANDARD = tuple(os.path.join(sysconfig.get_path(name), "") for name in ("stdlib", "platstdlib"))
 _LIBRARIES = (*_STANDARD, *site.getsitepackages(), site.getusersitepackages(), str(Path(__file__).parent), "<frozen")
 _FILE_NAME = re.compile(r"[\w./-]*\w\.[a-z]\w{0,11}")
-_ENDING = re.compile(r"((?<![%\w])[\w-]+)?\.[a-z]\w{0,11}$")
-_AROUND_A_VALUE = re.compile(r"\s*[\"'\n,:=\[\]]\s*")
-_LONGEST_PATH, _MOST_PARTS = 1000, 3
-_MOST_CONFIGS, _LONGEST_CONFIG = 20, 2**16
 _EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
 _OF_THE_SYSTEM = ("/dev/", "/proc/", "/sys/")
 
@@ -50,35 +47,6 @@ def state_of(name: str, variables: Mapping[str, str] = os.environ) -> str | None
     except (KeyError, OSError, ValueError):
         return None
     return hashlib.sha256(ascii(content).encode()).hexdigest()
-
-
-@functools.lru_cache(maxsize=1)
-def _files_named_by(texts: frozenset[str]) -> list[str]:
-    """Whole, or in parts: in the folders that texts lead to, those whose stem, ending or own folder a text gives."""
-    short = [text.rstrip("/") for text in texts if len(text) < _LONGEST_PATH]
-    parts = {os.path.expanduser(own.strip("/")) for text in short for own in (text, os.path.dirname(text))}
-    names = set(map(os.path.basename, short)) - {"", "."}
-    endings = tuple(found.group() for found in map(_ENDING.search, short) if found)
-    folders = latest = {".", "/", os.path.expanduser("~")}
-    for _ in range(_MOST_PARTS):
-        paths = {os.path.normpath(os.path.join(own, part)) for own in latest for part in parts}
-        latest = set(filter(os.path.isdir, paths - folders))
-        folders = folders | latest
-    for folder in folders:
-        with contextlib.suppress(OSError):
-            for name in os.listdir(folder):
-                if name.endswith(endings) or {name.partition(".")[0], os.path.basename(folder)} & names:
-                    short.append(os.path.join(folder, name))
-    return sorted(filter(os.path.isfile, short))
-
-
-def _values_in(config: str) -> list[str]:
-    """What may be paths in a small file of text."""
-    try:
-        is_small = os.path.isfile(config) and os.path.getsize(config) <= _LONGEST_CONFIG
-        return _AROUND_A_VALUE.split(Path(config).read_text("utf-8-sig")) if is_small else []
-    except (OSError, ValueError):
-        return []
 
 
 class Reads:
@@ -144,7 +112,7 @@ class Reads:
         held += [own for values in self._configs.values() for own in values]
         # One that is absent may appear. But a value that is no file may be a secret, and is not kept.
         texts = frozenset(map(str, [*self.spelled, *held]))
-        for text in [*_files_named_by(texts), *filter(_FILE_NAME.fullmatch, self.spelled)]:
+        for text in [*files_named_by(texts), *filter(_FILE_NAME.fullmatch, self.spelled)]:
             self._note(text)
         return self._found if len(self._found) <= MAX_READS else None
 
@@ -166,7 +134,7 @@ class Reads:
         if os.path.isdir(path):
             self.spelled.add(path)
         elif len(self._configs) < _MOST_CONFIGS:
-            values = _values_in(path)
+            values = values_in(path)
             if values:
                 self._configs[path] = values
 
