@@ -327,6 +327,7 @@ class Streamed(loading.IterableDataset):
         lambda: loading.DataLoader(Flipped(np.random.default_rng(0).random), 32, shuffle=True),
         Streamed,
         lambda: tf.data.Dataset.from_tensor_slices((X, Y)).map(lambda x, y: (x + tf.random.normal([10]), y)).batch(32),
+        lambda: tf.data.Dataset.from_tensor_slices((X, Y)).map(lambda x, y: (tf.random.shuffle(x, seed=1), y)),
     ],
 )
 def test_data_that_still_augments_serves_only_the_measures_of_weights(data):
@@ -335,6 +336,14 @@ def test_data_that_still_augments_serves_only_the_measures_of_weights(data):
             measure(name, dense(), data())
     names = ["weight_norm", "path_norm"]
     assert measure(names, dense(), data()) == measure(names, dense(), (X, Y))
+
+
+def test_a_seeded_order_is_no_augmentation():
+    rows = tf.data.Dataset.range(1).flat_map(
+        lambda _: tf.data.Dataset.from_tensor_slices(tf.random.shuffle(tf.range(len(Y)), seed=1))
+    )
+    data = rows.map(lambda row: (tf.gather(X.numpy(), row), tf.gather(Y.numpy(), row))).batch(16)
+    assert measure("train_error", dense(), data) == error(dense()(X), Y)
 
 
 def test_the_checks_are_not_repeated_while_weights_and_data_are_unchanged():

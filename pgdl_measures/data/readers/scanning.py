@@ -82,6 +82,7 @@ def _scan(source: Source, class_names: np.ndarray | None) -> Scan:
         found = _one_pass(source, class_names)
         is_known = any(key[0] == found.checksum for key in _latest)
         if is_known or _one_pass(source, class_names).checksum == found.checksum:
+            found.augments = source.augments()
             return found
     held = _held(source)
     held.has_order = source.has_order and not source.can_be_read_again
