@@ -57,7 +57,8 @@ class Reads:
     def __init__(self, folder: Path) -> None:
         self._folder, self._start, self._variables = str(folder), os.getcwd(), dict(os.environ)
         self.spelled: set[str] = set()  # texts that may be paths
-        self._configs: dict[str, list[str]] = {}  # the values in each
+        self._configs: list[list[str]] = []  # the values in each
+        self._looked_at: set[str] = set()
         self._found: dict[str, str | None] = {}
         self._ignored: set[str] = set()  # what it wrote itself, and the examples, which are in the key already
         self._sources: dict[str, Any] = {}  # its own modules, by their files
@@ -109,7 +110,7 @@ class Reads:
         pairs = (pair for module in self._sources.values() for pair in vars(module).items())
         held = [own for name, own in pairs if isinstance(own, (str, Path)) and name != "__cached__"]
         held += [self._variables.get(name[1:], "") for name in self._found if name.startswith("$")]
-        held += [own for values in self._configs.values() for own in values]
+        held += [own for values in self._configs for own in values]
         # One that is absent may appear. But a value that is no file may be a secret, and is not kept.
         texts = frozenset(map(str, [*self.spelled, *held]))
         for text in [*files_named_by(texts), *filter(_FILE_NAME.fullmatch, self.spelled)]:
@@ -129,14 +130,15 @@ class Reads:
                 self._mode = mode
 
     def _note_texts(self, path: str) -> None:
-        if is_installed(path) or path.startswith(_OF_THE_SYSTEM) or path in self._ignored or path in self._configs:
+        if is_installed(path) or path.startswith(_OF_THE_SYSTEM) or path in self._ignored or path in self._looked_at:
             return
+        self._looked_at.add(path)
         if os.path.isdir(path):
             self.spelled.add(path)
         elif len(self._configs) < _MOST_CONFIGS:
             values = values_in(path)
             if values:
-                self._configs[path] = values
+                self._configs.append(values)
 
     def _note(self, path: str, even_if_installed: bool = False) -> None:
         """A relative path stays so, since from another working directory it names another file."""

@@ -21,7 +21,11 @@ def kind_of(layer: Any) -> str:
 
 def is_own_code(layer: Any) -> bool:
     """A custom layer, a Lambda, or a bare operation."""
-    return hasattr(layer, "function") or not (hasattr(layer, "trainable") and is_keras_own(type(layer).call))
+    return hasattr(layer, "function") or not _is_a_keras_layer(layer)
+
+
+def _is_a_keras_layer(layer: Any) -> bool:
+    return hasattr(layer, "trainable") and is_keras_own(type(layer).call)
 
 
 def activation_of(layer: Any) -> str:
@@ -30,7 +34,7 @@ def activation_of(layer: Any) -> str:
 
 def settings_of(layer: Any) -> dict[str, Any]:
     """Empty for a layer that is not Keras's own, which need not have any."""
-    return layer.get_config() if hasattr(layer, "trainable") and is_keras_own(type(layer).call) else {}
+    return layer.get_config() if _is_a_keras_layer(layer) else {}
 
 
 def is_kernel(weight: Any) -> bool:
