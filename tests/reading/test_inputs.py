@@ -1,7 +1,9 @@
 """The model gets the user's examples: all their fields, in their own types, and from anywhere in the set."""
 
 import copy
+import gc
 import tracemalloc
+import weakref
 
 import keras as keras3
 import numpy as np
@@ -22,6 +24,8 @@ from sklearn.svm import SVC
 from pgdl import Examples, estimate_accuracy, measure
 from pgdl_measures import margins
 from pgdl_measures.data.examples import as_examples
+from pgdl_measures.data.readers.scanning import scan
+from pgdl_measures.data.readers.sources import open_source
 from tests.keras_models import as_dataset
 from tests.networks.checks import answers, close_to
 from tests.networks.test_keras_models import built
@@ -344,6 +348,18 @@ def test_a_seeded_order_is_no_augmentation():
     )
     data = rows.map(lambda row: (tf.gather(X.numpy(), row), tf.gather(Y.numpy(), row))).batch(16)
     assert measure("train_error", dense(), data) == error(dense()(X), Y)
+
+
+def test_a_dataset_and_the_work_on_it_go_without_a_collection():
+    data = tf.data.Dataset.from_tensor_slices((X, Y))
+    alive = weakref.ref(data)
+    gc.disable()
+    try:
+        scan(open_source(data, None, None, None), None)
+        del data
+        assert alive() is None
+    finally:
+        gc.enable()
 
 
 def test_the_checks_are_not_repeated_while_weights_and_data_are_unchanged():

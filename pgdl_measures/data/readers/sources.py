@@ -326,24 +326,33 @@ def _tf_data(dataset: Any, label: Label, input_rank: int | None, most: int | Non
     if first and not is_batched and not (inputs.ndim == 1 and inputs.dtype.kind in "iu"):
         dataset, is_batched = dataset.batch(_per_batch(first[0][0])), True
 
-    def records(part: Any = dataset) -> Iterator[Any]:
-        try:
-            yield from (_unweighted(record, label) for record in part.as_numpy_iterator())
-        except tf.errors.InvalidArgumentError as error:
-            raise InputError(
-                f"the dataset cannot be read as examples of one shape ({error.message[:200]}). "
-                "Resize or pad them to one"
-            ) from None
+    source = _TfData(dataset, label, 0 if is_batched else input_rank)
+    source.is_cut = is_endless
+    return source
 
-    def augments() -> bool:
+
+class _TfData(_Stream):
+    def __init__(self, dataset: Any, label: Label, input_rank: int | None) -> None:
+        super().__init__(lambda: _tf_records(dataset, label), label, input_rank)
+        self._dataset = dataset
+
+    def augments(self) -> bool:
         """Once a seed is set, each pass draws the same numbers. But within one pass the draws go on."""
-        count = math.ceil(_READ_TWICE / len(next(source.batches()).labels)) if is_batched else _READ_TWICE
-        twice = _Stream(lambda: records(dataset.take(count).repeat(2)), label, 0 if is_batched else input_rank)
-        twice.as_tokens = source.as_tokens
+        per_record = len(next(self.batches()).labels) if self._input_rank == 0 else 1
+        start = self._dataset.take(math.ceil(_READ_TWICE / per_record))
+        twice = _TfData(start.repeat(2), self._label, self._input_rank)
+        twice.as_tokens = self.as_tokens
         both = joined(list(twice.batches()))
         inputs, labels = (np.array_split(own, 2) for own in (both.inputs, both.labels))
         return np.array_equal(labels[0], labels[1]) and not np.array_equal(inputs[0], inputs[1], equal_nan=True)
 
-    source = _Stream(records, label, 0 if is_batched else input_rank)
-    source.is_cut, source.augments = is_endless, augments  # type: ignore[method-assign]
-    return source
+
+def _tf_records(dataset: Any, label: Label) -> Iterator[Any]:
+    import tensorflow as tf
+
+    try:
+        yield from (_unweighted(record, label) for record in dataset.as_numpy_iterator())
+    except tf.errors.InvalidArgumentError as error:
+        raise InputError(
+            f"the dataset cannot be read as examples of one shape ({error.message[:200]}). Resize or pad them to one"
+        ) from None
