@@ -4,8 +4,8 @@
         loaded = case.load()
         print(case.name, case.entry["test_accuracy"], pgdl.estimate_accuracy(loaded.model, loaded.examples))
 
-`list.json` names them all. Other people trained the image models, and most state no licence, so the files are for
-measuring only. The others are trained here, in a minute or less each.
+`list.json` names single models, and `grids.json` models of every quality. Other people trained those with an address,
+and most state no licence, so the files are for measuring only. The others are trained here, in about a minute or less.
 """
 
 from benchmarks.published.catalogue import Case, Loaded, cases

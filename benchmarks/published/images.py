@@ -35,7 +35,7 @@ def image_splits(folder: Path, source: dict[str, Any], entry: dict[str, Any]) ->
 def few_images(folder: Path, source: dict[str, Any], entry: dict[str, Any]) -> tuple[Pair, Pair]:
     """The first `examples` of a fixed shuffle, `copies` times over. Each class has `thinning` of the one before."""
     rng = np.random.RandomState(0)
-    if "url" in source:
+    if "origin" not in source:
         train, test = image_splits(folder, source, {**entry, "mean": 0, "std": 255, "channels": "first"})
         chosen = rng.permutation(len(train[1]))[: entry["examples"]]
     else:
@@ -77,8 +77,19 @@ def from_pictures(archive: Path, pattern: str) -> Arrays:
             if (match := re.search(pattern, member.name)) and (file := files.extractfile(member)):
                 pixels = np.atleast_3d(np.asarray(Image.open(io.BytesIO(file.read()))))
                 rows.append((match["split"], match["key"].zfill(8), match["label"], pixels))
-    rows.sort(key=lambda row: row[:3])
-    splits, _, names, images = map(np.array, zip(*rows, strict=True))
+    return _by_split(rows)
+
+
+def from_folder(folder: Path) -> Arrays:
+    """Of `<split>/<class>/*.png`."""
+    paths = folder.glob("*/*/*.png")
+    return _by_split(
+        [(path.parts[-3], path.name, path.parts[-2], np.atleast_3d(np.asarray(Image.open(path)))) for path in paths]
+    )
+
+
+def _by_split(rows: list[tuple[str, str, str, np.ndarray]]) -> Arrays:
+    splits, _, names, images = map(np.array, zip(*sorted(rows, key=lambda row: row[:3]), strict=True))
     columns = {"x": images, "y": np.unique(names, return_inverse=True)[1].astype(np.int64)}
     return {f"{axis}_{split}": columns[axis][splits == split] for axis in "xy" for split in ("train", "test")}
 
@@ -101,6 +112,8 @@ def from_debian(package: Path) -> Arrays:
 
 
 def _decoded(folder: Path, source: dict[str, Any]) -> Arrays:
+    if "pictures" in source:
+        return from_folder(folder / source["pictures"])
     path = fetched(folder, source)
     arrays = from_pictures(path, source["pattern"]) if "pattern" in source else from_debian(path)
     if pixels_checksum(arrays) != source["pixels_sha256"]:

@@ -15,7 +15,9 @@ from benchmarks.published.images import Pair
 def table_splits(folder: Path, source: dict[str, Any], examples: int) -> tuple[Pair, Pair]:
     """The first `examples` rows of a fixed shuffle are for training, and all the others for testing."""
     if "url" in source:
-        frame = pd.read_csv(fetched(folder, source), header=0 if source["header"] else None)
+        frame = pd.read_csv(
+            fetched(folder, source), sep=source.get("separator", ","), header=0 if source["header"] else None
+        )
         names = frame.pop(frame.columns[source["label"]])
         inputs, labels = pd.get_dummies(frame).to_numpy(float), np.unique(names, return_inverse=True)[1]
     else:

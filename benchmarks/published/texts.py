@@ -17,11 +17,8 @@ _MOST_WORDS = 48
 
 
 def text_splits(folder: Path, source: dict[str, Any], entry: dict[str, Any]) -> tuple[Pair, Pair]:
-    """The official splits. Training takes the first `entry["examples"]` texts of a fixed shuffle."""
-    train, test = (
-        pd.read_csv(fetched(folder, source[split]), names=["text", "label"], **source["csv"])
-        for split in ("train", "test")
-    )
+    """Training takes the first `entry["examples"]` texts of a fixed shuffle."""
+    train, test = _frames(folder, source)
     chosen = np.random.RandomState(0).permutation(len(train))[: entry["examples"]]
     if entry["kind"] == "tokens":
         x_train, x_test = _word_ids(list(train["text"][chosen]), list(test["text"]))
@@ -33,6 +30,15 @@ def text_splits(folder: Path, source: dict[str, Any], entry: dict[str, Any]) -> 
         x_train, x_test = features["train"][chosen], features["test"]
     names, labels = np.unique(train["label"], return_inverse=True)
     return (x_train, labels[chosen]), (x_test, np.searchsorted(names, test["label"]))
+
+
+def _frames(folder: Path, source: dict[str, Any]) -> list[pd.DataFrame]:
+    """The official splits. Of a single file, every third `line` is for testing."""
+    if "line" in source:
+        lines = pd.Series(fetched(folder, source).read_text("latin-1").split("\n")).str.extract(source["line"]).dropna()
+        return [lines[(lines.index % 3 == 0) == is_test].reset_index() for is_test in (False, True)]
+    paths = (fetched(folder, source[split]) for split in ("train", "test"))
+    return [pd.read_csv(path, names=["text", "label"], **source["csv"]) for path in paths]
 
 
 def _word_ids(train: list[str], test: list[str]) -> tuple[np.ndarray, np.ndarray]:
