@@ -167,7 +167,7 @@ QUICK_SETTINGS = {
     "fractal": {"batches": 3},
     "dbi_mixup": {"mixup_batches": 1},
     "boundary_scaling": {"passes": 1500},
-    "gap_estimate": {"passes": 768},
+    "gap_estimate": {"passes": 768, "refit": False},
     "augment_margin": {"examples": 30},
     "pac_bayes_flatness": {"draws": 2, "examples": 64},
 }

@@ -43,7 +43,9 @@ def offer(monkeypatch):
         yield offer
 
 
-def use_list(monkeypatch, folder, datasets, models):
+def use_list(monkeypatch, folder, datasets, models, grids=()):
+    (folder / "grids.json").write_text(json.dumps({"set_aside": ["kept"], "grids": list(grids)}))
+    monkeypatch.setattr(catalogue, "GRIDS", folder / "grids.json")
     (folder / "list.json").write_text(json.dumps({"datasets": datasets, "models": models}))
     monkeypatch.setattr(catalogue, "LIST", folder / "list.json")
 
@@ -68,7 +70,7 @@ def test_a_failed_download_leaves_nothing(offer, tmp_path):
 
 
 def test_every_address_is_pinned_and_whole_repositories_are_set_aside(tmp_path):
-    every, marks = cases(tmp_path, set_aside=True), defaultdict(set)
+    every, marks = cases(tmp_path) + cases(tmp_path, set_aside=True), defaultdict(set)
     assert len({case.name for case in every}) == len(every)
     assert cases(tmp_path) == [case for case in every if not case.set_aside]
     for case in every:
@@ -136,15 +138,35 @@ def test_the_table_leaves_out_what_is_set_aside(offer, monkeypatch, tmp_path, ca
     with pytest.raises(InputError, match="--set-aside: kept"):
         main([*arguments, "--only", "kept"])
     main([*arguments, "--only", "kept", "--set-aside"])
-    assert capsys.readouterr().out.splitlines()[1].startswith("kept *")
+    assert capsys.readouterr().out.splitlines()[1].startswith("kept ")
+
+
+def test_a_grid_takes_the_shares_of_wrong_labels_in_turn_and_sets_whole_data_sets_aside(
+    offer, monkeypatch, tmp_path, capsys, torch
+):
+    rows = "".join(f"{number % 2 + number / 10_000},{'ab'[number % 2]}\n" for number in range(2000))
+    source = offer("table.csv", rows.encode()) | {"header": False, "label": -1}
+    grid = {"group": "trees", "kind": "vectors", "loader": "function", "wrong_labels": [0, 0.4, 1], "levels": 2}
+    grid |= {
+        "examples": {"made": 200, "kept": 200, "absent": 9},
+        "recipes": {"tree": {"network": "tree", "settings": {}}},
+    }
+    use_list(monkeypatch, tmp_path, {"made": source, "kept": source, "absent": {"pictures": "digits"}}, [], [grid])
+    assert [case.name for case in cases(tmp_path, True)] == ["kept_tree_100", "kept_tree_0"]
+    clean, noisy = (case.load() for case in cases(tmp_path)[:2])
+    assert clean.accuracy(clean.test) == noisy.accuracy(noisy.train) == 1
+    assert np.mean(noisy.test[1] != clean.test[1]) == pytest.approx(0.2, abs=0.03)
+    main(["--folder", str(tmp_path)])
+    printed = capsys.readouterr().out
+    assert f"need {tmp_path / 'digits'}" in printed and "trees (2, of which 0 refused)" in printed
 
 
 def test_the_summary_and_its_rivals_worked_out_on_paper(tmp_path):
-    results = [
-        Result("made", True, train, 0.5, 0.52, low, 0.55) for train, low in ((0.6, 0.49), (0.7, 0.51), (1, 0.49))
-    ]
-    (text,) = summaries(results)
-    assert "mean error 2.0, worst 2.0, bias +2.0. The range holds for 2, and is 5.3 wide" in text
+    results = [Result("made", train, 0.5, 0.52, low, 0.55) for train, low in ((0.6, 0.49), (0.7, 0.51), (1, 0.49))]
+    (text,) = summaries([*results, Result("made", 1, 0.5, np.nan, np.nan, np.nan)])
+    assert (
+        "(4, of which 1 refused): mean error 2.0, worst 2.0, bias +2.0. The range holds for 2, and is 5.3 wide" in text
+    )
     assert "constant gap errs by 13.3, and 398 held-out examples" in text  # 0.5 / pi / 0.02**2
     plot(results, tmp_path / "plot.png")
-    assert Image.open(tmp_path / "plot.png").size == (396, 429)
+    assert Image.open(tmp_path / "plot.png").size == (320, 320)

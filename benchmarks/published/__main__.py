@@ -20,7 +20,7 @@ _COLUMNS = "{:>8}  {:>9}  {:>8}  {:>13}  {:>6}"
 def main(arguments: list[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.published", description=__doc__)
     parser.add_argument("--folder", type=Path, required=True, help="whatever it lacks is downloaded into it")
-    parser.add_argument("--set-aside", action="store_true", help="include the models that are kept for one final look")
+    parser.add_argument("--set-aside", action="store_true", help="run the models that are kept for one final look")
     parser.add_argument("--only", nargs="+", default=(), metavar="NAME", help="as the first column gives them")
     parser.add_argument("--passes", type=count, help="in place of the default")
     parser.add_argument("--part", type=count, metavar="N", help="pass only so many training images, and training_size")
@@ -28,13 +28,13 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     offered = {case.name: case for case in cases(options.folder, options.set_aside)}
     if missing := [name for name in options.only if name not in offered]:
-        raise InputError(f"Not in the list, or set aside and so in need of --set-aside: {', '.join(missing)}.")
+        raise InputError(f"Not in the list, or on the other side of --set-aside: {', '.join(missing)}.")
     chosen = [offered[name] for name in options.only or offered]
     for name in dict.fromkeys(case.source["pictures"] for case in chosen if case.lacks_its_pictures):
         print(f"Leaving out the models that need {options.folder / name}, with images as <split>/<class>/*.png.")
     print(f"{'name':32}{'data':11}{_COLUMNS.format('true gap', 'true test', 'estimate', 'range', 'error')}")
     results = [_try(case, options) for case in chosen if not case.lacks_its_pictures]
-    print(*["* set aside"] * options.set_aside, "", *summaries(results), sep="\n")
+    print("", *summaries(results), sep="\n")
     if options.plot:
         plot(results, options.plot)
     return 0
@@ -53,7 +53,7 @@ def _try(case: Case, options: argparse.Namespace) -> Result:
         examples = dataclasses.replace(examples, data=tuple(array[rows] for array in loaded.train))
         settings["training_size"] = len(loaded.train[1])
     start, truth = (
-        f"{case.name + ' *' * case.set_aside:32}{case.entry['data']:11}",
+        f"{case.name:32}{case.entry['data']:11}",
         (f"{100 * (train - test):.1f}", f"{100 * test:.1f}"),
     )
     try:
@@ -61,10 +61,10 @@ def _try(case: Case, options: argparse.Namespace) -> Result:
             found = pgdl.estimate_accuracy(loaded.model, examples, **settings)
     except ValueError as reason:
         print(start + _COLUMNS.format(*truth, "refused", "", "").rstrip() + f": {reason}", flush=True)
-        return Result(case.group, case.set_aside, train, test, np.nan, np.nan, np.nan)
+        return Result(case.group, train, test, np.nan, np.nan, np.nan)
     span, error = f"{100 * found.low:.1f} to {100 * found.high:.1f}", 100 * (found.test_accuracy - test)
     print(start + _COLUMNS.format(*truth, f"{100 * found.test_accuracy:.1f}", span, f"{error:+.1f}"), flush=True)
-    return Result(case.group, case.set_aside, train, test, found.test_accuracy, found.low, found.high)
+    return Result(case.group, train, test, found.test_accuracy, found.low, found.high)
 
 
 if __name__ == "__main__":

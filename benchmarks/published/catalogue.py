@@ -135,9 +135,9 @@ def _of_grids() -> Iterator[dict[str, Any]]:
 
 
 def cases(folder: Path | str, set_aside: bool = False) -> list[Case]:
-    """Those to tune on. With `set_aside`, also those that are kept for one final look."""
+    """Those to tune on. With `set_aside`, those that are kept for one final look."""
     listed = json.loads(LIST.read_text())
     every = (
         Case(Path(folder), entry, listed["datasets"][entry["data"]]) for entry in [*listed["models"], *_of_grids()]
     )
-    return [case for case in every if set_aside or not case.set_aside]
+    return [case for case in every if case.set_aside == set_aside]

@@ -9,7 +9,6 @@ import numpy as np
 
 class Result(NamedTuple):
     group: str
-    set_aside: bool
     train: float
     test: float
     estimate: float  # of the test accuracy, as are the range's ends. NaN if it was refused
@@ -18,10 +17,9 @@ class Result(NamedTuple):
 
 
 def summaries(results: Sequence[Result]) -> Iterator[str]:
-    for group, set_aside in dict.fromkeys(result[:2] for result in results):
-        rows = np.array([result[2:] for result in results if result[:2] == (group, set_aside)])
+    for group, rows in _by_group(results).items():
         train, test, estimate, low, high = rows[~np.isnan(rows[:, 2])].T
-        start = f"{group}{', set aside' * set_aside} ({len(rows)}, of which {len(rows) - len(test)} refused)"
+        start = f"{group} ({len(rows)}, of which {len(rows) - len(test)} refused)"
         if not len(test):
             yield start
             continue
@@ -39,19 +37,18 @@ def summaries(results: Sequence[Result]) -> Iterator[str]:
 def plot(results: Sequence[Result], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    groups = list(dict.fromkeys(result.group for result in results))
-    columns, rows = min(len(groups), 4), -(-len(groups) // 4)
-    figure = Figure((3.6 * columns, 3.9 * rows), layout="constrained")
-    for place, group in enumerate(groups, 1):
-        axes = figure.add_subplot(rows, columns, place)
-        for set_aside, label, colour in ((False, "not set aside", "0.65"), (True, "set aside", "#0072b2")):
-            if chosen := [result[2:] for result in results if result[:2] == (group, set_aside)]:
-                train, test, estimate, low, high = 100 * np.array(chosen).T
-                bars = high - estimate, estimate - low
-                axes.errorbar(train - test, train - estimate, bars, fmt="o", ms=3, lw=0.5, color=colour, label=label)
+    groups = _by_group(results)
+    columns, lines = min(len(groups), 4), -(-len(groups) // 4)
+    figure = Figure((3.2 * columns, 3.2 * lines), layout="constrained")
+    for place, (group, rows) in enumerate(groups.items(), 1):
+        axes, (train, test, estimate, low, high) = figure.add_subplot(lines, columns, place), 100 * rows.T
+        bars = high - estimate, estimate - low
+        axes.errorbar(train - test, train - estimate, bars, fmt="o", ms=3, lw=0.5, color="#0072b2")
         axes.axline((0, 0), slope=1, color="black", lw=0.6)
-        axes.set(
-            title=group[0].upper() + group[1:], xlabel="True gap, in points", ylabel="Estimated gap, with its range"
-        )
-        axes.legend(loc="upper left", frameon=False)
-    figure.savefig(path, dpi=110)
+        axes.set(title=group, xlabel="True gap, in points", ylabel="Estimated gap, with its range")
+    figure.savefig(path, dpi=100)
+
+
+def _by_group(results: Sequence[Result]) -> dict[str, np.ndarray]:
+    groups = dict.fromkeys(result.group for result in results)
+    return {group: np.array([result[1:] for result in results if result.group == group]) for group in groups}

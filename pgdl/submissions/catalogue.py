@@ -34,7 +34,7 @@ _WINNER = "Natekar and Sharma, arXiv 2012.02775"
 MEASURES = {
     "fractal": Measure("12,800 forward", "", "Alexiev, 2020"),
     "boundary_scaling": Measure("4,000 forward, 7,200 with backward", "", "pgdl, after Grebogi et al., 1983"),
-    "gap_estimate": Measure("up to 39,500 forward, 4,200 with backward", "", "pgdl"),
+    "gap_estimate": Measure("up to 39,500 forward, 4,200 with backward, or 5 fits", "", "pgdl"),
     "jacobian": Measure("528 forward, 528 C backward", "", _KIT),
     "distance_from_init": Measure("weights only", "initial weights", _KIT),
     "weight_norm": Measure("weights only", "", _KIT),

@@ -64,6 +64,7 @@ class Network:
     takes_whole_numbers = False  # and not as tokens, so that nothing lies between two inputs
     has_fields = False  # several, which an input holds side by side
     dtype: Any = np.float32  # the widest in which it takes inputs
+    may_be_refitted = False
     predicts_by_its_logits = False  # as its own `predict` has shown
     used_on_all_data: Callable[[Any], set[str]]  # from the network, the names of its weights that some example needs
     is_shifted = False  # it gives log-probabilities, and nothing beneath them shows
@@ -130,6 +131,10 @@ class Network:
     def embed(self, ids: np.ndarray) -> np.ndarray:
         """[..., features], for a network whose layout is `Tokens`."""
         raise self.lacking("token embeddings")
+
+    def refitted_classes(self, examples: TrainingSet, fitted: np.ndarray, asked: np.ndarray, seed: int) -> Any:
+        """What a new model like this one predicts at `asked`, if trained at `fitted`. None if that cannot be done."""
+        return None
 
     def lacking(self, what: str) -> Unsupported:
         return Unsupported(f"this measure needs the model's {what}, which {self.description} does not show")

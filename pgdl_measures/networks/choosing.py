@@ -12,7 +12,8 @@ from pgdl_measures.data.readers.fields import Fields
 from pgdl_measures.data.readers.sources import is_a
 from pgdl_measures.networks.base import Network
 from pgdl_measures.networks.calling import Given, are_close, blaming_the_shape
-from pgdl_measures.networks.function import FunctionNetwork, is_booster, is_estimator
+from pgdl_measures.networks.estimators import is_estimator
+from pgdl_measures.networks.function import FunctionNetwork, is_booster
 from pgdl_measures.networks.trials import PADDING_MATTERS
 
 KERAS, TORCH, FUNCTION = "Keras", "PyTorch", "function"

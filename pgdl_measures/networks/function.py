@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from pgdl_ingestion.files import InputError
+from pgdl_measures.data.examples import TrainingSet
 from pgdl_measures.data.layouts import TOKEN_FIELDS, Tokens
 from pgdl_measures.data.readers.checks import finite
 from pgdl_measures.data.readers.records import to_array
@@ -14,15 +16,13 @@ from pgdl_measures.data.rows import row_bytes
 from pgdl_measures.networks import outputs
 from pgdl_measures.networks.base import Network
 from pgdl_measures.networks.calling import Given, way_that_works
+from pgdl_measures.networks.estimators import clone_predictions, is_estimator
 
 _BATCH_SIZE = 256
 _BATCH_BYTES = 2**25
+_MOST_REFITTED_BYTES = 2**31
 _TIES = 0.02  # the share of examples on which an SVM's votes may be tied
 _LEAST_PROBABILITY = 1e-12  # a forest says 0, which has no logarithm
-
-
-def is_estimator(model: Any) -> bool:
-    return hasattr(model, "fit") and hasattr(model, "get_params")
 
 
 def is_booster(model: Any) -> bool:
@@ -44,6 +44,7 @@ class FunctionNetwork(Network):
 
     def __init__(self, model: Any, given: Given | None) -> None:
         owner = getattr(model, "__self__", model)
+        self.may_be_refitted = is_estimator(owner)
         self.description = "a scikit-learn classifier" if is_estimator(owner) else "a function"
         if given is None:
             return
@@ -92,6 +93,23 @@ class FunctionNetwork(Network):
         size = min(max(_BATCH_BYTES // row_bytes(inputs.shape[1:]), 1), _BATCH_SIZE)
         batches = (np.asarray(inputs[start : start + size]) for start in range(0, len(inputs), size))
         return np.concatenate([self._breaking_ties(self._logits(batch), batch) for batch in batches])
+
+    def refitted_classes(self, examples: TrainingSet, fitted: np.ndarray, asked: np.ndarray, seed: int) -> Any:
+        def given(batch: np.ndarray) -> Any:
+            return self._as_given(self.layout.for_model(batch))
+
+        if self._given_type is None and hasattr(self._table, "tocsr"):
+            inputs = scipy.sparse.vstack(list(map(given, examples.chunks(fitted))))
+        elif len(fitted) * row_bytes(examples.shape) <= _MOST_REFITTED_BYTES:
+            inputs = given(examples.inputs(fitted))
+        else:
+            return None
+        owner = getattr(self._model, "__self__", self._model)
+        names = np.asarray(owner.classes_)
+        named = clone_predictions(
+            owner, inputs, names[examples.labels[fitted]], map(given, examples.chunks(asked)), seed
+        )
+        return None if named is None else np.argmax(named.reshape(-1, 1) == names, axis=1)
 
     def _breaking_ties(self, logits: np.ndarray, batch: np.ndarray) -> np.ndarray:
         """As the estimator's `predict` does."""

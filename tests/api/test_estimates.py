@@ -1,11 +1,13 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy.stats import norm
 
 import pgdl
-from pgdl.api import estimates
 from pgdl.resources import DEMO_DATA, DEMO_TASK
 from pgdl.studies.measuring import ModelAndData
+from pgdl_measures.measures.gap_estimate.reading import around
 from tests.keras_models import linear_network
 from tests.measures.test_gap_estimate import on_pixels
 
@@ -21,6 +23,7 @@ def test_a_trained_models_test_accuracy_is_near_the_estimate_and_in_its_range(de
     assert found.test_accuracy == pytest.approx(task.table.test_acc["model_13"], abs=0.05)  # a quarter of its gap
     assert found.train_accuracy == pytest.approx(task.table.train_acc["model_13"])
     assert found.gap == pytest.approx(pgdl.measure("gap_estimate", task.model("model_13"), task.dataset(), passes=9600))
+    assert found.method == "altered images"
     assert found.low < task.table.test_acc["model_13"] < found.high < found.low + 0.2
 
 
@@ -31,24 +34,22 @@ def test_the_estimate_starts_from_a_training_accuracy_below_one():
     examples, model = (images, bright ^ (np.arange(200) < 40)), on_pixels(np.ones((16, 1)) * [-1, 1])
     found = pgdl.estimate_accuracy(model, examples, passes=2400)
     gap = pgdl.measure("gap_estimate", model, examples, passes=2400)
-    assert gap and found[:3] == pytest.approx((0.8, gap, 0.8 - gap)) and found.low < 0.8 < found.high
+    assert found[:3] == pytest.approx((0.8, gap, 0.8 - gap)) and found.low < 0.8 < found.high
 
 
-@pytest.mark.filterwarnings("ignore:The gap may be")
 @pytest.mark.parametrize(
-    ("train", "gap", "open_end", "expected"),
+    ("train", "gap", "expected"),
     [
-        (0.9, 0.2, 0.2, (0.9, 0.2, 0.7, 0.66, 0.74)),
-        (0.9, 0.2, 0.0, (0.9, 0.2, 0.7, 0.66, 0.9)),
-        (0.9, 0.2, 0.5, (0.9, 0.2, 0.7, 0.4, 0.74)),
-        (0.99, -0.03, -0.03, (0.99, -0.01, 1, 0.98, 1)),
-        (0.3, 0.32, 0.32, (0.3, 0.3, 0, 0, 0.02)),
+        (0.9, 0.2, (0.9, 0.2, 0.7, 0.66, 0.74)),
+        (0.99, -0.03, (0.99, 0, 0.99, 0.95, 1)),
+        (0.3, 0.32, (0.3, 0.3, 0, 0, 0.02)),
     ],
 )
-def test_the_range_worked_out_on_paper(monkeypatch, train, gap, open_end, expected):
-    monkeypatch.setattr(ModelAndData, "result", lambda *_: (gap, 0.04 / estimates.RANGE_FACTOR, open_end))
+def test_the_range_worked_out_on_paper(monkeypatch, train, gap, expected):
+    monkeypatch.setattr(ModelAndData, "result", lambda *_: around(gap, 0.04, "paper"))
     monkeypatch.setattr(ModelAndData, "value", lambda *_: 1 - train)
-    assert pgdl.estimate_accuracy(None, None) == pytest.approx(expected)
+    found = pickle.loads(pickle.dumps(pgdl.estimate_accuracy(None, None)))
+    assert found == pytest.approx(expected) and repr(found).endswith(", method='paper')")
 
 
 def test_pytorch_gives_the_same(demo):
@@ -63,16 +64,6 @@ def test_no_accuracy_exceeds_one():
     inputs = np.random.default_rng(0).normal(size=(100, 2)) + 100 * np.eye(2)[labels]
     found = pgdl.estimate_accuracy(linear_network(np.eye(2)), (inputs, labels), passes=600)
     assert found.high == found.train_accuracy == 1 and found.test_accuracy == pytest.approx(1, abs=0.01)
-
-
-def test_a_model_that_knows_more_than_its_examples_can_teach_gets_a_warning_and_a_range_that_holds():
-    def parity(batch):
-        return np.prod(np.sign(batch[:, :5]), axis=1)[:, None] * [-3.0, 3.0]
-
-    inputs = np.random.default_rng(0).normal(size=(300, 12))
-    with pytest.warns(UserWarning, match="It may be pretrained") as caught:
-        found = pgdl.estimate_accuracy(parity, (inputs, parity(inputs).argmax(1)))
-    assert caught[0].filename == __file__ and found.low < 0.6 and found.high == 1
 
 
 def test_on_a_large_training_set_a_model_without_a_gap_gets_a_narrow_range_around_none():

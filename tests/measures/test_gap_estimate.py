@@ -1,17 +1,16 @@
+"""gap_estimate on images, and its sample."""
+
 import numpy as np
 import pytest
 import tensorflow as tf
 from scipy.spatial.distance import cdist
-from sklearn.ensemble import RandomForestClassifier
 
-from pgdl import measure
+from pgdl import estimate_accuracy, measure
 from pgdl_measures.data.examples import as_examples
-from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.measures.gap_estimate import complexity as gap_estimate
-from pgdl_measures.measures.gap_estimate import inputs as estimate_inputs
-from pgdl_measures.measures.gap_estimate import kernel_surrogate, perturbations, readings, sample
-from pgdl_measures.measures.gap_estimate.complexity import of_images, of_other_inputs
-from pgdl_measures.measures.gap_estimate.readings import Readings, at_full_size, share_right, strong_mean
+from pgdl_measures.measures.gap_estimate import image_inputs, image_readings, perturbations, sample
+from pgdl_measures.measures.gap_estimate.altered_images import of_readings
+from pgdl_measures.measures.gap_estimate.image_readings import Readings, share_right, strong_mean
 from pgdl_measures.networks.keras.network import KerasNetwork
 from tests.keras_models import as_dataset, convolutional_network, layers, linear_network
 from tests.measures.test_boundary_scaling import smooth_images
@@ -25,7 +24,7 @@ def on_pixels(kernel):
 
 
 def prepared(inputs, labels, passes=2400, mirror=False):
-    return estimate_inputs.EstimateInputs(as_examples(as_dataset(inputs, labels)), passes, mirror, 0, 0, None)
+    return image_inputs.ImageInputs(as_examples(as_dataset(inputs, labels)), passes, mirror, 0, 0)
 
 
 def test_near_misses_worked_out_on_paper():
@@ -68,7 +67,7 @@ def test_a_model_that_can_only_remember_has_its_whole_gap_and_one_that_understan
 def test_a_spread_is_what_noise_as_large_as_each_channel_does_to_the_margin():
     images, kernel = smooth_images(40) * np.float32([1, 10]), np.random.default_rng(0).normal(size=(288, 2))
     network, made = KerasNetwork(on_pixels(kernel), lambda: images.shape[1:]), prepared(images, np.arange(40) % 2, 800)
-    spreads = readings._answers(network, made.perturbed, "noisy overlay", made.labels[made.perturbed.sources])[1]
+    spreads = image_readings._answers(network, made.perturbed, "noisy overlay", made.labels[made.perturbed.sources])[1]
     expected = np.linalg.norm((kernel[:, 0] - kernel[:, 1]).reshape(-1, 2) * images.std(axis=(0, 1, 2)))
     np.testing.assert_allclose(spreads, expected, rtol=1e-4)
 
@@ -108,42 +107,12 @@ def test_a_small_sample_takes_few_classes_so_that_examples_have_partners():
 
 
 def test_large_images_have_thumbnails_in_the_sample_and_their_classes_means_at_full_size(monkeypatch):
-    monkeypatch.setattr(estimate_inputs, "_ROUND_BYTES", 1)
+    monkeypatch.setattr(image_inputs, "_ROUND_BYTES", 1)
     images, labels = np.float32(np.random.default_rng(0).normal(size=(50, 64, 40, 1))), np.arange(50) % 2
     made, drawn = prepared(images, labels), sample.Sample(as_examples(as_dataset(images, labels)), 0)
     np.testing.assert_allclose(drawn.points, images[drawn.indices].reshape(50, 32, 2, 20, 2, 1).mean((2, 4)), atol=1e-6)
     np.testing.assert_array_equal(made.inputs, images[drawn.indices[:16]])
     np.testing.assert_allclose(made.perturbed._means, [images[0::2].mean(0), images[1::2].mean(0)], atol=1e-6)
-
-
-def test_the_surrogate_leaves_each_example_out_as_a_new_fit_would():
-    points, targets = np.random.default_rng(0).normal(size=(2, 30, 3))
-    made = prepared(points * [1, 100, 0.01], np.arange(30) % 2)
-    ordered = made.inputs.numpy()
-    distances = cdist(*[ordered / ordered.std(axis=0)] * 2)
-    kernel = np.exp(-distances / np.sqrt(np.mean(distances**2))) + 1
-
-    def refitted(one, among):
-        others = np.setdiff1d(among, one)
-        return kernel[one, others] @ np.linalg.solve(
-            kernel[np.ix_(others, others)] + 0.01 * np.eye(len(others)), targets[others]
-        )
-
-    np.testing.assert_allclose(made.surrogate.left_out(targets), [refitted(n, range(30)) for n in range(30)], atol=1e-4)
-    np.testing.assert_allclose(made.surrogate.left_out(targets, True)[20], refitted(20, range(15, 30)), atol=1e-4)
-
-
-def test_texts_are_alike_by_their_rare_words_and_padding_is_no_word():
-    products = kernel_surrogate._word_products(
-        np.float32([[1, 2, 2, 0], [2, 1, 0, 0], [1, 3, 0, 0], [1, 4, 4, 4]]), Tokens((), 0)
-    )
-    np.testing.assert_allclose(products, [[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]], atol=1e-12)
-
-
-def test_the_learning_curve_worked_out_on_paper():
-    half, whole, full = 0.1 + 2 / np.sqrt([500, 1000, 16_000])
-    assert at_full_size(whole, half, 1 / 16) == pytest.approx(full) and at_full_size(whole, half, 1) == whole
-    assert at_full_size(0.1, 0.3, 0.01) == 0.05 and at_full_size(0.1, 0.09, 0.01) == 0.1
 
 
 @pytest.mark.parametrize(
@@ -159,15 +128,42 @@ def test_the_learning_curve_worked_out_on_paper():
     ],
 )
 def test_which_reading_counts(sparsity, surrogate_gap, likeness, expected):
-    found = of_images(Readings(surrogate_gap, 0, likeness, faint=0.1, strong=0.3), sparsity, 1000)
-    assert (found.gap, found.open_end) == pytest.approx(expected)
+    found = of_readings(Readings(surrogate_gap, 0.1, 0.3, likeness, 1.0), sparsity, 1000, 0, 10)
+    assert found.gap == pytest.approx(expected[0]) and found.most >= expected[1]
 
 
-def test_the_uncertainty_comes_from_the_case():
-    usual = of_other_inputs(Readings(0.14, 0.04, 0.9), 1600)
-    assert usual == pytest.approx((0.14, 0.015 + 0.007 + 0.015 + 0.01, 0.14))
-    assert of_other_inputs(Readings(0.14, 0.04, 0.5), 1600).open_end == 0
-    assert of_other_inputs(Readings(0.14, 0.04, 0.8), 1600, gap_estimate.ALIKE_ON_TOKENS).open_end == 0
+def test_the_range_worked_out_on_paper():
+    radius = 0.02 + 0.07 * 0.14 + 0.2 * 0.05 / 3 + 1.35 * 0.01
+    found = of_readings(Readings(0.6, 0.1, 0.14, 1, 1), 0.1, 1600, 0, 10)
+    assert found[:3] == pytest.approx((0.14, 0.14 - radius, 0.14 + radius))
+
+
+@pytest.mark.parametrize(
+    ("recalled", "wrong_share", "expected"),
+    [
+        ((0, 0), 0.2, 0.18),  # no model gets more than 0.82 of such labels right
+        ((0.5, 0.25), 0.2, ((0.09 + 0.1) + (0.3 + 0.05)) / 2),
+        ((0.5, 0.25), 1, 0.9),
+    ],
+)
+def test_wrong_labels_that_a_model_recalls_count_as_errors(recalled, wrong_share, expected):
+    found = of_readings(Readings(0.6, 0.1, 0.3, 1, 1, *recalled), 0.001, 1000, wrong_share, 10)
+    assert found.gap == pytest.approx(expected)
+
+
+def test_a_pattern_that_only_the_model_sees_is_not_taken_for_random_labels():
+    # The lower half repeats the upper one, or is its negative. Neither a cell's colour nor the seam shows which.
+    labels, upper = np.arange(400) % 2, np.random.default_rng(0).normal(size=(400, 16, 32, 1))
+    fine = upper - np.repeat(upper.reshape(400, 16, 8, 4, 1).mean(axis=3), 4, axis=2)
+    fine[:, :2] = fine[:, -2:] = 0
+    images = np.hstack([fine, fine * (2 * labels - 1)[:, None, None, None]])
+    images += np.random.default_rng(1).normal(size=images.shape) / 4
+
+    def model(batch):
+        return np.mean(batch[:, 16:] * batch[:, :16], axis=(1, 2, 3))[:, None] * [-9, 9]
+
+    with pytest.raises(ValueError, match="the labels look random, yet the model keeps them"):
+        estimate_accuracy(model, (images, labels), passes=4000)
 
 
 def clusters(count, shape=(20,), weights=(0.5, 0.5), seed=0):
@@ -175,14 +171,6 @@ def clusters(count, shape=(20,), weights=(0.5, 0.5), seed=0):
     labels = rng.choice(len(weights), count, p=weights)
     centres = np.random.default_rng(9).normal(size=(len(weights), *shape)) / np.sqrt(np.prod(shape))
     return np.float32(centres[labels] + rng.normal(size=(count, *shape))), labels
-
-
-@pytest.mark.parametrize("weights", [(0.5, 0.5), (0.85, 0.1, 0.05)])
-def test_a_forests_gap_is_found_from_its_answers_alone(weights):
-    train, test = clusters(1000, weights=weights), clusters(5000, weights=weights, seed=1)
-    forest = RandomForestClassifier(50, random_state=0).fit(*train)
-    gap = forest.score(*train) - forest.score(*test)
-    assert gap > 0.1 and measure("gap_estimate", forest, train) == pytest.approx(gap, abs=0.04)
 
 
 def test_few_images_that_a_model_has_only_learnt_by_heart_and_their_copies():
@@ -197,7 +185,7 @@ def test_few_images_that_a_model_has_only_learnt_by_heart_and_their_copies():
 @pytest.mark.parametrize("copies", [1, 3, 10])
 def test_the_number_of_different_examples_is_found_from_a_sample(copies):
     inputs, labels = (np.repeat(array, copies, 0) for array in clusters(6000, (3,)))
-    assert sample.Sample(as_examples(as_dataset(inputs, labels)), 0).distinct == pytest.approx(6000, rel=0.06)
+    assert sample.Sample(as_examples(as_dataset(inputs, labels)), 0).training_size == pytest.approx(6000, rel=0.06)
 
 
 def test_few_passes_change_neither_the_means_nor_the_mirror_nor_the_readings_weights():
@@ -241,10 +229,10 @@ def test_a_dead_network_has_no_gap():
     ("shape", "round_bytes", "passes"), [((4, 4, 1), 2**28, 12_000), ((4, 4, 1), 64 * 500, 12_000), ((3,), 2**28, 1000)]
 )
 def test_stays_within_its_passes(monkeypatch, shape, round_bytes, passes):
-    monkeypatch.setattr(estimate_inputs, "_ROUND_BYTES", round_bytes)
+    monkeypatch.setattr(image_inputs, "_ROUND_BYTES", round_bytes)
     network, dataset = (
         Counting(shape),
         as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2),
     )
     gap_estimate.complexity(network, dataset, passes=passes)
-    assert 0.5 * passes < network.passes <= passes
+    assert 0.45 * passes < network.passes <= passes

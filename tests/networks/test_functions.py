@@ -41,7 +41,7 @@ def test_one_output_is_a_logit_or_a_probability():
         lambda x: model.decision_function(x),
         lambda x: expit(model.decision_function(x)),
     ]
-    first, *others = (pgdl.measure("gap_estimate", form, (X, IS_OAK), passes=900) for form in forms)
+    first, *others = (pgdl.measure("gap_estimate", form, (X, IS_OAK), passes=900, refit=False) for form in forms)
     assert first and others == pytest.approx([first] * 3, abs=1e-4)
 
 

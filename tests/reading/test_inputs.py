@@ -259,8 +259,10 @@ def test_texts_reach_a_pipeline(form):
     model = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, Y)
     assert measure("train_error", model, (texts, Y)) == pytest.approx(1 - model.score(texts, Y))
     with pytest.raises(ValueError, match=r"free text. For a pipeline, give pipeline\[-1\]"):
-        estimate_accuracy(model, (texts, Y))
-    assert estimate_accuracy(model[-1], (model[:-1].transform(texts), Y)).gap > 0
+        estimate_accuracy(model, (texts, Y), refit=False)
+    whole, last = estimate_accuracy(model, (texts, Y)), estimate_accuracy(model[-1], (model[:-1].transform(texts), Y))
+    assert whole.gap > 0 and whole.gap == pytest.approx(last.gap, abs=0.05)
+    assert whole.method == last.method == "cross-validation"
 
 
 @pytest.mark.parametrize("as_array", [np.array, torch.clone], ids=["NumPy", "PyTorch"])

@@ -1,4 +1,4 @@
-"""Reads a model's gap in three ways: under a mild perturbation, under strong ones, and by a surrogate."""
+"""Reads an image model's gap in three ways: under a mild perturbation, under strong ones, and by a surrogate."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from pgdl_measures.measures.gap_estimate.inputs import FAINT, MIRRORED, NOISY, EstimateInputs, PerturbedImages
+from pgdl_measures.measures.gap_estimate.image_inputs import FAINT, MIRRORED, NOISY, ImageInputs, PerturbedImages
+from pgdl_measures.measures.gap_estimate.kernel_regression import at_full_size
+from pgdl_measures.measures.gap_estimate.label_model import LabelModel
 from pgdl_measures.networks.base import Network, margins
 
 STRONGEST = ("subtracted", "recoloured", "relit")  # still new to a model that was trained with flips and crops
@@ -20,57 +22,55 @@ _BATCH_SIZE = 128
 
 
 class Readings(NamedTuple):
-    """All are gaps but `likeness`. The last two are 0 where they are not needed."""
+    """The first three are gaps. The last two say how often a model still gives a wrong label to the altered image."""
 
     surrogate: float
-    surrogate_of_logits: float  # which tell it more than the classes do, so it runs low
+    faint: float
+    strong: float  # 0 where it is not needed
     likeness: float
-    faint: float = 0.0
-    strong: float = 0.0
+    accuracy: float
+    recalled_faint: float = 0.0
+    recalled_strong: float = 0.0
 
 
-def read(network: Network, prepared: EstimateInputs) -> Readings:
+def read(network: Network, prepared: ImageInputs) -> Readings:
     logits, labels, surrogate = network.logits(prepared.inputs).astype(float), prepared.labels, prepared.surrogate
-    accuracy = np.mean(logits.argmax(axis=1) == labels)
-
-    def surrogate_gap(targets: np.ndarray) -> float:
-        whole, half = (
-            accuracy - share_right(surrogate.left_out(targets, by), labels, _SOFTNESS["surrogate"])
-            for by in (False, True)
-        )
-        return at_full_size(whole, half, len(labels) / prepared.training_size)
-
+    is_right, perturbed = logits.argmax(axis=1) == labels, prepared.perturbed
     classes = _softened(logits, _IMITATED_SOFTNESS * margins(logits, labels).std())
-    found = Readings(
-        surrogate_gap(classes),
-        surrogate_gap(logits - logits.mean(axis=1, keepdims=True)),
-        surrogate.likeness(logits, network.logits(prepared.probes)),
+    whole, half = (
+        is_right.mean() - share_right(surrogate.left_out(classes, by), labels, _SOFTNESS["surrogate"])
+        for by in (False, True)
     )
-    if prepared.perturbed is None:
-        return found
-    excess = excess_errors(network, prepared.perturbed, logits, labels)
-    return found._replace(faint=excess.pop(FAINT), strong=strong_mean(excess) if excess else 0.0)
-
-
-def at_full_size(whole: float, half: float, share: float) -> float:
-    """From the gaps with a share of the examples and with half as many: a learning curve a + b / sqrt(examples)."""
-    gain = max(half - whole, 0) * (1 - np.sqrt(min(share, 1))) / (np.sqrt(2) - 1)
-    return float(whole - min(gain, max(whole / 2, 0)))
-
-
-def excess_errors(
-    network: Network, perturbed: PerturbedImages, logits: np.ndarray, labels: np.ndarray
-) -> dict[str, float]:
-    """By kind: the error on the perturbed images, minus that on the images that they were made from."""
-    sources, found = np.tile(perturbed.sources, perturbed.rounds), {}
-    logits, labels = logits[sources], labels[sources]
+    sources, excess, recalled = np.tile(perturbed.sources, perturbed.rounds), {}, {}
     for kind in (kind for kind in perturbed.kinds if kind != NOISY or network.has_gradients):
-        own, spreads = _answers(network, perturbed, kind, labels)
+        own, spreads = _answers(network, perturbed, kind, labels[sources])
         if kind != FAINT:  # a strong perturbation favours some classes everywhere, which real examples do not
-            own += logits.mean(axis=0) - own.mean(axis=0)
-        right = share_right(own, labels, _SOFTNESS[FAINT if kind == FAINT else "strong"], spreads)
-        found[kind] = float(np.mean(logits.argmax(axis=1) == labels) - right)
-    return found
+            own += logits[sources].mean(axis=0) - own.mean(axis=0)
+        right = share_right(own, labels[sources], _SOFTNESS[FAINT if kind == FAINT else "strong"], spreads)
+        excess[kind] = float(is_right[sources].mean() - right)
+        if prepared.wrong_share and kind not in ("shifted", MIRRORED):
+            recalled[kind] = wrong_labels_recalled(own.argmax(axis=1), sources, prepared.label_model)
+    return Readings(
+        at_full_size(whole, half, len(labels) / prepared.training_size),
+        excess.pop(FAINT),
+        strong_mean(excess) if excess else 0.0,
+        surrogate.likeness(logits, network.logits(prepared.probes)),
+        float(is_right.mean()),
+        recalled.pop(FAINT, 0.0),
+        float(np.mean(list(recalled.values()) or 0)),
+    )
+
+
+def wrong_labels_recalled(answers: np.ndarray, sources: np.ndarray, model: LabelModel) -> float:
+    """How much more often an image with a wrong label gets that label than another class that is as unlikely for it."""
+    answers, sources = answers[sources < len(model.classes)], sources[sources < len(model.classes)]
+    by_chance = model.wrong_share / len(model.names)
+    is_wrong = by_chance / (by_chance + (1 - model.wrong_share) * model.left_out[sources])  # for each possible label
+    weights = is_wrong**8 + 1e-100  # which leaves those that surely are
+    is_answer, given = answers[:, None] == model.names, (np.arange(len(sources)), model.classes[sources])
+    deserved = (1 - is_wrong[given]) * is_answer[given].mean()  # by the few labels that are right after all
+    recalled = np.average(is_answer[given] - deserved, weights=weights[given])
+    return max(float(recalled - np.average(is_answer, weights=weights)), 0.0)
 
 
 def _answers(

@@ -1,20 +1,20 @@
-"""What gap_estimate shows to each of a task's models in place of a test set."""
+"""The images that gap_estimate shows to each of a task's models in place of a test set."""
 
 from __future__ import annotations
 
-import functools
 from typing import Any, Callable, Iterator
 
 import numpy as np
 
 from pgdl_measures.data import rows
 from pgdl_measures.data.examples import TrainingSet
-from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.data.symmetry import in_symmetric_class
 from pgdl_measures.measures.gap_estimate import perturbations
+from pgdl_measures.measures.gap_estimate.distances import among_images
 from pgdl_measures.measures.gap_estimate.kernel_surrogate import PROBES, KernelSurrogate
+from pgdl_measures.measures.gap_estimate.label_model import LabelModel
 from pgdl_measures.measures.gap_estimate.sample import MOST_EXAMPLES, Sample
-from pgdl_measures.sampling import per_task, require
+from pgdl_measures.sampling import per_task
 
 FAINT = "faint image"
 NOISY = "noisy overlay"  # the one kind that needs a backward pass
@@ -35,45 +35,41 @@ _KINDS: dict[str, Callable[..., np.ndarray]] = {
 _SHARES = len(_KINDS) + 3  # with two for the backward pass, and the mirrored images
 _ROUND_BYTES = 2**27  # a perturbation needs about ten times as much while it is made
 _LEAST_ROUND = 16
+_LABELS_CHECKED = 2048
+_LEAST_WRONG_SHARE = 0.06  # clean data can seem to have so many
 
 
-class EstimateInputs:
-    """`inputs` are training examples, `probes` belong to no class, and `perturbed` is there for images only."""
+class ImageInputs:
+    """`inputs` are training examples, and `probes` belong to no class.
 
-    def __init__(
-        self, examples: TrainingSet, passes: int, mirror: bool, seed: int, training_size: int, tokens: Tokens | None
-    ) -> None:
-        require(passes >= 512, "passes must be 512 or more")
-        sample, rng = Sample(examples, seed), np.random.RandomState(seed)
-        require(
-            training_size == 0 or training_size >= len(sample.labels),
-            "training_size is less than the examples given. Give the size of the whole training set",
-        )
-        most = _round_size(examples)
-        count = min(len(sample.labels), most, passes // 4 if sample.is_images else passes - PROBES)
+    `wrong_share` of the labels seem to be drawn at random. `label_model` is of the first examples.
+    """
+
+    def __init__(self, examples: TrainingSet, passes: int, mirror: bool, seed: int, training_size: int) -> None:
+        sample, rng, most = Sample(examples, seed, training_size), np.random.RandomState(seed), _round_size(examples)
+        count = min(len(sample.labels), most, passes // 4)
         inputs, self.labels = np.empty((count, *examples.shape), examples.dtype), sample.labels[:count]
         classes, places = np.unique(sample.labels, return_inverse=True)
-        sums = np.zeros((len(classes) if sample.is_images else 0, *examples.shape))
+        sums = np.zeros((len(classes), *examples.shape))
         for where, chunk in sample.chunks(examples):
             inputs[where[where < count]] = chunk[where < count]
-            for place in np.unique(places[where]) if sample.is_images else ():
+            for place in np.unique(places[where]):
                 sums[place] += chunk[places[where] == place].sum(axis=0, dtype=np.float64)
+        means = (sums / np.bincount(places).reshape(-1, 1, 1, 1)).astype(np.float32)
+        symmetric = in_symmetric_class(sample.points, sample.labels)[:count] if mirror else np.zeros(count, bool)
+
+        self.label_model = LabelModel(among_images(sample.points[:_LABELS_CHECKED]), sample.labels[:_LABELS_CHECKED])
+        self.wrong_share = self.label_model.wrong_share * (self.label_model.wrong_share > _LEAST_WRONG_SHARE)
+        self.training_size, self.sparsity = sample.training_size, sample.directions() / sample.training_size
+        left, kinds = passes - count - PROBES, [FAINT]
+        if self.sparsity > DENSE or self.wrong_share:
+            kinds = [*_KINDS, *[MIRRORED] * bool(symmetric.mean() > 1 / 2)]
+        per_kind = left // _SHARES if len(kinds) > 1 else min(left, 2 * MOST_EXAMPLES)
+        self.perturbed = PerturbedImages(examples, inputs, places[:count], means, symmetric, kinds, per_kind, seed)
 
         first, second = (inputs[rng.randint(count, size=min(PROBES, most))] for _ in range(2))
-        self.perturbed, self.training_size, self.sparsity = None, training_size or sample.distinct, 0.0
-        if sample.is_images:
-            means = (sums / np.bincount(places).reshape(-1, 1, 1, 1)).astype(np.float32)
-            symmetric = in_symmetric_class(sample.points, sample.labels)[:count] if mirror else np.zeros(count, bool)
-            self.sparsity, left = sample.directions() / self.training_size, passes - count - PROBES
-            kinds, per_kind = (
-                (list(_KINDS), left // _SHARES) if self.sparsity > DENSE else ([FAINT], min(left, 2 * MOST_EXAMPLES))
-            )
-            kinds += [MIRRORED] if self.sparsity > DENSE and symmetric.mean() > 1 / 2 else []
-            self.perturbed = PerturbedImages(examples, inputs, places[:count], means, symmetric, kinds, per_kind, seed)
-            probes = np.clip(inputs.mean(axis=0) + (first - second) * np.float32(0.5**0.5), *self.perturbed.range)
-        else:
-            probes = _crossed(rng, first, second, tokens)
-        self.surrogate = KernelSurrogate(sample, count, probes, tokens, examples.categorical)
+        probes = np.clip(inputs.mean(axis=0) + (first - second) * np.float32(0.5**0.5), *self.perturbed.range)
+        self.surrogate = KernelSurrogate(sample.points[:count], sample.shrunk(probes))
         self.inputs, self.probes = map(examples.on_device, (inputs, probes))
 
 
@@ -122,19 +118,6 @@ def _round_size(examples: TrainingSet) -> int:
     return max(_ROUND_BYTES // rows.row_bytes(examples.shape), _LEAST_ROUND)
 
 
-def _crossed(rng: np.random.RandomState, first: np.ndarray, second: np.ndarray, tokens: Tokens | None) -> np.ndarray:
-    """Each entry, or each word, comes from one of two examples. Padding stays, as does a token that all texts have."""
-    if tokens is None:
-        return np.where(rng.randint(2, size=first.shape, dtype=bool), first, second)
-    ids, _, mask = np.moveaxis(np.stack([tokens.for_model(own) for own in (first, second)]), -1, 0)
-    are_words = np.all((mask > 0) & ~np.isin(ids, functools.reduce(np.intersect1d, ids[0])), axis=0)
-    is_taken = are_words & rng.randint(2, size=are_words.shape, dtype=bool)
-    return np.where(is_taken[..., None] if tokens.fields else is_taken, second, first)
-
-
 @per_task
-def task_inputs(
-    examples: TrainingSet, passes: int, mirror: bool, seed: int, training_size: int, tokens: tuple[Any, ...]
-) -> EstimateInputs:
-    """`tokens` has the arguments of the model's `Tokens`, if it takes any."""
-    return EstimateInputs(examples, passes, mirror, seed, training_size, Tokens(*tokens) if tokens else None)
+def task_inputs(examples: TrainingSet, passes: int, mirror: bool, seed: int, training_size: int) -> ImageInputs:
+    return ImageInputs(examples, passes, mirror, seed, training_size)
