@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 
 from pgdl_ingestion.files import InputError
 from pgdl_measures.data.examples import TrainingSet
@@ -99,7 +98,7 @@ class FunctionNetwork(Network):
             return self._as_given(self.layout.for_model(batch))
 
         if self._given_type is None and hasattr(self._table, "tocsr"):
-            inputs = scipy.sparse.vstack(list(map(given, examples.chunks(fitted))))
+            inputs = self._table.tocsr()[fitted]
         elif len(fitted) * row_bytes(examples.shape) <= _MOST_REFITTED_BYTES:
             inputs = given(examples.inputs(fitted))
         else:

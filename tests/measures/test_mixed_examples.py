@@ -77,6 +77,14 @@ def test_a_model_of_sequences_that_sees_through_delays_is_not_taken_for_a_memori
         estimate_accuracy(echo, Examples((inputs, echo(inputs).argmax(1)), kind="sequences", channels="last"))
 
 
+def test_a_sample_that_is_too_small_for_its_classes_is_refused():
+    rng, labels = np.random.default_rng(0), np.arange(400) % 100
+    centres = rng.normal(size=(100, 32))
+    data = centres[labels] + 1.3 * rng.normal(size=(400, 32)), labels
+    with pytest.raises(ValueError, match="the 400 examples that it reads teach far less than the 40,000"):
+        estimate_accuracy(lambda batch: -cdist(batch, centres), data, training_size=40_000)
+
+
 def test_a_constant_answer_has_no_gap():
     rng, labels = np.random.default_rng(0), np.arange(400) % 2
     inputs = rng.normal(size=(400, 8)) + 0.5 * labels[:, None]

@@ -19,6 +19,7 @@ from pgdl_measures.sampling import per_task
 
 _TRIAL_EXAMPLES = 1024  # on which distances are compared
 _MOST_DOUBT = 0.25  # by which the model may be better than the label model can see
+_MOST_GAIN = 0.1  # a learning curve is not trusted further
 
 
 def by_mixed_examples(network: Network, examples: TrainingSet, passes: int, seed: int, training_size: int) -> Reading:
@@ -30,6 +31,11 @@ def by_mixed_examples(network: Network, examples: TrainingSet, passes: int, seed
     else:
         sample, mixed, lead = _by_used_columns(network, examples, share, seed, training_size)
         floor = 0.015
+    if mixed.gain > _MOST_GAIN:
+        raise Unsupported(
+            f"the {len(sample.labels):,} examples that it reads teach far less than the {sample.training_size:,.0f} that "
+            "the model had. Use a held-out set, or give all of them if you gave a part"
+        )
     points, labels = sample.points[:share], sample.labels[:share]
     trained = np.mean(network.logits(points).argmax(axis=1) == labels)
     answers = network.logits(mixed.inputs).argmax(axis=1)
