@@ -22,7 +22,7 @@ def allowed_in(name):
     if name.startswith("sample_code_submission"):
         return {"tensorflow", "numpy", *(path.stem for path in (ROOT / "sample_code_submission").glob("*.py"))}
     if name.startswith("pgdl_measures"):
-        more = ("pgdl_ingestion", "torch", "pandas") if FOR_OWN_MODELS.match(name) else ()
+        more = ("pgdl_ingestion", "torch", "pandas", "sklearn") if FOR_OWN_MODELS.match(name) else ()
         return {"pgdl_measures", "tensorflow", "numpy", "scipy", *more}
     if name.startswith("ingestion_program"):
         framework = "torch" if "/torch_backend/" in name else "tensorflow"

@@ -18,7 +18,7 @@ from pgdl_ingestion.submission import ENTRY_FILE, Submission, read_files, read_s
 # The library's modules that a Keras model of a task never needs. They may use Python 3.11, PyTorch and the ingestion.
 FOR_OWN_MODELS = re.compile(
     r"pgdl_measures/(runs/|data/readers/|networks/"
-    r"(torch/|keras/adapting|calling|choosing|function|outputs|trials|validation))"
+    r"(torch/|keras/adapting|calling|choosing|estimators|function|outputs|trials|validation))"
 )
 
 

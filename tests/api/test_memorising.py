@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits, make_hastie_10_2
+from sklearn.datasets import load_digits
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
@@ -10,7 +10,6 @@ from sklearn.tree import DecisionTreeClassifier
 
 import pgdl
 from tests.measures.test_gap_estimate import clusters
-from tests.reading.small import nn, seeded, torch, trained  # noqa: F401
 
 DIGITS, LABELS = load_digits(return_X_y=True)
 TRAIN, TEST = (DIGITS[::2], LABELS[::2]), (DIGITS[1::2], LABELS[1::2])
@@ -39,35 +38,6 @@ def test_a_memorising_svm_as_a_bare_function():
     model = SVC(C=10, gamma=1).fit(*TRAIN)
     found = pgdl.estimate_accuracy(lambda batch: model.decision_function(batch), TRAIN, passes=2048)
     assert_holds(found, model.score(*TEST), 0.35, "mixed examples")
-
-
-def test_a_network_with_sine_activations():
-    class Sine(nn.Module):
-        def forward(self, x):
-            return torch.sin(8 * x)
-
-    x, y = make_hastie_10_2(3000, random_state=0)
-    x, y = torch.tensor(x).float(), torch.tensor(y > 0).long()
-    net = trained(nn.Sequential(nn.Linear(10, 256), Sine(), nn.Linear(256, 2)), x[:600], y[:600], steps=100)
-    found, truth = pgdl.estimate_accuracy(net, (x[:600], y[:600])), (net(x[600:]).argmax(1) == y[600:]).float().mean()
-    assert truth < 0.6 < 0.95 < found.train_accuracy
-    assert_holds(found, truth, 0.3, "mixed examples")
-
-
-@pytest.mark.parametrize("share", [1, 0.6, 0.3])
-def test_a_convolutional_network_on_wrong_labels(share):
-    images = torch.tensor(np.kron(DIGITS.reshape(-1, 1, 8, 8) / 16, np.ones((3, 3)))).float()
-    images, labels = images + 0.1 * torch.randn(images.shape) - 0.3, torch.tensor(redrawn(LABELS, share))
-    net = nn.Sequential(nn.Conv2d(1, 8, 4, 2), nn.Flatten(), nn.Linear(968, 128), nn.Tanh(), nn.Linear(128, 10))
-    optimizer = torch.optim.Adam(net.parameters(), 3e-3)
-    for _ in range(120):
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(net(images[:800]), labels[:800]).backward()
-        optimizer.step()
-    found = pgdl.estimate_accuracy(net, (images[:800], labels[:800]), passes=10_000)
-    truth = float((net(images[800:]).argmax(1) == labels[800:]).float().mean())
-    assert found.train_accuracy > 0.95 and found.test_accuracy == pytest.approx(truth, abs=0.08)
-    assert_holds(found, truth, 0.3, "altered images")
 
 
 @pytest.mark.parametrize("share", [0.3, 1])

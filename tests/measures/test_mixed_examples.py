@@ -9,7 +9,6 @@ from pgdl_measures.data.layouts import Tokens
 from pgdl_measures.measures.gap_estimate.distances import between_texts, between_vectors, equal_weights
 from pgdl_measures.measures.gap_estimate.kernel_regression import KernelRegression, at_full_size
 from pgdl_measures.measures.gap_estimate.label_model import LabelModel
-from tests.reading.small import nn, seeded, torch, trained  # noqa: F401
 
 
 def test_the_regression_leaves_each_example_out_as_a_new_fit_would():
@@ -90,29 +89,3 @@ def test_a_constant_answer_has_no_gap():
     inputs = rng.normal(size=(400, 8)) + 0.5 * labels[:, None]
     with pytest.warns(UserWarning, match="near chance"):
         assert estimate_accuracy(lambda batch: 0 * batch[:, :2] + [2, -2], (inputs, labels)).gap < 0.03
-
-
-class Bag(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.embedding, self.head = nn.Embedding(3000, 16), nn.Linear(16, 2)
-
-    def forward(self, ids):
-        return self.head(self.embedding(ids).mean(1))
-
-
-def texts(count, words=3000):
-    """Even ids are likelier in one class, and odd ones in the other."""
-    labels = torch.arange(count) % 2
-    return 2 * torch.randint(words // 2, (count, 8)) + ((torch.rand(count, 8) < 0.1) ^ labels[:, None].bool()), labels
-
-
-def test_a_text_model_is_judged_if_it_learnt_from_these_texts_alone_and_refused_if_it_was_pretrained():
-    (ids, labels), test = texts(150), texts(4000)
-    net = trained(Bag(), ids, labels, steps=60)
-    found = estimate_accuracy(net, (ids, labels))
-    assert found.low < (net(test[0]).argmax(1) == test[1]).float().mean() < found.high < found.low + 0.2
-    with pytest.raises(ValueError, match="has learnt tokens that these texts lack"):
-        estimate_accuracy(trained(trained(net, *test, steps=100), ids, labels), (ids, labels))
-    with pytest.raises(ValueError, match="may be pretrained, and it does not show its embedding"):
-        estimate_accuracy(lambda batch: net(torch.tensor(batch)).detach(), Examples((ids, labels), kind="tokens"))

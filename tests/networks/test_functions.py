@@ -34,14 +34,15 @@ def test_a_classifier_has_its_own_training_error_whatever_its_labels(model, labe
 
 
 def test_one_output_is_a_logit_or_a_probability():
-    model = LogisticRegression().fit(X, IS_OAK)
+    data = np.random.default_rng(1).normal(size=(200, 40)), IS_OAK  # which leave a gap
+    model = LogisticRegression().fit(*data)
     forms = [
         model,
         model.predict_proba,
         lambda x: model.decision_function(x),
         lambda x: expit(model.decision_function(x)),
     ]
-    first, *others = (pgdl.measure("gap_estimate", form, (X, IS_OAK), passes=900, refit=False) for form in forms)
+    first, *others = (pgdl.measure("gap_estimate", form, data, passes=900, refit=False) for form in forms)
     assert first and others == pytest.approx([first] * 3, abs=1e-4)
 
 
