@@ -33,8 +33,8 @@ def by_mixed_examples(network: Network, examples: TrainingSet, passes: int, seed
         floor = 0.015
     if mixed.gain > _MOST_GAIN:
         raise Unsupported(
-            f"the {len(sample.labels):,} examples that it reads teach far less than the {sample.training_size:,.0f} that "
-            "the model had. Use a held-out set, or give all of them if you gave a part"
+            f"the {len(sample.labels):,} examples that it reads teach far less than the {sample.training_size:,.0f} "
+            "that the model had. Use a held-out set, or give all of them if you gave a part"
         )
     points, labels = sample.points[:share], sample.labels[:share]
     trained = np.mean(network.logits(points).argmax(axis=1) == labels)
