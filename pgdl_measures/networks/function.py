@@ -42,7 +42,7 @@ class FunctionNetwork(Network):
     has_gradients, dtype = False, np.float64
 
     def __init__(self, model: Any, given: Given | None) -> None:
-        owner = getattr(model, "__self__", model)
+        self._owner = owner = getattr(model, "__self__", model)
         self.may_be_refitted = is_estimator(owner)
         self.description = "a scikit-learn classifier" if is_estimator(owner) else "a function"
         if given is None:
@@ -94,21 +94,15 @@ class FunctionNetwork(Network):
         return np.concatenate([self._breaking_ties(self._logits(batch), batch) for batch in batches])
 
     def refitted_classes(self, examples: TrainingSet, fitted: np.ndarray, asked: np.ndarray, seed: int) -> Any:
-        def given(batch: np.ndarray) -> Any:
-            return self._as_given(self.layout.for_model(batch))
-
-        if self._given_type is None and hasattr(self._table, "tocsr"):
+        if self._takes_sparse:
             inputs = self._table.tocsr()[fitted]
         elif len(fitted) * row_bytes(examples.shape) <= _MOST_REFITTED_BYTES:
-            inputs = given(examples.inputs(fitted))
+            inputs = self._as_given(examples.inputs(fitted))
         else:
             return None
-        owner = getattr(self._model, "__self__", self._model)
-        names = np.asarray(owner.classes_)
-        named = clone_predictions(
-            owner, inputs, names[examples.labels[fitted]], map(given, examples.chunks(asked)), seed
-        )
-        return None if named is None else np.argmax(named.reshape(-1, 1) == names, axis=1)
+        labels = np.asarray(self._owner.classes_)[examples.labels[fitted]]
+        named = clone_predictions(self._owner, inputs, labels, map(self._as_given, examples.chunks(asked)), seed)
+        return None if named is None else self._numbered(named)
 
     def _breaking_ties(self, logits: np.ndarray, batch: np.ndarray) -> np.ndarray:
         """As the estimator's `predict` does."""
@@ -119,8 +113,10 @@ class FunctionNetwork(Network):
         return logits
 
     def _predictions(self, batch: np.ndarray) -> np.ndarray:
-        named = np.reshape(self._model.predict(self._as_given(self.layout.for_model(batch))), (-1, 1))
-        return np.argmax(named == np.asarray(self._model.classes_), axis=1)
+        return self._numbered(self._model.predict(self._as_given(batch)))
+
+    def _numbered(self, named: Any) -> np.ndarray:
+        return np.argmax(np.reshape(named, (-1, 1)) == np.asarray(self._owner.classes_), axis=1)
 
     def _logits(self, batch: np.ndarray) -> np.ndarray:
         scores = self._scores(self._members(batch), len(batch))
@@ -139,7 +135,7 @@ class FunctionNetwork(Network):
             )
 
     def _members(self, inputs: np.ndarray) -> list[np.ndarray]:
-        found = self._function(self._as_given(self.layout.for_model(inputs)))
+        found = self._function(self._as_given(inputs))
         if type(found) is dict and "logits" not in found:
             found = list(found.values())
         elif isinstance(found, Mapping) or hasattr(found, "logits"):
@@ -157,14 +153,19 @@ class FunctionNetwork(Network):
             )
         return finite(np.where(array == -np.inf, np.log(_LEAST_PROBABILITY), array).reshape(count, -1).astype(float))
 
+    @property
+    def _takes_sparse(self) -> bool:
+        return self._given_type is None and hasattr(self._table, "tocsr")
+
     def _as_given(self, batch: np.ndarray) -> Any:
+        batch = self.layout.for_model(batch)
         if fields := self._fields:
             own = {key: batch[:, at].reshape(shape).astype(fields.dtypes[key]) for key, at, shape in fields.places()}
             return own if fields.are_named else tuple(own.values())
         if isinstance(self.layout, Tokens):
             parts = {name: batch[..., index].astype(np.int64) for index, name in enumerate(TOKEN_FIELDS)}
             return {name: parts[name] for name in self.layout.fields} or parts[TOKEN_FIELDS[0]]
-        if self._given_type is None and hasattr(self._table, "tocsr"):  # to XGBoost, a cell that is left out is missing
+        if self._takes_sparse:  # to XGBoost, a cell that is left out is missing
             return type(self._table.tocsr())(batch.astype(np.result_type(self._table.dtype, np.float32)))
         if self._given_type is None:
             table = self._table.as_given(batch)

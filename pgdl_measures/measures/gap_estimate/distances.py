@@ -57,7 +57,8 @@ def between_texts(known: np.ndarray, tokens: Tokens) -> Distances:
         weighted = bags(points) @ rarity
         return scipy.sparse.diags(1 / (np.sqrt(weighted.power(2).sum(axis=1).A1) + 1e-30)) @ weighted
 
-    return lambda points: np.maximum(2 - 2 * (units(points) @ units(known).T).toarray(), 0)
+    own = units(known)
+    return lambda points: np.maximum(2 - 2 * (units(points) @ own.T).toarray(), 0)
 
 
 def among_images(images: np.ndarray) -> np.ndarray:
