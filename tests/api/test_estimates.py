@@ -34,7 +34,7 @@ def test_the_estimate_starts_from_a_training_accuracy_below_one():
     examples, model = (images, bright ^ (np.arange(200) < 40)), on_pixels(np.ones((16, 1)) * [-1, 1])
     found = pgdl.estimate_accuracy(model, examples, passes=2400)
     gap = pgdl.measure("gap_estimate", model, examples, passes=2400)
-    assert found[:3] == pytest.approx((0.8, gap, 0.8 - gap)) and found.low < 0.8 < found.high
+    assert gap and found[:3] == pytest.approx((0.8, gap, 0.8 - gap)) and found.low < 0.8 < found.high
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from pgdl_measures.measures.gap_estimate import complexity as gap_estimate
 from pgdl_measures.measures.gap_estimate import image_inputs, image_readings, perturbations, sample
 from pgdl_measures.measures.gap_estimate.altered_images import of_readings
 from pgdl_measures.measures.gap_estimate.image_readings import Readings, share_right, strong_mean
+from pgdl_measures.measures.gap_estimate.kernel_surrogate import KernelSurrogate
 from pgdl_measures.networks.keras.network import KerasNetwork
 from tests.keras_models import as_dataset, convolutional_network, layers, linear_network
 from tests.measures.test_boundary_scaling import smooth_images
@@ -115,6 +116,12 @@ def test_large_images_have_thumbnails_in_the_sample_and_their_classes_means_at_f
     np.testing.assert_allclose(made.perturbed._means, [images[0::2].mean(0), images[1::2].mean(0)], atol=1e-6)
 
 
+def test_by_halves_the_surrogate_knows_only_an_examples_own_half():
+    points, targets = np.random.default_rng(0).normal(size=(2, 30, 3))
+    alone = KernelSurrogate(points[15:], points[:1]).left_out(targets[15:])
+    np.testing.assert_allclose(KernelSurrogate(points, points[:1]).left_out(targets, True)[15:], alone, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("sparsity", "surrogate_gap", "likeness", "expected"),
     [
@@ -129,7 +136,8 @@ def test_large_images_have_thumbnails_in_the_sample_and_their_classes_means_at_f
 )
 def test_which_reading_counts(sparsity, surrogate_gap, likeness, expected):
     found = of_readings(Readings(surrogate_gap, 0.1, 0.3, likeness, 1.0), sparsity, 1000, 0, 10)
-    assert found.gap == pytest.approx(expected[0]) and found.most >= expected[1]
+    gap, open_end = expected
+    assert (found.gap, found.most) == pytest.approx((gap, max(2 * gap - found.least, open_end)))
 
 
 def test_the_range_worked_out_on_paper():
@@ -226,7 +234,7 @@ def test_a_dead_network_has_no_gap():
 
 
 @pytest.mark.parametrize(
-    ("shape", "round_bytes", "passes"), [((4, 4, 1), 2**28, 12_000), ((4, 4, 1), 64 * 500, 12_000), ((3,), 2**28, 1000)]
+    ("shape", "round_bytes", "passes"), [((4, 4, 1), 2**28, 12_000), ((4, 4, 1), 64 * 500, 12_000), ((3,), 2**28, 2400)]
 )
 def test_stays_within_its_passes(monkeypatch, shape, round_bytes, passes):
     monkeypatch.setattr(image_inputs, "_ROUND_BYTES", round_bytes)
@@ -235,4 +243,4 @@ def test_stays_within_its_passes(monkeypatch, shape, round_bytes, passes):
         as_dataset(np.random.default_rng(0).normal(size=(1200, *shape)), np.arange(1200) % 2),
     )
     gap_estimate.complexity(network, dataset, passes=passes)
-    assert 0.45 * passes < network.passes <= passes
+    assert 0.5 * passes < network.passes <= passes

@@ -87,5 +87,6 @@ def test_a_sample_that_is_too_small_for_its_classes_is_refused():
 def test_a_constant_answer_has_no_gap():
     rng, labels = np.random.default_rng(0), np.arange(400) % 2
     inputs = rng.normal(size=(400, 8)) + 0.5 * labels[:, None]
-    with pytest.warns(UserWarning, match="near chance"):
+    with pytest.warns(UserWarning, match="near chance") as caught:
         assert estimate_accuracy(lambda batch: 0 * batch[:, :2] + [2, -2], (inputs, labels)).gap < 0.03
+    assert caught[0].filename == __file__
