@@ -22,7 +22,7 @@ from torch import nn
 
 import pgdl
 from pgdl.studies.measuring import ModelAndData
-from pgdl.submissions.catalogue import MEASURES
+from pgdl.submissions.catalogue import CATALOGUE
 from pgdl.tasks.sources import read_any_source
 from pgdl_measures.data.readers.scanning import scan
 from pgdl_measures.data.readers.sources import open_source
@@ -48,6 +48,7 @@ _REDUCED: dict[str, dict[str, Any]] = {
     "kv_margin": {"per_class": 6},
     "spectral_margin": {"examples": 64},
     "pac_bayes_flatness": {"draws": 1, "examples": 32},
+    "classical": {"draws": 1, "examples": 32, "margin_examples": 64},
     "adaptive_sharpness": {"examples": 128, "steps": 1},
     "constrained_margin": {"examples": 8, "components": 3},
     "gi_score": {"steps": 1},
@@ -121,7 +122,7 @@ def peak_on_lazy_images() -> Iterator[str]:
 
 def every_measure(model: nn.Module, data: Any) -> Iterator[str]:
     pair = ModelAndData(model, data)
-    for name in (*MEASURES, "hessian"):
+    for name in CATALOGUE:
         try:
             value, peak = pair.value(name, _REDUCED.get(name, {})), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
             yield f"{name}: {value}; peak so far {peak * 1024 / 1e9:.1f} GB"

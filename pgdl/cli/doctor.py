@@ -7,7 +7,7 @@ from pgdl.cli.console import table, wrapped
 from pgdl.doctor import devices
 from pgdl.doctor.devices import TITLES, TOLERANCE, Findings
 from pgdl.doctor.packages import Packages, installed, package_problems, versions
-from pgdl.submissions.catalogue import CATALOGUE, IN_TENSORFLOW, MEASURES
+from pgdl.submissions.catalogue import CATALOGUE, IN_TENSORFLOW
 from pgdl_ingestion import __version__
 from pgdl_ingestion.environment import require_posix, visible_gpus
 from pgdl_ingestion.frameworks import TENSORFLOW, TORCH
@@ -26,7 +26,7 @@ def run(options: argparse.Namespace) -> int:
     print(table(["package", "version"], versions(packages).items(), text_columns=2), flush=True)
     seen = {name: devices.examine(name) for name in TITLES if name == TENSORFLOW or name in packages}
     problems = [*package_problems(packages), *_show_devices(seen, packages)]
-    chosen = options.measure or [*MEASURES, "hessian"]
+    chosen = options.measure or list(CATALOGUE)
     for framework, names in ((TENSORFLOW, chosen), (TORCH, [name for name in chosen if name not in IN_TENSORFLOW])):
         if names and framework in seen and seen[framework].gpus:
             problems += _show_agreement(framework, names)

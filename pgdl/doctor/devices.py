@@ -67,8 +67,8 @@ def _agreement(name: str, on_gpu: Findings, on_cpu: Findings) -> Agreement:
         if cause := found.failure or found.results[name].get("error"):
             return Agreement(name, failure=f"on the {device}: {cause}")
     gpu, cpu = on_gpu.results[name], on_cpu.results[name]
-    scale = np.abs([gpu["values"], cpu["values"]]).max() or 1.0
-    difference = np.abs(np.subtract(gpu["values"], cpu["values"])).max() / scale
+    scales = np.abs([*gpu["values"], *cpu["values"]]).max(axis=0)  # one for each member of a family
+    difference = np.max(np.abs(np.subtract(gpu["values"], cpu["values"])) / np.where(scales, scales, 1))
     return Agreement(name, float(difference), cpu["seconds"] / gpu["seconds"])
 
 

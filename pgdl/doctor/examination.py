@@ -53,7 +53,7 @@ def _result(calls: Sequence[Callable[[], Any]]) -> dict[str, Any]:
     except Exception as error:
         return {"error": f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"}
     numbers = [list(own.values()) if isinstance(own, dict) else own for own in values]
-    return {"seconds": time.perf_counter() - started, "values": np.ravel(numbers).tolist()}
+    return {"seconds": time.perf_counter() - started, "values": np.asarray(numbers).tolist()}
 
 
 if __name__ == "__main__":

@@ -125,6 +125,15 @@ def test_agreement_speed_and_each_way_to_fail(doctor):
     assert text.count("failed on the GPU: No DNN support") == 1 and "vpm failed" in text
 
 
+def test_a_small_member_of_a_family_is_not_hidden_by_a_large_one(doctor):
+    def tensorflow(names, hide_gpus):
+        values = [[1 if hide_gpus else 2, 1000], [1, 3000]]
+        return Findings(["Some GPU"], {name: {"seconds": 1, "values": values} for name in names})
+
+    status, text = doctor(tensorflow, "--measure=hessian")
+    assert status == 1 and "hessian 5e-01 1.0x" in text
+
+
 def test_a_gpu_that_pytorch_has(doctor, install):
     install("torch", "2.13.0")
     found = Findings(["Some GPU"], {name: {"seconds": 1, "values": [1]} for name in CATALOGUE})
