@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -13,6 +12,7 @@ from pgdl_measures.network import logits_of
 from pgdl_measures.networks.base import FAR_BELOW, Loss, require_trainable
 from pgdl_measures.networks.keras.device import alone_in_float32
 from pgdl_measures.networks.keras.layer_kinds import with_all_layers_in
+from pgdl_measures.networks.keras.other_weights import holding
 from pgdl_measures.networks.keras.passes import reached, with_known_gradients
 from pgdl_measures.networks.keras.tracing import trace_in_pieces
 
@@ -29,22 +29,14 @@ class KerasLoss(Loss):
         self.weights = np.concatenate([np.ravel(own) for own in self._trained])
 
     def with_gradient(self, inputs: Any, labels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-        with self._holding(weights):
+        parts = np.split(weights, np.cumsum([own.size for own in self._trained]))
+        arrays = [part.reshape(own.shape).astype(own.dtype) for own, part in zip(self._trained, parts)]
+        with alone_in_float32(), holding(self._variables, arrays):
             loss, gradient = self._mean(self._with_gradient, inputs, labels)
         return float(loss), gradient
 
     def hessian_product(self, inputs: Any, labels: np.ndarray, vector: np.ndarray) -> np.ndarray:
         return self._mean(self._hessian_product, inputs, labels, tf.constant(vector.astype(self.weights.dtype)))[0]
-
-    @contextlib.contextmanager
-    def _holding(self, weights: np.ndarray) -> Iterator[None]:
-        """Keras 2 cannot call a layer with other weights than its own, so they are overwritten, and put back."""
-        with alone_in_float32(), contextlib.ExitStack() as stack:
-            parts = np.split(weights, np.cumsum([own.size for own in self._trained]))
-            for variable, trained, part in zip(self._variables, self._trained, parts):
-                stack.callback(variable.assign, trained)
-                variable.assign(part.reshape(trained.shape).astype(trained.dtype))
-            yield
 
     @alone_in_float32()
     def _mean(self, of_a_piece: Callable[..., Any], inputs: Any, labels: np.ndarray, *rest: tf.Tensor) -> list[Any]:

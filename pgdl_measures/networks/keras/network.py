@@ -42,7 +42,7 @@ from pgdl_measures.networks.keras.layer_kinds import (
 )
 from pgdl_measures.networks.keras.loss import KerasLoss
 from pgdl_measures.networks.keras.matrices import Matrices, matrices_in
-from pgdl_measures.networks.keras.other_weights import Overwriting, giving_ones, plain_logits_with
+from pgdl_measures.networks.keras.other_weights import Overwriting, giving_ones, holding, plain_logits_with
 from pgdl_measures.networks.keras.plain import Plain, plain_from
 from pgdl_measures.networks.keras.recording import OwnCode, Recorder, leaves_of
 from pgdl_measures.networks.keras.tokens import intake_of
@@ -231,7 +231,8 @@ class KerasNetwork(Network):
                 f"this measure looks at linear layers, and the model's own code applies a matrix in "
                 f"{self._traced().matrices.unknown_op}. Let a Dense layer or a convolution apply it"
             )
-        with self._holding(keras_weights.initial_weights(self.model)) if initial else contextlib.nullcontext():
+        start = keras_weights.initial_weights(self.model) if initial else ()
+        with holding(self.model.weights if initial else (), start):
             calls, groups, whole = self.steps(), self._groups(), self._known["activations"]
             pieces = [[None if own in whole else self._piece(calls[at]) for at in own] for own in groups]
         maps = folding.affine_maps(self.layers, pieces, fold)
@@ -264,17 +265,6 @@ class KerasNetwork(Network):
                 "Give that step a layer, such as Rescaling"
             )
 
-    @contextlib.contextmanager
-    def _holding(self, weights: Sequence[np.ndarray] = ()) -> Iterator[None]:
-        """Keras 2 cannot call a layer with other weights than its own, so they are overwritten, and put back."""
-        trained = self.model.get_weights()
-        try:
-            for variable, array in zip(self.model.weights, weights):
-                variable.assign(array)
-            yield
-        finally:
-            self.model.set_weights(trained)
-
     def kernel_sizes(self) -> list[int]:
         """Without a trace where the names suffice, so that no data is needed."""
         if any("int" in str(weight.dtype) for weight in self.model.weights):  # a kernel may be packed
@@ -289,7 +279,7 @@ class KerasNetwork(Network):
             logits_with: Any = Overwriting(self._as_it_is(), self.affine_maps(), first)
         else:
             logits_with = functools.partial(plain_logits_with, plain)
-        with self._holding() if plain is None else contextlib.nullcontext():
+        with holding(self.model.weights if plain is None else ()):
             yield lambda maps, inputs: logits_with(maps, self.layout.rows_for_model(inputs, self.dtype))
 
     def embed(self, ids: np.ndarray) -> np.ndarray:

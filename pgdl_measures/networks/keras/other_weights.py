@@ -1,9 +1,10 @@
-"""Runs a Keras model with altered copies of its `Affine` maps."""
+"""Runs a Keras model with other weights than its own, such as altered copies of its `Affine` maps."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -19,6 +20,19 @@ from pgdl_measures.networks.keras.recording import OwnCode, calling
 from pgdl_measures.networks.keras.tracing import OfModel
 from pgdl_measures.networks.keras.weights import has_lora
 from pgdl_measures.networks.layers import Layer
+
+
+@contextlib.contextmanager
+def holding(variables: Sequence[Any], arrays: Sequence[np.ndarray] = ()) -> Iterator[None]:
+    """Keras 2 cannot call a layer with other weights than its own, so they are overwritten, and put back."""
+    trained = [(own, own.numpy()) for own in variables if hasattr(own, "assign")]  # a lookup table has none
+    try:
+        for variable, array in zip(variables, arrays):
+            variable.assign(array)
+        yield
+    finally:
+        for variable, array in trained:
+            variable.assign(array)
 
 
 def plain_logits_with(plain: Plain, maps: Sequence[Affine], inputs: Any) -> np.ndarray:
