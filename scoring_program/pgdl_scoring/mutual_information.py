@@ -9,7 +9,7 @@ import numpy as np
 from .pair_bits import LARGE_TASK, Ranked
 from .shared_splits import Choice, SharedSplit, share_splits, split_by
 
-_PAIRS_PER_CHUNK = 2**20
+_PAIRS_PER_CHUNK = 2**19
 
 
 class MutualInformation:

@@ -140,11 +140,9 @@ class _Tasks:
         np.fill_diagonal(correlations, 1)
         draws = max(_DRAWS, SHUFFLES_PER_LOOK * self._looks)
         normal = np.random.default_rng(0).multivariate_normal(np.zeros(len(tests)), correlations, draws, "ignore")
-        places = normal.T.argsort(axis=1).argsort(axis=1)
-        nulls = [
-            np.sort(own.null_scores)[place * len(own.null_scores) // draws]
-            for own, place in zip(tests, places, strict=True)
-        ]
+        nulls = np.empty((len(tests), draws))
+        for null, own, order in zip(nulls, tests, normal.T.argsort(axis=1), strict=True):
+            null[order] = np.sort(own.null_scores)[np.arange(draws) * len(own.null_scores) // draws]
         return Evidence(fmean(own.score for own in tests), fmean(own.strong_score for own in tests), np.mean(nulls, 0))
 
     def _by_setting(self, task: TaskComparison, values: Any) -> np.ndarray:
