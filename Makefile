@@ -94,7 +94,8 @@ bundle: $(READY) ## write competition.zip, to host on Codabench [ZIP=...]
 doctor: $(READY) ## check the installation, and compare a GPU with the CPU
 	@$(PGDL) doctor $(ARGS)
 
-PYTEST = env -u PYTHONDONTWRITEBYTECODE $(VENV)/bin/pytest -n 2 --dist worksteal
+# Three processes keep two cores busy, since many tests wait for a timeout or a worker.
+PYTEST = env -u PYTHONDONTWRITEBYTECODE $(VENV)/bin/pytest -n 3 --dist worksteal
 VENV_2020 ?= .venv-2020
 export PGDL_PYTHON_2020 = $(VENV_2020)/bin/python
 
