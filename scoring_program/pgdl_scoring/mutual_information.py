@@ -61,13 +61,16 @@ class Grid(MutualInformation):
         super().__init__(codes)
         self._shared = share_splits(codes, self.choices) if len(codes) > LARGE_TASK else []
         members = [np.equal.outer(np.arange(split.max() + 1), split) for split in self.splits]
-        self._members = np.concatenate(members).astype(np.float32)  # [all choices' groups, models]
         groups = np.array([len(rows) for rows in members])
         self._groups = list(map(slice, (np.cumsum(groups) - groups).tolist(), np.cumsum(groups).tolist()))
         self._first_cells = np.cumsum(groups**2) - groups**2
         pairs = [np.outer(rows.sum(axis=1), rows.sum(axis=1)).ravel() for rows in members]
         self._pairs = np.concatenate(pairs)[:, None]
         self._most_pairs = np.repeat([cells.max() for cells in pairs], groups**2)[:, None]
+        # One product gives two counts, as the low and high bits of a whole number, which the type must hold exactly.
+        self._bits = int(self._pairs.max()).bit_length()
+        exact = np.float32 if self._bits <= 12 else np.float64
+        self._members = np.concatenate(members).astype(exact)  # [all choices' groups, models]
         counts = np.arange(self._pairs.max() + 1)
         self._n_log_n = counts * np.log(np.maximum(counts, 1))
 
@@ -90,10 +93,13 @@ class Grid(MutualInformation):
         return np.concatenate([self._ratios(chunk(gaps, i), chunk(values, i)) for i in range(0, draws, step)])
 
     def _ratios(self, gaps: np.ndarray, values: np.ndarray) -> np.ndarray:
-        gap_greater, measure_greater = _greater(gaps), _greater(values)
-        counts = self._count(np.concatenate([gap_greater, measure_greater, gap_greater & measure_greater], axis=2))
-        g, m, both = np.split(counts, [len(gaps), len(gaps) + len(values)], axis=1)
-        return self._information_ratios(g, m, both, slice(None), self._first_cells).T
+        is_turned = len(gaps) > len(values)
+        fixed, drawn = (values, gaps) if is_turned else (gaps, values)
+        greater = _greater(fixed).astype(self._members.dtype)
+        packed = self._count(_greater(drawn) * (greater * 2**self._bits + 1))
+        counts = self._count(greater), packed & (2**self._bits - 1)
+        g, m = counts[::-1] if is_turned else counts
+        return self._information_ratios(g, m, packed >> self._bits, slice(None), self._first_cells).T
 
     def scores_above(
         self, gaps: np.ndarray, values: np.ndarray, floor: float, order: Sequence[SharedSplit]
@@ -141,10 +147,10 @@ class Grid(MutualInformation):
 
         return information_ratios(entropy, pairs, g, m, both)
 
-    def _count(self, holds: np.ndarray) -> np.ndarray:
-        """For a [models, models, draws] relation, the number of pairs in it in each cell: [cells, draws]."""
-        models, _, draws = holds.shape
-        by_first = (self._members @ holds.reshape(models, -1).astype(np.float32)).reshape(-1, models, draws)
+    def _count(self, weights: np.ndarray) -> np.ndarray:
+        """From [models, models, draws], the sum over each cell's pairs: [cells, draws]."""
+        models, _, draws = weights.shape
+        by_first = (self._members @ weights.reshape(models, -1)).reshape(-1, models, draws)
         cells = [(self._members[groups] @ by_first[groups]).reshape(-1, draws) for groups in self._groups]
         return np.concatenate(cells).astype(np.intp)
 
