@@ -37,6 +37,12 @@ def run(*command, **options):
     return Result(done.returncode, done.stdout + done.stderr)
 
 
+def run_script(script, **options):
+    """In a new interpreter, without the collections that take a third of a framework's start and end."""
+    start = "import atexit, gc; gc.disable(); atexit.register(gc.freeze)"
+    return run(sys.executable, "-c", f"{start}\n{script}", **options)
+
+
 def ingestion_command(data, out, submission, *flags):
     return [str(word) for word in (sys.executable, INGESTION, data, out, INGESTION.parent, submission, *flags)]
 

@@ -3,6 +3,7 @@
 It has a process of its own, since a broken installation can crash, and since a process cannot give up its GPU.
 """
 
+import gc
 import json
 import sys
 import time
@@ -22,7 +23,10 @@ MODELS = ("model_2", "model_13", "model_29")
 
 
 def examine(framework: str, names: Sequence[str]) -> dict[str, Any]:
+    gc.disable()  # as in a worker, the collector is kept away from the framework's millions of objects
     backend, task = load_backend(framework), DEMO_DATA / "input_data" / DEMO_TASK
+    gc.freeze()
+    gc.enable()
     backend.start(2)
     results = {}
     if names:

@@ -1,7 +1,6 @@
 """Tasks, values and figures from Python."""
 
 import shutil
-import sys
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import pgdl as api
-from tests.support import ROOT, TINY_IDS, run, with_warm_workers
+from tests.support import ROOT, TINY_IDS, run_script, with_warm_workers
 
 
 def number(model, dataset):
@@ -90,7 +89,7 @@ def test_the_users_keras_does_not_matter(data, monkeypatch):
 keras.mixed_precision.set_global_policy("mixed_float16")
 print(pgdl.values({{"m": lambda model, data: model(next(iter(data.batch(1)))[0])[0, 0]}}, {str(data)!r}).m.sum())"""
     here = api.values({"m": lambda model, data: model(next(iter(data.batch(1)))[0])[0, 0]}, data).m.sum()
-    assert float(run(sys.executable, "-c", script).text.split()[0]) == pytest.approx(here, rel=1e-5)
+    assert float(run_script(script).text.split()[0]) == pytest.approx(here, rel=1e-5)
 
 
 @with_warm_workers

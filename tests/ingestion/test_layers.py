@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,7 @@ from pgdl.tasks.writing import TaskWriter, stack_config
 from pgdl_ingestion.files import InputError
 from pgdl_ingestion.worker import config
 from pgdl_ingestion.worker.models import build_model, load_model
-from tests.support import ROOT, read, run
+from tests.support import ROOT, read, run_script
 
 SHAPES = {1: [6, 4], 2: [6, 6, 4], 3: [4, 4, 4, 4]}
 CONVOLUTION = {"filters": 4, "kernel_size": 3, "strides": 2, "padding": "same", "activation": "relu"}
@@ -122,7 +121,7 @@ def test_every_layer_gives_the_same_under_keras_2_and_3(tmp_path):
 from tests.ingestion.test_layers import values_in
 assert hasattr(tf.keras, "ops")
 json.dump(values_in({str(writer.inputs)!r}), open({str(tmp_path / "values.json")!r}, "w"))"""
-    result = run(sys.executable, "-c", script, cwd=ROOT, env={**os.environ, "TF_USE_LEGACY_KERAS": "0"})
+    result = run_script(script, cwd=ROOT, env={**os.environ, "TF_USE_LEGACY_KERAS": "0"})
     assert result.status == 0, result.text
     expected, found = values_in(writer.inputs), read(tmp_path / "values.json")
     assert len(expected) == 2 * len(CASES) - 1 and all(isinstance(value, float) for value in expected.values())

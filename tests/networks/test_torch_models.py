@@ -2,7 +2,6 @@
 
 import copy
 import random
-import sys
 from collections import UserDict
 from types import SimpleNamespace
 
@@ -12,7 +11,7 @@ import pytest
 import pgdl
 from pgdl.submissions.catalogue import MEASURES
 from tests.networks.checks import NOT_ON_TOKENS, ON_IMAGES, answers, close_to, needs_torch
-from tests.support import run
+from tests.support import run_script
 
 torch = needs_torch()
 from pgdl.tasks.importing.pytorch.translation import translate  # noqa: E402
@@ -431,7 +430,7 @@ names = set(pgdl.list_measures().measure) - {"fractal", "augmentation", "augment
 values = pgdl.measure(sorted(names), net, data, passes=600, draws=1)
 pgdl.estimate_accuracy(net, data, passes=600)
 print("values", len(values), "tensorflow" in sys.modules)"""
-    assert f"values {len(MEASURES) - 3} False" in run(sys.executable, "-c", script).text
+    assert f"values {len(MEASURES) - 3} False" in run_script(script).text
 
 
 def test_a_generator_is_read_whole_even_after_a_measure_of_weights():

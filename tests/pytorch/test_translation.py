@@ -4,7 +4,6 @@ import functools
 import itertools
 import json
 import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from pgdl_ingestion.worker.config import checked_layers
 from pgdl_measures.network import predict_logits
 from tests.keras_models import open_task
 from tests.networks.checks import answers, assert_same_readings, readings_of
-from tests.support import read, run
+from tests.support import read, run_script
 
 torch = pytest.importorskip("torch", reason="needs PyTorch: make setup TORCH=1")
 from pgdl.tasks.importing.pytorch.files import TorchReader  # noqa: E402
@@ -237,7 +236,7 @@ from torch import nn
 net = nn.Sequential(nn.Conv2d(1, 2, 3, 2, 1), nn.MaxPool2d(3, 2, 1), nn.Flatten(), nn.Linear(8, 2))
 value = pgdl.measure("jacobian", net, (torch.rand(9, 1, 8, 8), torch.arange(9) % 2))
 print("value", value > 0, hasattr(tensorflow.keras, "ops"))"""
-    assert "value True True" in run(sys.executable, "-c", script).text
+    assert "value True True" in run_script(script).text
 
 
 def save_study(names, how):
