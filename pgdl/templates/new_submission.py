@@ -2,7 +2,7 @@
 
 `opened` gives any Keras or PyTorch model and its data one interface, in NumPy. The tutorial lists the rest of it.
 
-    examples.sample(count, seed)             inputs and labels, the same for every model
+    training.sample(count, seed)             inputs and labels, the same for every model
     network.logits(inputs)                   in inference mode, beneath any final softmax
     network.activations(inputs, positions)   position 0 is the input, and i + 1 the output of network.layers[i]
     network.gradients(inputs, labels)        of each example's margin
