@@ -38,7 +38,7 @@ def run(*command, **options):
 
 
 def run_script(script, **options):
-    """In a new interpreter, without the collections that take a third of a framework's start and end."""
+    """In a new interpreter, without the collections that slow a framework's start and end."""
     start = "import atexit, gc; gc.disable(); atexit.register(gc.freeze)"
     return run(sys.executable, "-c", f"{start}\n{script}", **options)
 

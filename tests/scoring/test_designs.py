@@ -48,6 +48,9 @@ def test_holes_and_repeats_against_the_definition(seed):
     rng = np.random.default_rng(seed)
     codes, (gaps, values) = rng.integers([2, 3, 2, 4], size=(30, 4)), rng.integers(9, size=(2, 30))
     assert Grid(codes).scores(gaps, values) == pytest.approx(conditional_information(codes, gaps, values), abs=1e-12)
+    assert Kendall().scores(gaps, np.stack([values, 0 * values])) == pytest.approx(
+        [kendalltau(gaps, values).statistic, 0]
+    )
 
 
 @pytest.mark.parametrize("repeats", [63, 101])
@@ -58,9 +61,6 @@ def test_counts_are_exact_in_cells_that_fill_float32_or_overflow_it(repeats):
     expected = conditional_information(codes, gaps, values)
     assert Grid(codes).scores(gaps, np.stack([values] * 2)) == pytest.approx([expected] * 2, abs=1e-12)
     assert Grid(codes).scores(np.stack([gaps] * 2), values) == pytest.approx([expected] * 2, abs=1e-12)
-    assert Kendall().scores(gaps, np.stack([values, 0 * values])) == pytest.approx(
-        [kendalltau(gaps, values).statistic, 0]
-    )
 
 
 def test_task_2_as_a_table(shared):
