@@ -3,7 +3,6 @@
 It has a process of its own, since a broken installation can crash, and since a process cannot give up its GPU.
 """
 
-import gc
 import json
 import sys
 import time
@@ -17,16 +16,14 @@ from pgdl.resources import DEMO_DATA, DEMO_TASK
 from pgdl.submissions.catalogue import measure_module
 from pgdl_ingestion.frameworks import TORCH
 from pgdl_ingestion.tasks import find_shards
-from pgdl_ingestion.worker.backend import load_backend
+from pgdl_ingestion.worker.backend import load_backend, without_collections
 
 MODELS = ("model_2", "model_13", "model_29")
 
 
 def examine(framework: str, names: Sequence[str]) -> dict[str, Any]:
-    gc.disable()  # as in a worker, the collector is kept away from the framework's millions of objects
-    backend, task = load_backend(framework), DEMO_DATA / "input_data" / DEMO_TASK
-    gc.freeze()
-    gc.enable()
+    with without_collections():
+        backend, task = load_backend(framework), DEMO_DATA / "input_data" / DEMO_TASK
     backend.start(2)
     results = {}
     if names:

@@ -37,6 +37,16 @@ def release_host_memory() -> int:
 
 
 @contextlib.contextmanager
+def without_collections() -> Iterator[None]:
+    gc.disable()  # collections would take a fifth of a framework's import, and find next to nothing
+    try:
+        yield
+    finally:
+        gc.freeze()  # later collections then skip its millions of objects
+        gc.enable()
+
+
+@contextlib.contextmanager
 def without_stderr() -> Iterator[None]:
     console = os.dup(2)
     try:

@@ -17,7 +17,7 @@ from typing import IO, Any, Callable
 from ..files import InputError
 from ..frameworks import TORCH, TORCH_IS_MISSING
 from ..reads import IGNORE, WATCH, Reads
-from .backend import load_backend, without_stderr
+from .backend import load_backend, without_collections, without_stderr
 from .entry import as_value, load_complexity
 from .failures import describe_failure, first_line, own_warnings, up_to_own_code
 from .loader_backend import open_loader
@@ -55,9 +55,8 @@ class Server:
         self.has_finished = True
 
     def _start(self, keras: int, framework: str, is_quiet: bool) -> dict[str, Any]:
-        gc.disable()  # collections would take a fifth of the framework's import, and find next to nothing
         try:
-            with without_stderr() if is_quiet else contextlib.nullcontext():
+            with without_collections(), without_stderr() if is_quiet else contextlib.nullcontext():
                 self._framework, self._backend = framework, load_backend(framework)
                 return {"device": self._backend.start(keras)}
         except ImportError as error:
@@ -65,9 +64,6 @@ class Server:
                 raise InputError(f"the submission needs PyTorch ({first_line(error)}). {TORCH_IS_MISSING}") from None
             needed = "tensorflow and tf-keras" if keras == 2 else "tensorflow"
             raise InputError(f"cannot load TensorFlow ({first_line(error)}). Install {needed} there.") from None
-        finally:
-            gc.freeze()  # later collections then skip its millions of objects
-            gc.enable()
 
     def _import(self, folder: str | None, settings: dict[str, Any]) -> dict[str, Any]:
         self._submission = Path(folder or self._staged)
@@ -75,7 +71,7 @@ class Server:
         with self._reads.during(WATCH):
             self._complexity = load_complexity(self._submission, self._staged, settings, self._framework)
         self._globals = self._backend.current_settings()  # every call starts from what the import set
-        gc.freeze()  # and whatever the submission imported
+        gc.freeze()  # collections also skip whatever the submission imported
         return {}
 
     def _open(self, directory: str | None, **loader: Any) -> dict[str, Any]:
