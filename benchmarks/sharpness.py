@@ -25,7 +25,8 @@ import pgdl
 from pgdl.tasks.sources import read_any_source
 
 _MEANS, _DEVIATIONS = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # as that ResNet was trained
-_EXAMPLES, _BATCH_SIZE, _SEEDS = 256, 128, 5
+_EXAMPLES, _BATCH_SIZE = 256, 128
+_SEEDS = 16  # PyHessian stops when two running means happen to agree, so its error varies widely
 
 Data = tuple[torch.Tensor, torch.Tensor]
 
@@ -46,6 +47,7 @@ def hessian(model: torch.nn.Module, data: Data) -> Iterator[str]:
     for name, program in (
         ("PyHessian", theirs),
         ("pgdl at a tolerance of 10%", partial(ours, tolerance=0.1)),
+        ("pgdl at a tolerance of 5%", partial(ours, tolerance=0.05)),
         ("pgdl", ours),
     ):
         seconds[name], values = _timed(program)
