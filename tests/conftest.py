@@ -16,6 +16,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each has one core, on which more thre
     for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "TF_NUM_INTRAOP", "TF_NUM_INTEROP"):
         os.environ.setdefault(f"{library}_THREADS", "1")
 
+from pgdl_ingestion.worker.backend import without_collections
 from tests import support
 from tests.workers import warm
 
@@ -33,13 +34,9 @@ hypothesis.settings.load_profile("seeded")
 @pytest.hookimpl(wrapper=True)
 def pytest_collection():
     """As in the worker, the collector is kept away from the frameworks' millions of objects."""
-    gc.disable()
-    try:
+    gc.set_threshold(20_000)
+    with without_collections():
         return (yield)
-    finally:
-        gc.freeze()
-        gc.set_threshold(20_000)
-        gc.enable()
 
 
 @pytest.fixture(autouse=True, scope="module")
