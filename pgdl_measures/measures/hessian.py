@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import Any, Callable, Sequence
+from itertools import islice
+from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 from scipy.linalg import eigh_tridiagonal
@@ -16,7 +17,8 @@ from pgdl_measures.sampling import require, stored_sample
 
 _MOST_STEPS, _KEPT_VECTORS = 200, 8
 _FIRST_PROBES, _MOST_PROBES = 32, 100_000
-_NEGLIGIBLE = 0.02  # of the tolerance
+_LARGEST_RESIDUAL = 0.01  # as a share of the top eigenvalue
+_NEGLIGIBLE = 0.06  # of the residual
 
 
 def complexity(
@@ -32,35 +34,38 @@ def complexity(
     def signs() -> np.ndarray:
         return np.unpackbits(np.frombuffer(rng.bytes(len(ranks) // 8 + 1), np.uint8))[ranks] * np.float32(2) - 1
 
-    def times(vector: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return loss.hessian_product(rows_of(inputs, rows), labels[rows], vector).astype(float) * len(rows) / len(labels)
+    def hessian(rows: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        times = loss.hessian(rows_of(inputs, rows), labels[rows])
+        return lambda vector: times(vector).astype(float) * len(rows) / len(labels)
 
-    def probe(rows: np.ndarray) -> float:
-        vector = signs()
-        vector -= sum(own * _dot(own, vector) for own in basis)  # the trace along those is known
-        return _dot(vector, times(vector, rows))
+    def probes(rows: np.ndarray) -> Iterator[float]:
+        times = hessian(rows)
+        while True:
+            vector = signs()
+            vector -= sum(own * _dot(own, vector) for own in basis)  # the trace along those is known
+            yield _dot(vector, times(vector))
 
-    start = signs()
-    doubt = _doubts(network.logits(inputs), labels, lambda rows: np.abs(times(start, rows)).sum(), tolerance)
+    start, residual = signs(), min(tolerance / 3, _LARGEST_RESIDUAL)
+    doubt = _doubts(network.logits(inputs), labels, lambda rows: np.abs(hessian(rows)(start)).sum(), residual)
     order = np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt)]
-    top, basis, known = _lanczos(lambda vector: times(vector, order), start, tolerance / 3)
+    top, basis, known = _lanczos(hessian(order), start, residual)
     batches = np.split(order, [cut for cut in (4, 12, 32, *range(64, len(order), 64)) if cut < len(order)])
     needs = np.array([np.sqrt(np.mean(doubt[rows] ** 2)) for rows in batches])  # of probes, by Neyman's allocation
-    return {"top_eigenvalue": top, "trace": _hutchinson(probe, batches, needs / needs.sum(), known, top, tolerance)}
+    return {"top_eigenvalue": top, "trace": _hutchinson(probes, batches, needs / needs.sum(), known, top, tolerance)}
 
 
-def _doubts(logits: np.ndarray, labels: np.ndarray, curvature: Callable[[Any], float], tolerance: float) -> np.ndarray:
+def _doubts(logits: np.ndarray, labels: np.ndarray, curvature: Callable[[Any], float], residual: float) -> np.ndarray:
     """Each example's probability of error, with which its curvature goes. The surest get 0, if they do not matter."""
     doubt = 1e-100 + np.sum(softmax(logits.astype(float), 1) * (np.arange(logits.shape[1]) != labels[:, None]), 1)
     order = np.argsort(-doubt, kind="stable")
-    kept, rest = np.split(order, [1 + np.sum(np.cumsum(doubt[order]) < (1 - _NEGLIGIBLE * tolerance) * doubt.sum())])
-    if len(rest) and curvature(rest) > curvature(kept) * tolerance / 3:
+    kept, rest = np.split(order, [1 + np.sum(np.cumsum(doubt[order]) < (1 - _NEGLIGIBLE * residual) * doubt.sum())])
+    if len(rest) and curvature(rest) > curvature(kept) * residual:
         return np.ones_like(doubt)
     doubt[rest] = 0
     return doubt
 
 
-def _lanczos(times: Callable[[Any], np.ndarray], start: np.ndarray, tolerance: float) -> tuple[float, list[Any], float]:
+def _lanczos(times: Callable[[Any], np.ndarray], start: np.ndarray, residual: float) -> tuple[float, list[Any], float]:
     """Also its first vectors, and the trace along them. SciPy's `eigsh` hides those, and makes twenty products."""
     vector, previous = start.astype(float) / math.sqrt(len(start)), np.zeros(1)
     basis, diagonal, beside = [], [], [0.0]
@@ -75,7 +80,7 @@ def _lanczos(times: Callable[[Any], np.ndarray], start: np.ndarray, tolerance: f
         beside.append(math.sqrt(_dot(product, product)))
         require(math.isfinite(beside[-1]), "the Hessian is not finite. Check whether the model's training diverged")
         values, vectors = eigh_tridiagonal(diagonal, beside[1:-1])
-        if beside[-1] * abs(vectors[-1, -1]) <= tolerance * np.abs(values).max():
+        if beside[-1] * abs(vectors[-1, -1]) <= residual * np.abs(values).max():
             return float(values[-1]), basis, sum(diagonal[:_KEPT_VECTORS])
         vector, previous = product / beside[-1], vector
     raise ValueError(f"the top eigenvalue has not settled in {_MOST_STEPS} steps. Give a larger tolerance")
@@ -87,19 +92,19 @@ def _dot(one: np.ndarray, other: np.ndarray) -> float:
 
 
 def _hutchinson(
-    probe: Callable[[Any], float], batches: Sequence[Any], shares: Any, known: float, top: float, tolerance: float
+    probes: Callable[[Any], Any], batches: Sequence[Any], shares: Any, known: float, top: float, tolerance: float
 ) -> float:
     """Until the standard error is within the tolerance of the trace, or of the top eigenvalue if that is larger."""
     found: list[list[float]] = [[] for _ in batches]
-    probes = float(_FIRST_PROBES)
+    count = float(_FIRST_PROBES)
     while True:
         for batch, share, own in zip(batches, shares, found):
-            own += [probe(batch) for _ in range(math.ceil(probes * share) - len(own))]
+            own += islice(probes(batch), math.ceil(count * share) - len(own))
         trace = float(known + sum(map(np.mean, found)))
         error = math.sqrt(sum(np.var(own, ddof=1) / len(own) if own[1:] else own[0] ** 2 for own in found))
         allowed = tolerance * max(abs(trace), top)
         if error <= allowed:
             return trace
-        is_in_reach = probes * error**2 < _MOST_PROBES * allowed**2
+        is_in_reach = count * error**2 < _MOST_PROBES * allowed**2
         require(is_in_reach, f"the trace would take over {_MOST_PROBES:,} probes to settle. Give a larger tolerance")
-        probes *= 1.25
+        count *= 1.25

@@ -72,8 +72,8 @@ class Loss:
     def with_gradient(self, inputs: Any, labels: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
         raise NotImplementedError
 
-    def hessian_product(self, inputs: Any, labels: np.ndarray, vector: np.ndarray) -> np.ndarray:
-        """At the model's own weights."""
+    def hessian(self, inputs: Any, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """At the model's own weights, as a function that multiplies a vector by it. That may hold a batch's graph."""
         raise NotImplementedError
 
 

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
 
 def exact(network, inputs, labels):
     loss = network.loss()
-    matrix = np.array([loss.hessian_product(inputs, labels, row) for row in np.eye(len(loss.weights))])
+    matrix = np.array(list(map(loss.hessian(inputs, labels), np.eye(len(loss.weights)))))
     return {"top_eigenvalue": np.linalg.eigvalsh(matrix)[-1], "trace": np.trace(matrix)}
 
 
@@ -139,7 +139,7 @@ def test_only_trainable_weights_count_and_an_embedding_is_one():
     np.testing.assert_allclose(gradient(loss.weights)[1], net[0].weight.grad.ravel(), atol=1e-6)
     vector = np.float32(rng.normal(size=36))
     above, below = (gradient(loss.weights + step * vector)[1] for step in (1e-3, -1e-3))
-    np.testing.assert_allclose(loss.hessian_product(inputs, labels, vector), (above - below) / 2e-3, atol=2e-4)
+    np.testing.assert_allclose(loss.hessian(inputs, labels)(vector), (above - below) / 2e-3, atol=2e-4)
 
 
 @pytest.mark.parametrize("name", ["hessian", "adaptive_sharpness"])

@@ -118,8 +118,8 @@ class NumpyLoss(Loss):
         gradient = np.concatenate([own.ravel() for x, above in pairs for own in (x.T @ above, above.sum(0))])
         return -np.log((probabilities * true).sum(1)).mean(), gradient
 
-    def hessian_product(self, inputs, labels, vector):
-        return self.with_gradient(inputs, labels, self.weights + 1e-20j * np.float64(vector))[1].imag / 1e-20
+    def hessian(self, inputs, labels):
+        return lambda own: self.with_gradient(inputs, labels, self.weights + 1e-20j * np.float64(own))[1].imag / 1e-20
 
 
 class Counting(NumpyNetwork):

@@ -35,8 +35,9 @@ class KerasLoss(Loss):
             loss, gradient = self._mean(self._with_gradient, inputs, labels)
         return float(loss), gradient
 
-    def hessian_product(self, inputs: Any, labels: np.ndarray, vector: np.ndarray) -> np.ndarray:
-        return self._mean(self._hessian_product, inputs, labels, tf.constant(vector.astype(self.weights.dtype)))[0]
+    def hessian(self, inputs: Any, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        dtype = self.weights.dtype
+        return lambda vector: self._mean(self._hessian_product, inputs, labels, tf.constant(vector.astype(dtype)))[0]
 
     @alone_in_float32()
     def _mean(self, of_a_piece: Callable[..., Any], inputs: Any, labels: np.ndarray, *rest: tf.Tensor) -> list[Any]:

@@ -41,13 +41,23 @@ class TorchLoss(Loss):
                 gradient += self._gradient(loss)
         return total, gradient.cpu().numpy()
 
-    def hessian_product(self, inputs: Any, labels: np.ndarray, vector: np.ndarray) -> np.ndarray:
-        product = self._zeros()
-        along = torch.tensor(vector).to(product)
+    def hessian(self, inputs: Any, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """The gradient's graph is a third of a product's work, so it is kept if the examples fit in one piece."""
+
+        def gradients() -> Iterator[torch.Tensor]:
+            return (self._gradient(loss, create_graph=True) for loss in self._by_piece(inputs, labels))
+
+        def times(vector: np.ndarray) -> np.ndarray:
+            with self._in_use(), with_second_derivatives():
+                product = self._zeros()
+                along = torch.tensor(vector).to(product)
+                for gradient in kept or gradients():
+                    product += self._gradient(gradient @ along, retain_graph=bool(kept))
+            return product.cpu().numpy()
+
         with self._in_use(), with_second_derivatives():
-            for loss in self._by_piece(inputs, labels):
-                product += self._gradient(self._gradient(loss, create_graph=True) @ along)
-        return product.cpu().numpy()
+            kept = list(gradients()) if next(self._pieces(inputs))[1] == len(labels) else []
+        return times
 
     @contextlib.contextmanager
     def _holding(self, weights: np.ndarray) -> Iterator[None]:
@@ -72,8 +82,8 @@ class TorchLoss(Loss):
             yield F.softplus(rivals - logits.gather(1, true)).sum() / len(labels)
             start += count
 
-    def _gradient(self, value: torch.Tensor, create_graph: bool = False) -> torch.Tensor:
-        return self._joined(gradients_of([value], self._parameters, create_graph=create_graph, materialize_grads=True))
+    def _gradient(self, value: torch.Tensor, **options: bool) -> torch.Tensor:
+        return self._joined(gradients_of([value], self._parameters, materialize_grads=True, **options))
 
     def _joined(self, parts: Sequence[torch.Tensor]) -> torch.Tensor:
         return torch.cat([own.to_dense().flatten().to(self._parameters[0].device) for own in parts])
