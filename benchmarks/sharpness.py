@@ -12,14 +12,13 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import torch
 import torch.nn.functional as F
+from scipy.sparse.linalg import LinearOperator, eigsh
 
 import pgdl
 from pgdl.tasks.sources import read_any_source
@@ -39,17 +38,12 @@ def hessian(model: torch.nn.Module, data: Data) -> Iterator[str]:
         own = importlib.import_module("pyhessian").hessian(model, F.cross_entropy, data=data, cuda=False)
         return [own.eigenvalues()[0][0], np.mean(own.trace())]
 
-    def ours(seed: int, **settings: Any) -> list[float]:
-        return list(pgdl.measure("hessian", model, data, seed=seed, **settings).values())
+    def ours(seed: int) -> list[float]:
+        return list(pgdl.measure("hessian", model, data, seed=seed).values())
 
-    truth, seconds = ours(_SEEDS, tolerance=0.01), {}
-    yield f"top eigenvalue and trace, at a tolerance of 1%: {truth[0]:.5g}, {truth[1]:.5g}"
-    for name, program in (
-        ("PyHessian", theirs),
-        ("pgdl at a tolerance of 10%", partial(ours, tolerance=0.1)),
-        ("pgdl at a tolerance of 5%", partial(ours, tolerance=0.05)),
-        ("pgdl", ours),
-    ):
+    truth, seconds = _exact(model, data), {}
+    yield f"exact top eigenvalue and trace: {truth[0]:.5g}, {truth[1]:.5g}"
+    for name, program in (("PyHessian", theirs), ("pgdl", ours)):
         seconds[name], values = _timed(program)
         errors = np.sqrt(np.mean((values / truth - 1) ** 2, axis=0))
         yield (
@@ -57,6 +51,23 @@ def hessian(model: torch.nn.Module, data: Data) -> Iterator[str]:
             f"root mean square errors {errors[0]:.2%}, {errors[1]:.2%}; "
             f"{seconds[name] / seconds['PyHessian']:.2f} of PyHessian's time"
         )
+
+
+def _exact(model: torch.nn.Module, data: Data) -> list[float]:
+    """With ReLUs, the logits are piecewise linear in any one weight, so the trace is the Fisher information's."""
+
+    def gradient(value: torch.Tensor, **options: bool) -> torch.Tensor:
+        return torch.cat([own.flatten() for own in torch.autograd.grad(value, list(model.parameters()), **options)])
+
+    logs = (log for image in data[0] for log in model(image[None])[0].log_softmax(0))
+    trace = sum((log.exp() * gradient(log, retain_graph=True).square().sum()).item() for log in logs) / len(data[0])
+    slope = gradient(F.cross_entropy(model(data[0]), data[1]), create_graph=True)
+    matrix = LinearOperator(
+        (len(slope), len(slope)),
+        lambda vector: gradient(slope @ torch.tensor(vector), retain_graph=True).numpy(),
+        dtype=np.float32,
+    )
+    return [eigsh(matrix, 1, which="LA", tol=1e-4)[0][0], trace]
 
 
 def _timed(program: Callable[[int], list[float]]) -> tuple[float, np.ndarray]:

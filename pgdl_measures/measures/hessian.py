@@ -17,8 +17,8 @@ from pgdl_measures.sampling import require, stored_sample
 
 _MOST_STEPS, _KEPT_VECTORS = 200, 8
 _FIRST_PROBES, _MOST_PROBES = 32, 100_000
-_LARGEST_RESIDUAL = 0.01  # as a share of the top eigenvalue
-_NEGLIGIBLE = 0.06  # of the residual
+_MOST_FACTORS, _BYTES_OF_FACTORS = 64, 2**28
+_NEGLIGIBLE = 0.02  # of the tolerance
 
 
 def complexity(
@@ -38,34 +38,44 @@ def complexity(
         times = loss.hessian(rows_of(inputs, rows), labels[rows])
         return lambda vector: times(vector).astype(float) * len(rows) / len(labels)
 
+    def deflated(vector: np.ndarray) -> np.ndarray:
+        return vector - sum(own * _dot(own, vector) for own in basis)  # the trace along those is known
+
+    def factor(rows: np.ndarray) -> np.ndarray:
+        """Its outer square is most of one example's Hessian, so it makes a control variate whose mean is exact."""
+        gradient = loss.with_gradient(rows_of(inputs, rows), labels[rows], loss.weights)[1]
+        return deflated(np.float32(gradient * np.sqrt((1 / doubt[rows] - 1) / len(labels))))
+
     def probes(rows: np.ndarray) -> Iterator[float]:
         times = hessian(rows)
         while True:
-            vector = signs()
-            vector -= sum(own * _dot(own, vector) for own in basis)  # the trace along those is known
-            yield _dot(vector, times(vector))
+            vector = deflated(signs())
+            yield _dot(vector, times(vector)) - sum(_dot(factors[row], vector) ** 2 for row in rows if row in factors)
 
-    start, residual = signs(), min(tolerance / 3, _LARGEST_RESIDUAL)
-    doubt = _doubts(network.logits(inputs), labels, lambda rows: np.abs(hessian(rows)(start)).sum(), residual)
-    order = np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt)]
-    top, basis, known = _lanczos(hessian(order), start, residual)
-    batches = np.split(order, [cut for cut in (4, 12, 32, *range(64, len(order), 64)) if cut < len(order)])
-    needs = np.array([np.sqrt(np.mean(doubt[rows] ** 2)) for rows in batches])  # of probes, by Neyman's allocation
-    return {"top_eigenvalue": top, "trace": _hutchinson(probes, batches, needs / needs.sum(), known, top, tolerance)}
+    with network.in_use():
+        start, chances = signs(), softmax(network.logits(inputs).astype(float), 1)
+        doubt = np.clip(np.sum(chances * (np.arange(chances.shape[1]) != labels[:, None]), 1), 1e-100, 1)  # 1 - p
+        order, sizes = _that_matter(doubt, lambda rows: np.abs(hessian(rows)(start)).sum(), tolerance)
+        top, basis, known = _lanczos(hessian(order), start, tolerance / 3)
+        undecided = order[np.argsort((doubt * (doubt - 1))[order], kind="stable")[:_MOST_FACTORS]]
+        factors = {row: factor(np.array([row])) for row in undecided[: _BYTES_OF_FACTORS // start.nbytes]}
+        known += sum(_dot(own, own) for own in factors.values())
+        batches = np.split(order, [cut for cut in (4, 12, 32, *range(64, len(order), 64)) if cut < len(order)])
+        needs = np.array([np.sqrt(np.mean(sizes[rows] ** 2)) for rows in batches])  # of probes, by Neyman's allocation
+        trace = _hutchinson(probes, batches, needs / needs.sum(), known, top, tolerance)
+    return {"top_eigenvalue": top, "trace": trace}
 
 
-def _doubts(logits: np.ndarray, labels: np.ndarray, curvature: Callable[[Any], float], residual: float) -> np.ndarray:
-    """Each example's probability of error, with which its curvature goes. The surest get 0, if they do not matter."""
-    doubt = 1e-100 + np.sum(softmax(logits.astype(float), 1) * (np.arange(logits.shape[1]) != labels[:, None]), 1)
+def _that_matter(doubt: np.ndarray, curvature: Callable[[Any], float], tolerance: float) -> tuple[Any, np.ndarray]:
+    """Those examples, and a guess at each one's curvature. It goes with the doubt, unless the surest show otherwise."""
     order = np.argsort(-doubt, kind="stable")
-    kept, rest = np.split(order, [1 + np.sum(np.cumsum(doubt[order]) < (1 - _NEGLIGIBLE * residual) * doubt.sum())])
-    if len(rest) and curvature(rest) > curvature(kept) * residual:
-        return np.ones_like(doubt)
-    doubt[rest] = 0
-    return doubt
+    kept, rest = np.split(order, [1 + np.sum(np.cumsum(doubt[order]) < (1 - _NEGLIGIBLE * tolerance) * doubt.sum())])
+    if len(rest) and curvature(rest) > curvature(kept) * tolerance / 3:
+        return np.arange(len(doubt)), np.ones_like(doubt)
+    return kept, doubt
 
 
-def _lanczos(times: Callable[[Any], np.ndarray], start: np.ndarray, residual: float) -> tuple[float, list[Any], float]:
+def _lanczos(times: Callable[[Any], np.ndarray], start: np.ndarray, tolerance: float) -> tuple[float, list[Any], float]:
     """Also its first vectors, and the trace along them. SciPy's `eigsh` hides those, and makes twenty products."""
     vector, previous = start.astype(float) / math.sqrt(len(start)), np.zeros(1)
     basis, diagonal, beside = [], [], [0.0]
@@ -80,7 +90,7 @@ def _lanczos(times: Callable[[Any], np.ndarray], start: np.ndarray, residual: fl
         beside.append(math.sqrt(_dot(product, product)))
         require(math.isfinite(beside[-1]), "the Hessian is not finite. Check whether the model's training diverged")
         values, vectors = eigh_tridiagonal(diagonal, beside[1:-1])
-        if beside[-1] * abs(vectors[-1, -1]) <= residual * np.abs(values).max():
+        if beside[-1] * abs(vectors[-1, -1]) <= tolerance * np.abs(values).max():
             return float(values[-1]), basis, sum(diagonal[:_KEPT_VECTORS])
         vector, previous = product / beside[-1], vector
     raise ValueError(f"the top eigenvalue has not settled in {_MOST_STEPS} steps. Give a larger tolerance")

@@ -12,7 +12,7 @@ from pgdl_measures import opened
 from pgdl_measures.measures import adaptive_sharpness, hessian
 from tests.keras_models import layers, linear_network
 from tests.networks.checks import needs_torch
-from tests.networks.numpy_network import ArrayTrainingSet, NumpyNetwork
+from tests.networks.numpy_network import ArrayTrainingSet, NumpyLoss, NumpyNetwork
 from tests.networks.test_every_network import WHOLE, case, in_numpy
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model's accuracy")
@@ -37,6 +37,28 @@ def test_the_exact_hessian_of_a_small_network_however_sure_it_is(scale):
     for own in found:
         assert_within_tolerance(own, exact(network, inputs, labels))
     assert len({own["trace"] for own in found}) == 4
+
+
+def test_the_trace_takes_few_probes_where_a_few_examples_are_undecided(monkeypatch):
+    """Plain probes would take hundreds, since each example's Hessian has one large eigenvalue."""
+    rng, products, whole = np.random.default_rng(0), [], NumpyLoss.hessian
+    network = NumpyNetwork([(rng.normal(size=(200, 2)), np.zeros(2))])
+    inputs, labels = np.float32(rng.normal(size=(100, 200))), np.arange(100) % 2
+    expected = exact(network, inputs, labels)
+    monkeypatch.setattr(NumpyLoss, "hessian", lambda *given: lambda own: products.append(1) or whole(*given)(own))
+    found = hessian.complexity(network, ArrayTrainingSet(inputs, labels))
+    assert found == pytest.approx(expected, rel=2e-3) and len(products) < 60
+
+
+@pytest.mark.parametrize("count", [20, 150])
+def test_a_hessian_multiplies_many_vectors_whether_or_not_its_examples_fit_in_one_piece(count):
+    (pairs, inputs, labels), rng = case("vectors"), np.random.default_rng(0)
+    chosen = rng.integers(len(labels), size=count)
+    loss = opened(WHOLE["PyTorch"](pairs, inputs)[0], (inputs, labels))[0].loss()
+    times, halves = loss.hessian(inputs[chosen], labels[chosen]), [(inputs[i], labels[i]) for i in np.split(chosen, 2)]
+    for vector in np.float32(rng.normal(size=(3, len(loss.weights)))):
+        loss.with_gradient(inputs, labels, 2 * loss.weights)
+        np.testing.assert_allclose(times(vector), np.mean([loss.hessian(*own)(vector) for own in halves], 0), atol=1e-5)
 
 
 def test_a_tolerance_out_of_reach_is_refused_at_once():
