@@ -44,7 +44,7 @@ def complexity(
     def factor(rows: np.ndarray) -> np.ndarray:
         """Its outer square is most of one example's Hessian, so it makes a control variate whose mean is exact."""
         gradient = loss.with_gradient(rows_of(inputs, rows), labels[rows], loss.weights)[1]
-        return deflated(np.float32(gradient * np.sqrt((1 / doubt[rows] - 1) / len(labels))))
+        return deflated((gradient * np.sqrt((1 / doubt[rows] - 1) / len(labels))).astype(np.float32))
 
     def probes(rows: np.ndarray) -> Iterator[float]:
         times = hessian(rows)
