@@ -12,6 +12,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -38,19 +39,17 @@ def hessian(model: torch.nn.Module, data: Data) -> Iterator[str]:
         own = importlib.import_module("pyhessian").hessian(model, F.cross_entropy, data=data, cuda=False)
         return [own.eigenvalues()[0][0], np.mean(own.trace())]
 
-    def ours(seed: int) -> list[float]:
-        return list(pgdl.measure("hessian", model, data, seed=seed).values())
+    def ours(seed: int, **settings: float) -> list[float]:
+        return list(pgdl.measure("hessian", model, data, seed=seed, **settings).values())
 
-    truth, seconds = _exact(model, data), {}
+    truth = _exact(model, data)
     yield f"exact top eigenvalue and trace: {truth[0]:.5g}, {truth[1]:.5g}"
-    for name, program in (("PyHessian", theirs), ("pgdl", ours)):
-        seconds[name], values = _timed(program)
-        errors = np.sqrt(np.mean((values / truth - 1) ** 2, axis=0))
-        yield (
-            f"{name}: {seconds[name]:.1f} s; means {values[:, 0].mean():.5g}, {values[:, 1].mean():.5g}; "
-            f"root mean square errors {errors[0]:.2%}, {errors[1]:.2%}; "
-            f"{seconds[name] / seconds['PyHessian']:.2f} of PyHessian's time"
-        )
+    programs = {"PyHessian": theirs, "pgdl": ours, "pgdl at a tolerance of 2.5%": partial(ours, tolerance=0.025)}
+    # They take turns, since a machine's speed drifts.
+    runs = np.array([[_timed(program, seed) for program in programs.values()] for seed in range(_SEEDS)])
+    seconds, errors = runs[..., 0].mean(0), np.sqrt(np.mean((runs[..., 1:] / truth - 1) ** 2, axis=0))
+    for name, own, (top, trace) in zip(programs, seconds, errors, strict=True):
+        yield f"{name}: {own:.1f} s, {own / seconds[0]:.2f} of PyHessian's; rms errors {top:.2%}, {trace:.2%}"
 
 
 def _exact(model: torch.nn.Module, data: Data) -> list[float]:
@@ -70,10 +69,9 @@ def _exact(model: torch.nn.Module, data: Data) -> list[float]:
     return [eigsh(matrix, 1, which="LA", tol=1e-4)[0][0], trace]
 
 
-def _timed(program: Callable[[int], list[float]]) -> tuple[float, np.ndarray]:
-    started = time.perf_counter()
-    values = np.array([program(seed) for seed in range(_SEEDS)])
-    return (time.perf_counter() - started) / _SEEDS, values
+def _timed(program: Callable[[int], list[float]], seed: int) -> list[float]:
+    started, values = time.perf_counter(), program(seed)
+    return [time.perf_counter() - started, *values]
 
 
 def adaptive_sharpness(model: torch.nn.Module, data: Data) -> Iterator[str]:
