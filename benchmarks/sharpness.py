@@ -29,6 +29,7 @@ _EXAMPLES, _BATCH_SIZE = 256, 128
 _SEEDS = 16  # PyHessian stops when two running means happen to agree, so its error varies widely
 
 Data = tuple[torch.Tensor, torch.Tensor]
+Program = Callable[[int], list[float]]  # from a seed to the top eigenvalue and the trace
 
 
 def hessian(model: torch.nn.Module, data: Data) -> Iterator[str]:
@@ -44,7 +45,8 @@ def hessian(model: torch.nn.Module, data: Data) -> Iterator[str]:
 
     truth = _exact(model, data)
     yield f"exact top eigenvalue and trace: {truth[0]:.5g}, {truth[1]:.5g}"
-    programs = {"PyHessian": theirs, "pgdl": ours, "pgdl at a tolerance of 2.5%": partial(ours, tolerance=0.025)}
+    finer = partial(ours, tolerance=0.025)
+    programs: dict[str, Program] = {"PyHessian": theirs, "pgdl": ours, "pgdl at a tolerance of 2.5%": finer}
     # They take turns, since a machine's speed drifts.
     runs = np.array([[_timed(program, seed) for program in programs.values()] for seed in range(_SEEDS)])
     seconds, errors = runs[..., 0].mean(0), np.sqrt(np.mean((runs[..., 1:] / truth - 1) ** 2, axis=0))
@@ -69,7 +71,7 @@ def _exact(model: torch.nn.Module, data: Data) -> list[float]:
     return [eigsh(matrix, 1, which="LA", tol=1e-4)[0][0], trace]
 
 
-def _timed(program: Callable[[int], list[float]], seed: int) -> list[float]:
+def _timed(program: Program, seed: int) -> list[float]:
     started, values = time.perf_counter(), program(seed)
     return [time.perf_counter() - started, *values]
 

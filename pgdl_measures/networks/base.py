@@ -73,7 +73,7 @@ class Loss:
         raise NotImplementedError
 
     def hessian(self, inputs: Any, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-        """At the model's own weights, as a function that multiplies a vector by it. That may hold a batch's graph."""
+        """At the model's own weights, as a function that multiplies a vector by it. It may hold a batch's graph."""
         raise NotImplementedError
 
 
