@@ -112,7 +112,8 @@ def _hutchinson(
             own += islice(probes(batch), math.ceil(count * share) - len(own))
         trace = float(known + sum(map(np.mean, found)))
         error = math.sqrt(sum(np.var(own, ddof=1) / len(own) if own[1:] else own[0] ** 2 for own in found))
-        allowed = tolerance * max(abs(trace), top, 1e-35)  # below that, products underflow in float32
+        allowed = tolerance * max(abs(trace), top)
+        require(allowed > 1e-36, "the Hessian underflows, as the logits are huge. Scale the inputs as in training")
         if error <= allowed:
             return trace
         is_in_reach = count * error**2 < _MOST_PROBES * allowed**2

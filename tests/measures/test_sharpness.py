@@ -116,7 +116,7 @@ def test_convolutions_and_batch_norm_against_pytorchs_own_hessian():
     assert net.training and all(own.grad is None for own in net.parameters())
 
 
-@pytest.mark.parametrize(("form", "margin"), [("Keras 2", 20), ("PyTorch", 20), ("PyTorch", 70), ("PyTorch", 95)])
+@pytest.mark.parametrize(("form", "margin"), [("Keras 2", 20), ("PyTorch", 20), ("PyTorch", 70)])
 def test_curvature_is_not_rounded_away_in_a_model_that_is_very_sure(form, margin):
     inputs, labels = np.float32([[1, 0], [0, 1]] * 2), np.array([0, 1] * 2)
     if form == "PyTorch":
@@ -124,7 +124,13 @@ def test_curvature_is_not_rounded_away_in_a_model_that_is_very_sure(form, margin
         model.weight.data, model.bias.data = margin * needs_torch().eye(2), needs_torch().zeros(2)
     else:
         model = linear_network(margin * np.eye(2))
-    assert measure("hessian", model, (inputs, labels))["trace"] == pytest.approx(4 * np.exp(-margin), 0.01, 1e-37)
+    assert measure("hessian", model, (inputs, labels))["trace"] == pytest.approx(4 * np.exp(-margin), 0.01, 0)
+
+
+@pytest.mark.parametrize("margin", [88, 300])
+def test_curvature_that_underflows_is_refused(margin):
+    with pytest.raises(ValueError, match="the Hessian underflows"):
+        measure("hessian", linear_network(margin * np.eye(2)), (np.eye(2), [0, 1]))
 
 
 def test_the_worst_case_of_a_convex_loss_lies_at_a_corner():
