@@ -104,6 +104,7 @@ EXPECTED = {
 
 @functools.cache
 def zoo_network(architecture, head):
+    tf.keras.utils.set_random_seed(0)  # constrained_margin has no backward pass unless some example is classified right
     recipe = Recipe(architecture, width=4, batch_norm=True, dropout=0.1, head=head)
     model = build_model(describe_layers(recipe, 3), [8, 8, 3])
     model.initial_weights = model.get_weights()
